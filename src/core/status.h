@@ -26,4 +26,6 @@ typedef enum IdgenStatus
 	IDGEN_COUNTER_LOST /* a shared counter gave IDs that the tag has had before */
 } IdgenStatus;
 
+extern const char *idgen_status_message(IdgenStatus status);
+
 #endif

@@ -1,0 +1,67 @@
+/*
+ * node.c
+ *		A node id as the settings give it.
+ */
+#include "core/node.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HALF_BITS 5
+#define BLANKS " \t\r\n"
+
+static bool
+parse_number(const char *name, const char *text, int64_t max, int32_t *number, char *problem)
+{
+	char *end;
+	long long value;
+
+	*number = IDGEN_NODE_UNSET;
+	if (text == NULL || text[strspn(text, BLANKS)] == '\0')
+		return true;
+	value = strtoll(text, &end, 10);
+	if (end == text || end[strspn(end, BLANKS)] != '\0' || value < 0 || value > max)
+	{
+		snprintf(problem, IDGEN_LAYOUT_TEXT_SIZE,
+				 "%s must be a whole number from 0 to %" PRId64 ", not \"%.40s\"", name, max, text);
+		return false;
+	}
+	*number = (int32_t) value;
+	return true;
+}
+
+static bool
+refuse(char *problem, const char *text)
+{
+	snprintf(problem, IDGEN_LAYOUT_TEXT_SIZE, "%s", text);
+	return false;
+}
+
+bool
+idgen_node_parse(const char *node_id, const char *datacenter_id, const char *worker_id,
+				 const IdgenLayout *layout, int32_t *node, char problem[IDGEN_LAYOUT_TEXT_SIZE])
+{
+	int64_t max_node = idgen_layout_max_node(layout);
+	int32_t datacenter;
+	int32_t worker;
+
+	if (!parse_number("node_id", node_id, max_node < INT32_MAX ? max_node : INT32_MAX, node,
+					  problem) ||
+		!parse_number("datacenter_id", datacenter_id, (1 << HALF_BITS) - 1, &datacenter, problem) ||
+		!parse_number("worker_id", worker_id, (1 << HALF_BITS) - 1, &worker, problem))
+		return false;
+	if (datacenter == IDGEN_NODE_UNSET && worker == IDGEN_NODE_UNSET)
+		return true;
+	if (datacenter == IDGEN_NODE_UNSET)
+		return refuse(problem, "datacenter_id must be set when worker_id is");
+	if (worker == IDGEN_NODE_UNSET)
+		return refuse(problem, "worker_id must be set when datacenter_id is");
+	if (layout->node_bits != 2 * HALF_BITS)
+		return refuse(problem, "datacenter_id and worker_id need a layout whose node has 10 bits");
+	if (*node != IDGEN_NODE_UNSET && *node != (datacenter << HALF_BITS | worker))
+		return refuse(problem, "node_id disagrees with datacenter_id and worker_id");
+	*node = datacenter << HALF_BITS | worker;
+	return true;
+}
