@@ -1,0 +1,37 @@
+package Idgen::Test;
+
+# What every server test imports. docs/development.md has an example.
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use Idgen::Ledger;
+use Idgen::Node;
+use Idgen::Wait qw(wait_until);
+
+our @EXPORT = qw(new_node new_ledger wait_until);    ## no critic (ProhibitAutomaticExportation)
+
+# Returns a running server with idgen created in the database "postgres". Options:
+#   conf      => { setting => value }   added to postgresql.conf
+#   clock     => OFFSET                 run under libfaketime, starting at this offset (0 is fine)
+#   version   => MAJOR                  another staged version of PostgreSQL (see ALSO)
+#   initdb    => [ARGUMENTS]            run initdb afresh, rather than copy a template
+#   extension => 0                      do not create the extension
+#   start     => 0                      do not start it either
+sub new_node
+{
+	my ($name, %options) = @_;
+	my $node = Idgen::Node->create($name, %options);
+	return $node if !($options{start} // 1);
+
+	$node->start;
+	$node->sql('CREATE EXTENSION idgen') if $options{extension} // 1;
+	return $node;
+}
+
+sub new_ledger
+{
+	return Idgen::Ledger->new;
+}
+
+1;

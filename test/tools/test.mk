@@ -1,0 +1,37 @@
+# The test targets. Other .mk files add to these lists; docs/development.md explains them.
+
+PG_TESTS += $(wildcard test/cluster/*.pl test/pgtap/*.sql) test/tools/harness.pl $(REGRESS:%=sql/%.sql)
+UPGRADE_TESTS += $(wildcard test/cluster/upgrade*.pl)
+
+SERVER_PACKAGES = gcc libc6-dev libssl-dev libkrb5-dev postgresql-PGMAJOR postgresql-server-dev-PGMAJOR \
+	perl libipc-run-perl libdbd-pg-perl
+TEST_PACKAGES += $(SERVER_PACKAGES) postgresql-PGMAJOR-pgtap libfaketime pgbouncer strace
+
+PG_VERSIONS = 14 15 16 17 18
+JOBS ?= $(shell nproc)
+SANDBOX = PG= PG_CONFIG='$(PG_CONFIG)' ALSO='$(ALSO)' test/tools/sandbox
+
+postgres_tests = $(filter-out $(UPGRADE_TESTS),$(PG_TESTS))
+
+# Packages come first and the rest runs in a second make, because they change what can be built.
+test: ## run the tests on throwaway servers; T=FILE runs one, V=1 shows each check, PG=18 picks a version
+	@test/tools/need $(TEST_PACKAGES)
+	@$(MAKE) -s -j$(JOBS) run-tests T='$(or $(T),$(OTHER_TESTS) $(postgres_tests))'
+
+test-postgres: ## run only the tests that depend on the version of PostgreSQL
+	@$(MAKE) -s test T='$(postgres_tests)'
+
+test-upgrade: ## test pg_upgrade from 15 to 18
+	@$(MAKE) -s test T='$(UPGRADE_TESTS)' PG=15 ALSO=18
+
+test-versions: ## build without warnings and test on PostgreSQL 14 to 18
+	@for version in $(PG_VERSIONS); do \
+		echo "PostgreSQL $$version"; \
+		$(MAKE) -s strict test-postgres PG=$$version || exit; \
+	done
+	@$(MAKE) -s test-upgrade
+
+run-tests: all $(T)
+	@JOBS=$(JOBS) REGRESS_OPTS='$(REGRESS_OPTS)' $(SANDBOX) test/tools/run-tests $(T)
+
+.PHONY: test test-postgres test-upgrade test-versions run-tests
