@@ -21,7 +21,8 @@ $node->set_clock(0);
 $node->step_clock(-0.001);
 
 is_deeply(
-	$session->error(q{DO $$ BEGIN RAISE 'm' USING errcode = '22023', detail = 'd', hint = 'h'; END $$}),
+	$session->error(
+		q{DO $$ BEGIN RAISE 'm' USING errcode = '22023', detail = 'd', hint = 'h'; END $$}),
 	{ sqlstate => '22023', message => 'm', detail => 'd', hint => 'h' },
 	'an error is taken apart'
 );

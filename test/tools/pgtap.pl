@@ -9,7 +9,7 @@ use Test::More;
 my $node = new_node('pgtap');
 $node->sql('CREATE EXTENSION pgtap');
 
-my @psql = (qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $node->connstr('postgres'));
+my @psql      = (qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $node->connstr('postgres'));
 my $succeeded = run([ @psql, '-f', $ARGV[0] ], '>', \my $tap, '2>', \my $messages);
 
 # The harness has taken STDOUT for its log.

@@ -23,7 +23,8 @@ run([ $ENV{PG_REGRESS}, @options, @names ], '>&', \my $report);
 print $report;
 
 # The report's format changed in version 16.
-ok(scalar($report =~ qr/^(?:test \Q$_\E +[.]{3} ok|ok \d+ +- \Q$_\E) /m), "$_ gives the expected output")
+ok(scalar($report =~ qr/^(?:test \Q$_\E +[.]{3} ok|ok \d+ +- \Q$_\E) /m),
+	"$_ gives the expected output")
   for @names;
 diag(slurp_file("$output/regression.diffs")) if -s "$output/regression.diffs";
 done_testing();

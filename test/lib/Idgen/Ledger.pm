@@ -34,10 +34,10 @@ sub add_concurrent
 		{
 			croak 'an ID is NULL or empty' if !length $id;
 			$self->{count}++;
-			push @{ $self->{repeats} },    $id                   if $self->{seen}{$id}++;
+			push @{ $self->{repeats} }, $id if $self->{seen}{$id}++;
 			push @{ $self->{inversions} }, "$id after $previous" if !_exceeds($id, $previous);
 			$self->{highest} = $id if _exceeds($id, $self->{highest});
-			$previous = $id;
+			$previous        = $id;
 		}
 	}
 	return;

@@ -15,7 +15,7 @@ use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Time::HiRes             qw(time);
 
 # PostgreSQL::Test::Utils clears it while it loads.
-$ENV{PGUSER} = 'postgres';    ## no critic (RequireLocalizedPunctuationVars)
+$ENV{PGUSER} = 'postgres';
 
 my %SMALL_SERVER = (
 	fsync                       => 'off',
@@ -156,7 +156,7 @@ sub restart
 # Kills every process of the server with SIGKILL, so that none can write anything more.
 sub crash
 {
-	my ($self) = @_;
+	my ($self)       = @_;
 	my ($postmaster) = slurp_file($self->data_dir . '/postmaster.pid') =~ /^(\d+)/;
 
 	# Stopped first, so that it can neither fork again nor react to the death of a child.
@@ -203,7 +203,8 @@ sub freeze_clock
 	$self->_clock->freeze($time);
 	croak "the clock did not stop at $time"
 	  if $self->_is_running
-	  && $self->sql("SELECT abs(extract(epoch FROM clock_timestamp() - '$time+00')) < 0.001") ne 't';
+	  && $self->sql("SELECT abs(extract(epoch FROM clock_timestamp() - '$time+00')) < 0.001") ne
+	  't';
 	return;
 }
 
@@ -252,8 +253,10 @@ sub new_standby
 	if ($options{synchronous})
 	{
 		$self->reconfigure(synchronous_standby_names => qq{"$name"});
-		$self->wait_for("SELECT count(*) = 1 FROM pg_stat_replication
-			WHERE application_name = '$name' AND sync_state = 'sync' AND state = 'streaming'");
+		$self->wait_for(
+			"SELECT count(*) = 1 FROM pg_stat_replication
+			WHERE application_name = '$name' AND sync_state = 'sync' AND state = 'streaming'"
+		);
 	}
 	return $standby;
 }

@@ -16,16 +16,17 @@ sub new
 	%options = (dbname => 'postgres', user => 'postgres', %options);
 	my $self = bless { notices => [] }, $class;
 	$self->{dbh} = DBI->connect(
-		'dbi:Pg:' . join(q{ }, map { "$_='" . ($options{$_} =~ s/(['\\])/\\$1/gr) . q{'} } keys %options),
+		'dbi:Pg:'
+		  . join(q{ }, map { "$_='" . ($options{$_} =~ s/(['\\])/\\$1/gr) . q{'} } keys %options),
 		q{}, q{},
 		{
-			AutoCommit                  => 1,
-			AutoInactiveDestroy         => 1,
-			PrintError                  => 0,
-			RaiseError                  => 1,
-			pg_bool_tf                  => 1,
-			pg_enable_utf8              => 0,
-			pg_placeholder_dollaronly   => 1,
+			AutoCommit                => 1,
+			AutoInactiveDestroy       => 1,
+			PrintError                => 0,
+			RaiseError                => 1,
+			pg_bool_tf                => 1,
+			pg_enable_utf8            => 0,
+			pg_placeholder_dollaronly => 1,
 		}
 	);
 	return $self;
@@ -105,9 +106,9 @@ sub _error_of
 	my $dbh = $self->{dbh};
 	croak $@ if !$dbh->err;
 	my $text = $dbh->errstr;
-	$error{sqlstate}  = $dbh->state;
+	$error{sqlstate} = $dbh->state;
 	($error{message}) = $text =~ /^(?:\w+:  )?(.*)/;
-	$error{ lc $_ }   = $text =~ /^$_:  (.*?)(?=^[A-Z]+:  |\s*\z)/ms ? $1 =~ s/\n\z//r : q{}
+	$error{ lc $_ } = $text =~ /^$_:  (.*?)(?=^[A-Z]+:  |\s*\z)/ms ? $1 =~ s/\n\z//r : q{}
 	  for qw(DETAIL HINT);
 	return \%error;
 }

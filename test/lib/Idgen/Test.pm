@@ -11,6 +11,9 @@ use Idgen::Wait qw(wait_until);
 
 our @EXPORT = qw(new_node new_ledger wait_until);    ## no critic (ProhibitAutomaticExportation)
 
+# PostgreSQL::Test::Utils sends STDERR to a log, where the reason for a test's death would be hidden.
+$SIG{__DIE__} = sub { Test::More::diag("died: $_[0]") if defined $^S && !$^S };
+
 # Returns a running server with idgen created in the database "postgres". Options:
 #   conf      => { setting => value }   added to postgresql.conf
 #   clock     => OFFSET                 run under libfaketime, starting at this offset (0 is fine)
