@@ -1,0 +1,57 @@
+/*
+ * backend.h
+ *		All that a fleet asks of its coordinator: a clock, and records to compare and swap.
+ *
+ * Each operation is atomic, sees every write acknowledged before it began, and
+ * returns only once its own write is durable.  One that returns false has set
+ * the problem, and its write may have been made, or may yet be.
+ */
+#ifndef IDGEN_BACKEND_H
+#define IDGEN_BACKEND_H
+
+#include <stdint.h>
+
+#include "coordinator/problem.h"
+
+/* Keys hold only ASCII letters, digits and "._-%"; texts only printable ASCII. */
+#define IDGEN_KEY_SIZE 1600
+#define IDGEN_RECORD_TEXT_SIZE 384
+
+typedef struct IdgenRecord
+{
+	bool exists;
+	int64_t number;
+	char text[IDGEN_RECORD_TEXT_SIZE];
+	int64_t version; /* the back end's own, to carry from a get to a swap */
+} IdgenRecord;
+
+/* Adds `amount` to a record that has this text and a number from `min` to `max`, both >= 0. */
+typedef struct IdgenAddition
+{
+	const char *text;
+	int64_t min;
+	int64_t max;
+	int64_t amount;
+
+	bool added;
+	int64_t sum;
+} IdgenAddition;
+
+typedef struct IdgenBackend
+{
+	void *context;
+
+	/* The coordinator's Unix time.  It decides when a lease is free; safety never rests on it. */
+	bool (*time)(void *context, int64_t *now_ms, IdgenProblem *problem);
+
+	bool (*get)(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem);
+
+	/* Writes `next` only if the record is still as a get found it, or still missing. */
+	bool (*swap)(void *context, const char *key, const IdgenRecord *found, const IdgenRecord *next,
+				 bool *swapped, IdgenProblem *problem);
+
+	/* May be NULL.  Spares a busy counter the second round trip and the retries of a swap. */
+	bool (*add)(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem);
+} IdgenBackend;
+
+#endif

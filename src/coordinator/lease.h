@@ -1,0 +1,70 @@
+/*
+ * lease.h
+ *		Takes, keeps and gives back the lease of a node id.
+ *
+ * One thread or process of a server runs this:
+ *
+ *		IdgenLessee lessee = {.host = ..., and so on down to .memory};
+ *		while (running)
+ *			idgen_lessee_step(&lessee, the Unix time of the next snowflake);
+ *			save lessee.memory if it changed; publish lessee.held, .lease and .problem;
+ *			sleep until lessee.due_us, or until a draw says IDGEN_NEED_LEASE;
+ *		idgen_lessee_release(&lessee);
+ */
+#ifndef IDGEN_LEASE_H
+#define IDGEN_LEASE_H
+
+#include "coordinator/backend.h"
+#include "core/node.h"
+#include "core/snowflake.h"
+
+/*
+ * An empty coordinator may be a new one or one that lost everything.  Holders
+ * look at their records this often, and the first grant waits twice as long for
+ * one of them to say which it is.
+ */
+#define IDGEN_WATCH_MS 1000
+#define IDGEN_FOUNDING_MS 2000
+
+/* What a server keeps over a restart; all zero at its first start. */
+typedef struct IdgenLeaseMemory
+{
+	int64_t fleet;  /* the fleet's random id: finding another proves a loss */
+	int64_t ttl_ms; /* the longest lease in that fleet */
+	int64_t node;   /* one more than the id to try first */
+} IdgenLeaseMemory;
+
+typedef struct IdgenLessee
+{
+	/* The server sets these, and zeroes the rest.  Release before changing layout or wanted. */
+	const IdgenHost *host;
+	const IdgenBackend *backend;
+	IdgenSnowflake *snowflake;
+	IdgenLayout layout;
+	int32_t wanted; /* a node id that is set by hand, or IDGEN_NODE_UNSET */
+	int64_t ttl_ms;
+	int64_t holder;      /* not 0, and new for each run of each server */
+	int64_t predecessor; /* 0, or a holder that is surely dead and whose marks this server has */
+	IdgenLeaseMemory memory;
+
+	/* The outcome of the last step. */
+	bool held; /* the lease may have run out all the same: it says so itself */
+	IdgenLease lease;
+	IdgenProblem problem;
+	bool searching; /* the step was cut short, and the problem is still the one before */
+	int64_t due_us; /* on the monotonic clock */
+
+	int64_t renew_us;
+	int64_t search_from;
+	int64_t searched;
+	int64_t spare_node; /* the free id whose last lease ends least far in our future */
+	int64_t spare_after_ms;
+} IdgenLessee;
+
+/* Does whatever is due, in a bounded number of operations.  Calling it early does no harm. */
+extern void idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms);
+
+/* Ends the lease in this server, and then frees the id if the coordinator can be reached. */
+extern void idgen_lessee_release(IdgenLessee *lessee);
+
+#endif

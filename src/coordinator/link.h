@@ -1,0 +1,53 @@
+/*
+ * link.h
+ *		A real coordinator as a back end: loads its driver, connects, and connects again.
+ *
+ * Drivers are modules named idgen_redis.so, idgen_zookeeper.so and
+ * idgen_postgresql.so, in the directory of the library that holds this code.
+ * One thread at a time may use a link.
+ */
+#ifndef IDGEN_LINK_H
+#define IDGEN_LINK_H
+
+#include "coordinator/backend.h"
+
+#define IDGEN_URL_SIZE 1024
+#define IDGEN_MAX_FINDINGS 4
+
+/* No operation takes longer, apart from looking up a host name. */
+#define IDGEN_LINK_TIMEOUT_MS 3000
+
+/* A setting of the coordinator's own that can lose a record. */
+typedef struct IdgenFinding
+{
+	char code[40];
+	char problem[200];
+	char fix[120];
+} IdgenFinding;
+
+typedef struct IdgenFindings
+{
+	int count;
+	IdgenFinding items[IDGEN_MAX_FINDINGS];
+} IdgenFindings;
+
+typedef struct IdgenLink IdgenLink;
+
+/* Is this a coordinator's URL, without a password?  The problem never quotes it. */
+extern bool idgen_link_check_url(const char *url, IdgenProblem *problem);
+
+/*
+ * Does no I/O, and returns NULL only for lack of memory: a bad URL or a missing
+ * driver is the problem of each operation.  The password file (NULL or empty for
+ * none) is read at each connection.  `interrupted` may be NULL; it is asked
+ * every 50 ms of a wait, and "true" makes the operation fail.
+ */
+extern IdgenLink *idgen_link_create(const char *url, const char *password_file,
+									bool (*interrupted)(void));
+extern void idgen_link_destroy(IdgenLink *link);
+
+extern const IdgenBackend *idgen_link_backend(IdgenLink *link);
+
+extern bool idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem);
+
+#endif
