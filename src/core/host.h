@@ -41,7 +41,7 @@ idgen_system_stamp(void)
 
 #ifdef CLOCK_REALTIME_COARSE
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
-	return (int64_t) now.tv_sec + now.tv_nsec;
+	return (int64_t) (uint32_t) now.tv_sec << 30 | now.tv_nsec;
 #else
 	clock_gettime(CLOCK_REALTIME, &now);
 	return (int64_t) now.tv_sec * 1000 + now.tv_nsec / 1000000;

@@ -51,7 +51,10 @@ idgen_mark_state(const IdgenMark *mark, const IdgenSnowflakeRules *rules, int64_
 	if (limit == IDGEN_NONE || idgen_load(&mark->layout) != idgen_layout_fingerprint(layout) ||
 		idgen_layout_node_of(layout, limit) != rules->lease.node)
 		return IDGEN_MARK_UNREAD;
-	if (idgen_layout_tick_of(layout, limit) < tick)
+
+	/* As whole IDs too: during a change of layout, the limit may be the other layout's. */
+	if (idgen_layout_tick_of(layout, limit) < tick ||
+		(tick >= 0 && limit < end_of_tick(rules, tick)))
 		return IDGEN_MARK_SHORT;
 	if (idgen_layout_tick_of(layout, limit) < tick_ahead(layout, tick, now_ms, 2))
 		return IDGEN_MARK_DUE;

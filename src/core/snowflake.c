@@ -21,12 +21,21 @@
 #define SKIP_WHEN_PACED (UINT64_MAX / 256)
 #define PACED_FOR_US 100000
 
+typedef struct Choice
+{
+	int64_t tick;
+	int64_t sequence;
+	bool scatters;
+} Choice;
+
 void
 idgen_snowflake_init(IdgenSnowflake *snowflake, int64_t wall_ms, int64_t monotonic_us)
 {
 	idgen_store(&snowflake->word.last, IDGEN_NONE);
 	idgen_store(&snowflake->pace_us, 0);
 	idgen_store(&snowflake->min_term, 0);
+	idgen_store(&snowflake->scattered, -1);
+	idgen_store(&snowflake->spread, 1);
 	idgen_clock_init(&snowflake->clock, wall_ms, monotonic_us);
 }
 
@@ -39,14 +48,17 @@ idgen_snowflake_max_shards(const IdgenLayout *layout)
 static int64_t
 random_below(IdgenSnowflakeSession *session, int64_t bound)
 {
-	return (int64_t) ((idgen_snowflake_random(session) >> 32) % (uint64_t) bound);
+	return bound == 1 ? 0 : (int64_t) ((idgen_snowflake_random(session) >> 32) % (uint64_t) bound);
 }
 
 static int64_t
 first_tick(const IdgenSnowflakeRules *rules, int64_t now_ms)
 {
-	return idgen_max(idgen_layout_tick_at(&rules->layout, now_ms),
-					 idgen_layout_tick_at(&rules->layout, rules->lease.after_ms) + 1);
+	const IdgenLayout *layout = &rules->layout;
+	int64_t leased_after = idgen_layout_tick_at(layout, rules->lease.after_ms);
+
+	return idgen_max(idgen_layout_tick_at(layout, now_ms),
+					 idgen_min(leased_after, idgen_layout_max_tick(layout)) + 1);
 }
 
 IdgenStatus
@@ -73,46 +85,84 @@ to_shard(const IdgenSnowflakeRules *rules, const IdgenSnowflakeCall *call, int64
 
 	if (call->shards == 1)
 		return 0;
-	return (call->shard + call->shards - (base % call->shards + sequence) % call->shards) %
+	return (call->shard - (base % call->shards + sequence) % call->shards + call->shards) %
 		   call->shards;
 }
 
-/* Chooses the ID to follow `last`: in the same tick while that is current and has room. */
+/*
+ * Chooses the ID to follow `last`: in the same tick while that is current and
+ * has room.
+ *
+ * The sequence goes round and round, from one tick into the next, which uses
+ * all its values equally.  That alone is slow to even out at a low rate, and
+ * lets anyone count the IDs, so a new stamp in a new tick of the clock scatters
+ * it to a random value.  When that happens must not depend on where the
+ * sequence stands: scattering at each overflow would starve the low values.
+ */
 static IdgenStatus
-choose(IdgenSnowflakeSession *session, const IdgenSnowflakeRules *rules,
-	   const IdgenSnowflakeCall *call, int64_t last, int64_t *tick, int64_t *sequence)
+choose(const IdgenSnowflake *snowflake, IdgenSnowflakeSession *session,
+	   const IdgenSnowflakeRules *rules, const IdgenSnowflakeCall *call, int64_t last, Choice *next)
 {
 	const IdgenLayout *layout = &rules->layout;
 	int64_t max_sequence = idgen_layout_max_sequence(layout);
-	int64_t skip = idgen_snowflake_random(session) < session->skip_below;
+	int64_t clock_tick = first_tick(rules, call->now.ms);
+	int64_t sequence = idgen_layout_sequence_of(layout, last) + 1;
 	IdgenStatus status;
 
-	if (last >= 0 && call->now.ms >= layout->epoch_ms &&
-		idgen_layout_node_of(layout, last) == rules->lease.node)
+	/* The skip that the fast path meant to make, or it would never pass over a tick's end. */
+	sequence += session->random < session->skip_below;
+	next->tick = last < 0 ? -1 : idgen_layout_tick_of(layout, last);
+	next->scatters = call->stamp != session->stamp && session->skip_below != SKIP_WHEN_PACED &&
+					 next->tick <= clock_tick && idgen_load(&snowflake->scattered) != clock_tick;
+	if (next->scatters)
+		sequence = idgen_max(random_below(session, max_sequence + 1),
+							 next->tick == clock_tick ? sequence : 0);
+
+	if (next->tick >= clock_tick && next->tick <= idgen_layout_max_tick(layout) &&
+		call->now.ms >= layout->epoch_ms && idgen_layout_node_of(layout, last) == rules->lease.node)
 	{
-		*tick = idgen_layout_tick_of(layout, last);
-		*sequence = idgen_layout_sequence_of(layout, last) + 1 + skip;
-		if (*tick >= first_tick(rules, call->now.ms) && *tick <= idgen_layout_max_tick(layout))
-		{
-			*sequence += to_shard(rules, call, *tick, *sequence);
-			if (*sequence <= max_sequence)
-				return IDGEN_OK;
-		}
+		next->sequence = sequence + to_shard(rules, call, next->tick, sequence);
+		if (next->sequence <= max_sequence)
+			return IDGEN_OK;
+		sequence = idgen_max(sequence, max_sequence + 1);
 	}
 
-	status = idgen_snowflake_next_tick(rules, last, call->now.ms, tick);
+	status = idgen_snowflake_next_tick(rules, last, call->now.ms, &next->tick);
 	if (status != IDGEN_OK)
 		return status;
-
-	/* At a low rate each ID is its tick's first, so that one is random.  A burst carries over. */
-	if (session->skip_below == SKIP_WHEN_PACED || *tick > first_tick(rules, call->now.ms))
-		*sequence = skip & max_sequence;
-	else
-		*sequence = random_below(session, max_sequence + 1);
-	*sequence += to_shard(rules, call, *tick, *sequence);
-	if (*sequence > max_sequence)
-		*sequence -= call->shards;
+	if (call->shards == 1)
+		sequence += random_below(session, idgen_load(&snowflake->spread));
+	sequence &= max_sequence;
+	next->sequence = sequence + to_shard(rules, call, next->tick, sequence);
+	if (next->sequence > max_sequence)
+		next->sequence -= call->shards;
 	return IDGEN_OK;
+}
+
+/*
+ * Raises the word from `last` over the chosen ID.  A plain draw that follows one
+ * for a shard must not always land in the next shard, so the word goes on by a
+ * random part of a round of shards.  Where the tick has no room for a whole
+ * round, it is closed, and the next one begins with that.
+ */
+static bool
+take(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session, const IdgenSnowflakeRules *rules,
+	 const IdgenSnowflakeCall *call, int64_t last, const Choice *next)
+{
+	int64_t max_sequence = idgen_layout_max_sequence(&rules->layout);
+	bool closes = next->sequence + call->shards - 1 > max_sequence;
+	int64_t passed = closes ? max_sequence : next->sequence + random_below(session, call->shards);
+	int64_t spread = closes ? call->shards : 1;
+
+	if (!idgen_cas(&snowflake->word.last, last,
+				   idgen_layout_compose(&rules->layout, next->tick, rules->lease.node, passed)))
+		return false;
+	if (idgen_load(&snowflake->spread) != spread)
+		idgen_store(&snowflake->spread, spread);
+	if (next->scatters)
+		idgen_store(&snowflake->scattered, first_tick(rules, call->now.ms));
+	idgen_snowflake_random(session);
+	return true;
 }
 
 static IdgenStatus
@@ -145,16 +195,20 @@ may_open(IdgenSnowflake *snowflake, const IdgenSnowflakeRules *rules, int64_t ti
 {
 	int64_t early_ms =
 		idgen_layout_time_of(&rules->layout, tick) - rules->max_drift_ms - call->now.ms;
-	int64_t next_us = call->now.monotonic_us + (int64_t) rules->layout.tick_ms * 1000;
+	int64_t tick_us = (int64_t) rules->layout.tick_ms * 1000;
 	int64_t pace_us;
 
 	if (early_ms <= 0)
 	{
-		idgen_raise(&snowflake->pace_us, next_us);
+		idgen_raise(&snowflake->pace_us, call->now.monotonic_us + tick_us);
 		return true;
 	}
+
+	/* Counted from when the tick was due, so that waking late costs no capacity. */
 	pace_us = idgen_load(&snowflake->pace_us);
-	if (pace_us <= call->now.monotonic_us && idgen_cas(&snowflake->pace_us, pace_us, next_us))
+	if (pace_us <= call->now.monotonic_us &&
+		idgen_cas(&snowflake->pace_us, pace_us,
+				  idgen_max(pace_us + tick_us, call->now.monotonic_us)))
 		return true;
 	call->wait_us = idgen_max(idgen_min(pace_us - call->now.monotonic_us, early_ms * 1000), 1);
 	return false;
@@ -206,48 +260,54 @@ idgen_snowflake_draw(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session,
 	session->skip_below =
 		call->now.monotonic_us < session->paced_until_us ? SKIP_WHEN_PACED : SKIP_USUALLY;
 
+	/*
+	 * When syncs take longer than a mark leads by, each mark is behind the clock
+	 * once it is durable.  Rather than chase the clock for ever, such a call
+	 * takes the time at which it began.
+	 */
+	if (call->marks_asked == 0)
+		call->began_ms = call->now.ms;
+	else if (call->marks_asked > 2 * mark_count)
+		call->now.ms = idgen_min(call->now.ms, call->began_ms);
+
 	for (;;)
 	{
 		/* Whatever is checked below held after this load, if the swap then succeeds. */
 		int64_t last = idgen_load(&snowflake->word.last);
-		int64_t tick = 0;
-		int64_t sequence = 0;
-		int64_t passed;
+		Choice next;
 
-		status = choose(session, rules, call, last, &tick, &sequence);
+		status = choose(snowflake, session, rules, call, last, &next);
 		call->mark_due = false;
 		for (call->mark = 0; call->mark < mark_count; call->mark++)
 		{
 			/* A mark of another layout goes first: that layout may be the cause of a failure. */
-			IdgenMarkState state = idgen_mark_state(marks[call->mark], rules, tick, call->now.ms);
+			IdgenMarkState state =
+				idgen_mark_state(marks[call->mark], rules, next.tick, call->now.ms);
 
 			if (state == IDGEN_MARK_UNREAD || (state == IDGEN_MARK_SHORT && status == IDGEN_OK))
+			{
+				call->marks_asked++;
 				return IDGEN_NEED_MARK;
+			}
 			call->mark_due |= state == IDGEN_MARK_DUE;
 		}
 		if (status != IDGEN_OK)
 			return status;
-		if (!lease_covers(snowflake, rules, tick, &call->now))
+		if (!lease_covers(snowflake, rules, next.tick, &call->now))
 			return IDGEN_NEED_LEASE;
-		if (tick != opened && (last < 0 || tick != idgen_layout_tick_of(layout, last)))
+		if (next.tick != opened && (last < 0 || next.tick != idgen_layout_tick_of(layout, last)))
 		{
-			if (!may_open(snowflake, rules, tick, call))
+			if (!may_open(snowflake, rules, next.tick, call))
 			{
 				session->paced_until_us = call->now.monotonic_us + call->wait_us + PACED_FOR_US;
 				return IDGEN_WAIT;
 			}
-			opened = tick;
+			opened = next.tick;
 		}
-
-		/* A plain draw that follows one for a shard must not always land in the next shard. */
-		passed = call->shards == 1 ? sequence
-								   : idgen_min(sequence + random_below(session, call->shards),
-											   idgen_layout_max_sequence(layout));
-		if (idgen_cas(&snowflake->word.last, last,
-					  idgen_layout_compose(layout, tick, rules->lease.node, passed)))
+		if (take(snowflake, session, rules, call, last, &next))
 		{
-			call->id = idgen_layout_compose(layout, tick, rules->lease.node, sequence);
-			clear_tick(session, rules, tick, call->stamp);
+			call->id = idgen_layout_compose(layout, next.tick, rules->lease.node, next.sequence);
+			clear_tick(session, rules, next.tick, call->stamp);
 			return IDGEN_OK;
 		}
 	}

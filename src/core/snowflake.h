@@ -61,6 +61,8 @@ typedef struct IdgenSnowflake
 	IdgenWord word;      /* the last ID issued or passed over; IDGEN_NONE at first */
 	IdgenAtomic pace_us; /* when a tick beyond max_drift may next be opened */
 	IdgenAtomic min_term;
+	IdgenAtomic scattered; /* the clock's last tick in which the sequence began anew */
+	IdgenAtomic spread;    /* the shards of a draw that closed the word's tick, or 1 */
 	IdgenClock clock;
 } IdgenSnowflake;
 
@@ -89,6 +91,8 @@ typedef struct IdgenSnowflakeCall
 	int64_t wait_us; /* with IDGEN_WAIT */
 	IdgenTime now;
 	int64_t behind_since_us;
+	int64_t began_ms;
+	int marks_asked;
 } IdgenSnowflakeCall;
 
 struct IdgenMark;
@@ -140,7 +144,7 @@ idgen_snowflake_try(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session, i
 
 	if (stamp != session->stamp || session->unit == 0)
 		return false;
-	stride = session->unit << (idgen_snowflake_random(session) < session->skip_below);
+	stride = session->unit << (session->random < session->skip_below);
 	for (;;)
 	{
 		uint64_t last = (uint64_t) idgen_load(&snowflake->word.last);
@@ -150,6 +154,7 @@ idgen_snowflake_try(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session, i
 			return false;
 		if (idgen_cas(&snowflake->word.last, (int64_t) last, (int64_t) next))
 		{
+			idgen_snowflake_random(session);
 			*id = (int64_t) next;
 			return true;
 		}
