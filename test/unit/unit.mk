@@ -1,0 +1,42 @@
+# Each test/unit/*.c is a program, built with sanitizers against the code that knows no database.
+
+UNIT_CC ?= gcc
+UNIT_CFLAGS = -std=c11 -D_GNU_SOURCE -g1 -Wall -Wextra -Isrc -Itest/unit -fno-sanitize-recover=all
+UNIT_LIBS = -lcrypto -ldl -lm -pthread
+UNIT_SOURCES = $(wildcard src/core/*.c src/coordinator/*.c)
+UNIT_TESTS = $(patsubst test/unit/%.c,build/unit/%,$(wildcard test/unit/*.c))
+SIMULATOR_SOURCES = $(wildcard test/unit/simulator/*.c)
+SOAK_SEEDS ?= 100000
+
+# $(call unit_flavour,NAME,FLAGS): objects and a library in build/unit/NAME.objects.
+# The simulator switches stacks with longjmp, which ASan and _FORTIFY_SOURCE take for a fault.
+define unit_flavour
+UNIT_FLAGS_$(1) = $(2)
+build/unit/$(1).objects/%.o: %.c
+	@mkdir -p $$(@D)
+	$$(UNIT_CC) $$(UNIT_CFLAGS) $(2) -MMD -MP -c -o $$@ $$<
+build/unit/$(1).objects/idgen.a: $$(UNIT_SOURCES:%.c=build/unit/$(1).objects/%.o)
+	rm -f $$@ && ar rcs $$@ $$^
+endef
+$(eval $(call unit_flavour,address,-Og -fsanitize=address -fsanitize=undefined))
+$(eval $(call unit_flavour,thread,-O1 -fsanitize=thread))
+$(eval $(call unit_flavour,simulation,-O1 -fsanitize=undefined -U_FORTIFY_SOURCE -DIDGEN_SIMULATION))
+
+# Sanitizers can fail to start in a position-independent program when addresses are very random.
+unit_link = $(UNIT_CC) $(UNIT_FLAGS_$(1)) -no-pie -o $@ $^ $(UNIT_LIBS)
+
+$(filter-out build/unit/threads,$(UNIT_TESTS)): build/unit/%: \
+		build/unit/address.objects/test/unit/%.o build/unit/address.objects/idgen.a
+	$(call unit_link,address)
+
+build/unit/threads: build/unit/thread.objects/test/unit/threads.o \
+		$(patsubst %.c,build/unit/thread.objects/%.o,$(filter-out %/mask.c,$(wildcard src/core/*.c)))
+	$(call unit_link,thread)
+
+OTHER_TESTS += $(UNIT_TESTS)
+
+test-unit: $(UNIT_TESTS) ## run the unit tests and a short simulation, which need no server
+	@prove --exec '' $^
+
+.PHONY: test-unit
+-include $(shell find build/unit -name '*.d' 2>/dev/null)
