@@ -34,4 +34,6 @@ test-versions: ## build without warnings and test on PostgreSQL 14 to 18
 run-tests: all $(T)
 	@JOBS=$(JOBS) REGRESS_OPTS='$(REGRESS_OPTS)' $(SANDBOX) test/tools/run-tests $(T)
 
+# PGXS makes every file secondary, so an existing script would not have its prerequisites built.
+.PHONY: $(filter %.pl %.sql,$(T))
 .PHONY: test test-postgres test-upgrade test-versions run-tests

@@ -51,9 +51,10 @@ sub create
 sub _allocate
 {
 	my ($class, $name, %options) = @_;
-	my $version = $options{version};
-	my $path    = $version && ($ENV{"IDGEN_PG$version"} // croak "run this with ALSO=$version");
-	my $self    = $class->new($name, install_path => $path);
+	my $path = $options{install_path};
+	$path = $ENV{"IDGEN_PG$options{version}"} // croak "run this with ALSO=$options{version}"
+	  if $options{version};
+	my $self = $class->new($name, install_path => $path);
 	mkdir $_ for $self->backup_dir, $self->archive_dir;
 	$self->{idgen_clock} = Idgen::Clock->new($self->basedir . '/clock', $options{clock})
 	  if defined $options{clock};

@@ -15,12 +15,13 @@ our @EXPORT = qw(new_node new_ledger wait_until);    ## no critic (ProhibitAutom
 $SIG{__DIE__} = sub { Test::More::diag("died: $_[0]") if defined $^S && !$^S };
 
 # Returns a running server with idgen created in the database "postgres". Options:
-#   conf      => { setting => value }   added to postgresql.conf
-#   clock     => OFFSET                 run under libfaketime, starting at this offset (0 is fine)
-#   version   => MAJOR                  another staged version of PostgreSQL (see ALSO)
-#   initdb    => [ARGUMENTS]            run initdb afresh, rather than copy a template
-#   extension => 0                      do not create the extension
-#   start     => 0                      do not start it either
+#   conf         => { setting => value }   added to postgresql.conf
+#   clock        => OFFSET                 run under libfaketime, starting at this offset (0 is fine)
+#   version      => MAJOR                  another staged version of PostgreSQL (see ALSO)
+#   install_path => DIRECTORY              or any other installation
+#   initdb       => [ARGUMENTS]            run initdb afresh, rather than copy a template
+#   extension    => 0                      do not create the extension
+#   start        => 0                      do not start it either
 sub new_node
 {
 	my ($name, %options) = @_;
