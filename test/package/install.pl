@@ -1,0 +1,105 @@
+# Each way of installing gives a working idgen, in a private PostgreSQL that had none before.
+use strict;
+use warnings;
+
+use Cwd           qw(getcwd);
+use Idgen::Manual qw(sql_blocks);
+use Idgen::Test;
+use IPC::Run qw(run);
+use JSON::PP qw(decode_json);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $checkout  = getcwd;
+my $pg_config = $ENV{IDGEN_PG_CONFIG};
+my ($version) = slurp_file('idgen.control') =~ /^default_version = '(.*)'/m;
+my $archive   = "$checkout/idgen-$version.zip";
+my ($deb)     = glob "$checkout/build/deb/postgresql-*-idgen_${version}_*.deb";
+my ($example) = sql_blocks('README.md');
+
+# Runs a command in a directory and returns its output. A failure is fatal.
+sub in_directory
+{
+	my ($directory, @command) = @_;
+	run(\@command, '>&', \my $output, init => sub { chdir $directory or die "$directory: $!\n" })
+	  or die "@command failed:\n$output\n";
+	return $output;
+}
+
+# Calls $install with a scratch directory and a root to install under; returns a running server.
+sub installs
+{
+	my ($name, $install) = @_;
+	my $directory = PostgreSQL::Test::Utils::tempdir;
+	my $root      = "$directory/root";
+	my $prefix    = in_directory($checkout, 'test/tools/copy-postgres', $pg_config, $root);
+	my $node      = new_node($name, install_path => $prefix =~ s/\n//r, extension => 0);
+	my $available = q{SELECT default_version FROM pg_available_extensions WHERE name = 'idgen'};
+	is($node->sql($available), q{}, "$name: the server starts without idgen");
+
+	$install->($directory, $root);
+	is($node->sql($available), $version, "$name: it is available with no restart");
+	my ($status, undef, $errors) = $node->psql('postgres', $example->{sql});
+	is($status, 0, "$name: the README's first example runs") or diag($errors);
+	is($node->sql('SELECT idgen_snowflake() < idgen_snowflake()'), 't', "$name: IDs rise");
+	return $node;
+}
+
+installs(
+	archive => sub {
+		my ($directory, $root) = @_;
+		in_directory($directory, 'env', "DESTDIR=$root", qw(pgxn install --nosudo --pg_config),
+			$pg_config, $archive);
+	}
+)->stop;
+
+my $meta =
+  decode_json(in_directory($checkout, 'unzip', '-p', $archive, "idgen-$version/META.json"));
+ok($meta->{$_}, "META.json has the required key $_")
+  for qw(name abstract maintainer license meta-spec);
+is_deeply(
+	[ $meta->{version}, $meta->{provides}{idgen}{version} ],
+	[ $version,         $version ],
+	'META.json has the version of idgen.control'
+);
+like(in_directory($checkout, 'unzip', '-Z1', $archive),
+	qr{^idgen-$version/\Q$_\E$}m, "the archive has $_")
+  for @{ $meta->{provides}{idgen} }{qw(file docfile)};
+
+installs(deb => sub { in_directory($_[0], 'dpkg-deb', '--extract', $deb, $_[1]) })->stop;
+
+my %field =
+  map { $_ => in_directory($checkout, 'dpkg-deb', '--field', $deb, $_) } qw(Depends Recommends);
+like($field{Depends}, qr/\bpostgresql-\d+/, 'the .deb depends on its server');
+for my $library (qw(libhiredis libzookeeper-mt))
+{
+	like($field{Recommends}, qr/$library/, "it recommends $library");
+	unlike($field{Depends}, qr/$library/, 'and does not depend on it');
+}
+command_ok([ qw(lintian --fail-on error), $deb ], 'lintian finds no error in it');
+
+my ($clone, $clone_root);
+my $node = installs(
+	clone => sub {
+		my ($directory, $root) = @_;
+		($clone, $clone_root) = ("$directory/idgen", $root);
+		in_directory($directory, qw(git clone --quiet), "file://$checkout/build/idgen.git");
+		in_directory($clone,     'make',                "PG_CONFIG=$pg_config");
+		in_directory($clone,     'make', "PG_CONFIG=$pg_config", 'install', "DESTDIR=$root");
+	}
+);
+
+my @make =
+  ('env', 'PGHOST=' . $node->host, 'PGPORT=' . $node->port, 'make', "PG_CONFIG=$pg_config");
+like(
+	in_directory($clone, @make, 'installcheck'),
+	qr/All \d+ tests passed/,
+	'make installcheck passes'
+);
+is(in_directory($clone, qw(git status --porcelain)), q{}, 'and leaves the clone clean');
+$node->stop;
+
+in_directory($clone, @make, 'uninstall', "DESTDIR=$clone_root");
+is(in_directory($clone_root, qw(find . -name idgen*)), q{}, 'make uninstall removes every file');
+
+done_testing();

@@ -1,0 +1,28 @@
+# Every SQL block of these pages runs, in order, in one session on a new server for each page.
+use strict;
+use warnings;
+
+use Idgen::Manual qw(sql_blocks);
+use Idgen::Test;
+use Test::More;
+
+for my $page (glob('README*.md'), map { "docs/$_.md" } qw(reference install clients monitoring))
+{
+	my @blocks = sql_blocks($page);
+	ok(@blocks > 0, "$page has examples");
+
+	my $creates = grep { $_->{sql} =~ /^CREATE EXTENSION (?:IF NOT EXISTS )?idgen/m } @blocks;
+	my $node    = new_node($page =~ s/\W/_/gr, extension => !$creates);
+
+	# One script, since a block may use what an earlier one set. psql stops at the first error.
+	my $script = join q{}, map { "$_->{sql}\n\\echo finished $_->{line}\n" } @blocks;
+	my (undef, $output, $errors) = $node->psql('postgres', $script);
+	for my $line (map { $_->{line} } @blocks)
+	{
+		next if ok(scalar($output =~ /^finished $line$/m), "the block at $page:$line runs");
+		diag($errors);
+		last;
+	}
+	$node->stop;
+}
+done_testing();
