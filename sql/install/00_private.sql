@@ -1,0 +1,32 @@
+\echo Use "CREATE EXTENSION idgen" to load this file. \quit
+
+-- State lives in a schema of its own, out of reach of an ORM's schema push and of
+-- GRANT ... ON ALL TABLES.
+CREATE SCHEMA idgen_private;
+COMMENT ON SCHEMA idgen_private IS 'idgen''s own state: use its functions and views instead';
+
+-- Each part of this script says who may use its objects. The last part takes away every other
+-- privilege, default privileges included, and drops these two.
+CREATE TABLE idgen_private.allowed (
+    audience text NOT NULL CHECK (audience IN ('everyone', 'manager', 'monitor')),
+    object   text NOT NULL
+);
+
+CREATE PROCEDURE idgen_private.allow(audience text, object text)
+LANGUAGE sql AS 'INSERT INTO idgen_private.allowed VALUES (audience, object)';
+
+-- `object` is as in GRANT, and `acl` is its list of privileges.
+CREATE FUNCTION idgen_private.revoke_all(object text, acl aclitem[], owner oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    role text;
+BEGIN
+    FOR role IN
+        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM aclexplode(acl) WHERE grantee <> owner
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s', object, role);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.revoke_all IS 'leaves an object to its owner alone';

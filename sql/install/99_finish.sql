@@ -1,0 +1,53 @@
+CREATE FUNCTION idgen_private.record_node() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_record_node';
+SELECT idgen_private.record_node();
+DROP FUNCTION idgen_private.record_node();
+
+-- Privileges: none but those declared above, whatever default privileges were in force.
+DO $$
+DECLARE
+    script_path text := pg_catalog.current_setting('search_path');
+    statements text[];
+    statement text;
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+
+    PERFORM idgen_private.revoke_all(object, acl, owner)
+    FROM pg_depend AS member, LATERAL (
+        SELECT format('ROUTINE %s', oid::regprocedure), coalesce(proacl, acldefault('f', proowner)),
+               proowner
+        FROM pg_proc WHERE (tableoid, oid) = (member.classid, member.objid)
+        UNION ALL
+        SELECT format('TABLE %s', oid::regclass), relacl, relowner
+        FROM pg_class WHERE (tableoid, oid) = (member.classid, member.objid)
+        UNION ALL
+        SELECT format('SCHEMA %I', nspname), nspacl, nspowner
+        FROM pg_namespace WHERE (tableoid, oid) = (member.classid, member.objid)
+    ) AS found (object, acl, owner)
+    WHERE member.deptype = 'e' AND member.refclassid = 'pg_extension'::regclass
+      AND member.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen');
+
+    statements := ARRAY(
+        SELECT format('GRANT %s ON %s TO %s',
+                      CASE WHEN object LIKE 'TABLE %' THEN 'SELECT' ELSE 'EXECUTE' END, object, role)
+        FROM idgen_private.allowed
+        JOIN (VALUES ('everyone', 'PUBLIC'),
+                     ('manager', 'pg_database_owner WITH GRANT OPTION'),
+                     ('monitor', 'pg_database_owner WITH GRANT OPTION'),
+                     ('monitor', 'pg_monitor')) AS roles (audience, role) USING (audience));
+
+    -- The declarations name objects in the extension's schema without it.
+    PERFORM set_config('search_path', script_path, true);
+    FOREACH statement IN ARRAY statements LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+
+DROP PROCEDURE idgen_private.allow;
+DROP TABLE idgen_private.allowed;
+
+-- What the database's owner needs for pg_dump.
+GRANT USAGE ON SCHEMA idgen_private TO pg_database_owner;
+GRANT SELECT ON idgen_private.tag, idgen_private.snowflake_mark, idgen_private.snowflake_layout
+TO pg_database_owner;

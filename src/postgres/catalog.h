@@ -1,0 +1,32 @@
+/*
+ * catalog.h
+ *		The extension's private objects in this database.
+ */
+#ifndef IDGEN_CATALOG_H
+#define IDGEN_CATALOG_H
+
+#include "postgres/compat.h"
+
+#define IDGEN_SCHEMA "idgen_private"
+
+typedef struct IdgenCatalog
+{
+	uint64 version; /* changes whenever a row of the table of tags may have */
+	Oid schema;
+	Oid owner;
+	Oid tags;
+	Oid tags_index;
+	Oid mark;
+	Oid mark_layout;
+} IdgenCatalog;
+
+/* Cheap.  Fails if the installed SQL is not this library's version. */
+extern const IdgenCatalog *idgen_catalog(void);
+
+extern Oid idgen_relation_owner(Oid relation);
+
+/* Runs one statement as the extension's owner and returns its row count.  Datum 0 is a NULL text.
+ */
+extern uint64 idgen_catalog_execute(const char *sql, int count, Oid *types, Datum *values);
+
+#endif

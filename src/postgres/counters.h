@@ -1,0 +1,59 @@
+/*
+ * counters.h
+ *		The shared memory behind each sequence: a tag's batches, or a database's mark.
+ *
+ * A counter may be used while its sequence is locked in RowExclusiveLock mode
+ * or stronger, and is freed only under a lock that conflicts with that.
+ */
+#ifndef IDGEN_COUNTERS_H
+#define IDGEN_COUNTERS_H
+
+#include "postgres/compat.h"
+
+#include "utils/dsa.h"
+
+#include "core/mark.h"
+#include "core/segment.h"
+
+/* What each takes of shared memory: one of the sizes that the allocator serves without waste. */
+#define IDGEN_COUNTER_BYTES 512
+
+typedef struct IdgenCounter
+{
+	dsa_pointer next;
+	Oid database;
+	Oid sequence;
+	bool is_mark;
+	union
+	{
+		IdgenSegment segment;
+		IdgenMark mark;
+	};
+	IdgenAtomic heeded_in_recovery; /* marks only */
+	char last_error[208];           /* of the last prefetch; under the table's lock */
+} IdgenCounter;
+
+/* A session's memory of where a counter is.  Zero it to begin. */
+typedef struct IdgenCounterRef
+{
+	IdgenCounter *counter;
+	Oid sequence;
+	int64 frees;
+} IdgenCounterRef;
+
+/* Finds or creates the counter of a locked sequence of this database. */
+extern IdgenCounter *idgen_counter_get(IdgenCounterRef *ref, Oid sequence, bool is_mark);
+
+/* Needs no lock on the sequence, and gives figures that are only fit for display. */
+extern bool idgen_counter_copy(Oid sequence, IdgenCounter *copy);
+
+extern void idgen_counter_set_error(Oid sequence, const char *message);
+extern void idgen_counter_free(Oid sequence);
+
+/* Calls a function, which must not fail or wait, for the mark of each database that has drawn. */
+extern void idgen_counters_visit_marks(void (*visit)(IdgenMark *mark));
+
+/* Frees the counters of all that has been dropped, and returns how many are left. */
+extern int64 idgen_counters_sweep(void);
+
+#endif

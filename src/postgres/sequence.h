@@ -1,0 +1,48 @@
+/*
+ * sequence.h
+ *		A limit kept in a sequence.
+ *
+ * A sequence is not transactional, so a caller can reserve inside its own
+ * transaction, even the one that created the tag.  It follows the WAL to
+ * standbys, and goes through pg_dump and pg_upgrade.
+ */
+#ifndef IDGEN_SEQUENCE_H
+#define IDGEN_SEQUENCE_H
+
+#include "postgres/compat.h"
+
+#include "storage/lockdefs.h"
+
+#include "core/store.h"
+
+/* The context of a store.  Its callbacks raise their errors, and return false only when busy. */
+typedef struct IdgenSequence
+{
+	Oid limit;
+	Oid layout;            /* a mark's second sequence */
+	const char *shared_as; /* a shared tag's counter */
+	bool give_way;         /* fail rather than wait for another's reservation */
+	XLogRecPtr written;
+} IdgenSequence;
+
+extern IdgenStore idgen_sequence_store(IdgenSequence *sequence);
+
+/* Locks until the transaction ends, whatever becomes of the subtransaction. */
+extern bool idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way);
+
+/* The sequence must be locked.  Leaves the layout alone.  False if it has been dropped. */
+extern bool idgen_sequence_try_read(Oid sequence, IdgenStored *stored);
+extern IdgenStored idgen_sequence_read(Oid sequence);
+
+/* Sets the value, and neither locks out other reservations nor syncs. */
+extern void idgen_sequence_set(Oid sequence, int64 value);
+
+/*
+ * The lock around each read-then-write of a limit; with InvalidOid, that of the
+ * mark file.  It is heavyweight, so waits can be cancelled, deadlocks are
+ * detected, and an error or an exit frees it.
+ */
+extern bool idgen_reservation_lock(Oid sequence, bool give_way);
+extern void idgen_reservation_unlock(Oid sequence);
+
+#endif
