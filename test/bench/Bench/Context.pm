@@ -9,7 +9,7 @@ use Carp          qw(croak);
 use File::Find    qw(find);
 use Idgen::Test;
 use IPC::Run                qw(run);
-use List::Util              qw(max pairmap);
+use List::Util              qw(max);
 use POSIX                   qw(ceil strftime);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
@@ -50,7 +50,8 @@ sub new
 sub output_of
 {
 	my (@command) = @_;
-	run(\@command, '>', \my $output, '2>', \my $errors) or croak "@command failed: $errors";
+	my ($output, $errors);
+	run(\@command, '>', \$output, '2>', \$errors) or croak "@command failed: $errors";
 	return $output =~ s/\n\z//r;
 }
 
@@ -80,12 +81,12 @@ sub session
 	return $self->{session} //= $self->{server}->session;
 }
 
-# Another server, which lasts until the end of the section.  Undefined leaves a setting out.
+# Another server, which lasts until the end of the section.
 sub new_server
 {
 	my ($self, $name, %settings) = @_;
 	%settings = (%SETTINGS, shared_buffers => '128MB', %settings);
-	my $server = new_node($name, conf => { pairmap { defined $b ? ($a, $b) : () } %settings });
+	my $server = new_node($name, conf => \%settings);
 	push $self->{temporary}->@*, $server;
 	return $server;
 }
