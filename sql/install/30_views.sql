@@ -1,5 +1,4 @@
--- The views. A view's functions run with its reader's rights, so everyone may execute these;
--- without USAGE on their schema, nobody can name them.
+-- The views. Everyone may execute their functions, which ask for SELECT on the view.
 
 CREATE FUNCTION idgen_private.status(
     OUT node_id int, OUT node_source text, OUT layout text, OUT layout_ends_at timestamptz,
@@ -25,6 +24,12 @@ SELECT t.tag, s.max_id, t.step, t.start, t.increment, t.max_step, t.prefetch, t.
 FROM idgen_private.tag AS t,
      idgen_private.segment_state(t.tag, t.start, t.increment, t.max_value) AS s;
 COMMENT ON VIEW idgen_segments IS 'this database''s tags: their settings, progress and waits';
+
+CREATE FUNCTION idgen_private.cached_batch(
+    tag text, slot int, OUT first_id bigint, OUT last_id bigint)
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_cached_batch';
+COMMENT ON FUNCTION idgen_private.cached_batch IS
+    'what is left of a tag''s batch in slot 0 or 1 of its double buffer, or NULLs';
 
 CREATE FUNCTION idgen_private.snowflake_state(OUT last_id bigint, OUT mark bigint, OUT problem text)
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_state';

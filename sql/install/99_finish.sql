@@ -47,7 +47,9 @@ $$;
 DROP PROCEDURE idgen_private.allow;
 DROP TABLE idgen_private.allowed;
 
+-- Functions that run with their caller's rights have helpers there.
+GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
+
 -- What the database's owner needs for pg_dump.
-GRANT USAGE ON SCHEMA idgen_private TO pg_database_owner;
 GRANT SELECT ON idgen_private.tag, idgen_private.snowflake_mark, idgen_private.snowflake_layout
 TO pg_database_owner;

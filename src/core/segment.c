@@ -117,21 +117,30 @@ idgen_segment_draw(IdgenSegment *segment, IdgenWindow *window, IdgenSegmentDraw 
 	return true;
 }
 
+bool
+idgen_segment_unissued(const IdgenSegment *segment, int slot, IdgenBatch *batch)
+{
+	int64_t last = idgen_load(&segment->word.last);
+
+	batch->last = idgen_load(&segment->slots[slot].last);
+	batch->first = idgen_load(&segment->slots[slot].first);
+	batch->increment = (int32_t) idgen_load(&segment->slots[slot].increment);
+	if (batch->last <= last || batch->last < batch->first || batch->increment == 0)
+		return false;
+	batch->first +=
+		(int64_t) count_through(batch->first, batch->increment, last) * batch->increment;
+	return true;
+}
+
 int64_t
 idgen_segment_cached(const IdgenSegment *segment)
 {
-	int64_t last = idgen_load(&segment->word.last);
 	uint64_t cached = 0;
+	IdgenBatch batch;
 
-	for (int i = 0; i < 2; i++)
-	{
-		int64_t end = idgen_load(&segment->slots[i].last);
-		int64_t first = idgen_load(&segment->slots[i].first);
-		int64_t increment = idgen_load(&segment->slots[i].increment);
-
-		if (end > last)
-			cached += count_through(first, increment, end) - count_through(first, increment, last);
-	}
+	for (int slot = 0; slot < 2; slot++)
+		if (idgen_segment_unissued(segment, slot, &batch))
+			cached += count_through(batch.first, batch.increment, batch.last);
 	return (int64_t) cached;
 }
 

@@ -108,6 +108,9 @@ extern bool idgen_segment_is_current(const IdgenSegment *segment, const IdgenTag
 /* Gives up the IDs in memory. */
 extern void idgen_segment_discard(IdgenSegment *segment);
 
+/* What is left of the batch in slot 0 or 1, if anything.  Like the next, only for display. */
+extern bool idgen_segment_unissued(const IdgenSegment *segment, int slot, IdgenBatch *batch);
+
 /* The number of IDs in memory. */
 extern int64_t idgen_segment_cached(const IdgenSegment *segment);
 

@@ -32,11 +32,13 @@ on_relation_change(Datum argument, Oid relation)
 		changes++;
 }
 
-static void
+/* Returns the extension's schema. */
+static Oid
 check_installed_version(void)
 {
 	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
 	const char *installed = NULL;
+	Oid schema = InvalidOid;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
@@ -47,8 +49,11 @@ check_installed_version(void)
 	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
 	row = systable_getnext(scan);
 	if (HeapTupleIsValid(row))
+	{
+		schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
 		installed = TextDatumGetCString(
 			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(extensions), &null));
+	}
 	systable_endscan(scan);
 	table_close(extensions, AccessShareLock);
 
@@ -62,6 +67,7 @@ check_installed_version(void)
 					   IDGEN_VERSION, installed),
 				errhint("Run ALTER EXTENSION idgen UPDATE if the library is newer. Otherwise "
 						"install the newer library and reconnect, or restart if it is preloaded."));
+	return schema;
 }
 
 static Oid
@@ -103,7 +109,7 @@ idgen_catalog(void)
 	{
 		uint64 version = changes;
 
-		check_installed_version();
+		catalog.api_schema = check_installed_version();
 		catalog.schema = get_namespace_oid(IDGEN_SCHEMA, false);
 		catalog.tags = find_relation("tag");
 		catalog.tags_index = find_relation("tag_pkey");

@@ -12,6 +12,7 @@
 typedef struct IdgenCatalog
 {
 	uint64 version; /* changes whenever a row of the table of tags may have */
+	Oid api_schema; /* where the extension was created */
 	Oid schema;
 	Oid owner;
 	Oid tags;

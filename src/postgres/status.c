@@ -6,8 +6,11 @@
 
 #include "access/htup_details.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "postgres/catalog.h"
@@ -73,6 +76,21 @@ finish(FunctionCallInfo fcinfo, Row *row)
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row->values, row->nulls));
 }
 
+/*
+ * A view's functions run with its reader's rights, so everyone may execute ours.
+ * This way a grant on the view is all that a reader needs.
+ */
+static void
+check_may_read(const char *view)
+{
+	Oid relation = get_relname_relid(view, idgen_catalog()->api_schema);
+
+	if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for view %s", view),
+				errhint("The database's owner can grant SELECT on it."));
+}
+
 /* With no lock left behind, since a view reads every tag's. */
 static bool
 read_limit(Oid sequence, int64 *limit)
@@ -114,7 +132,7 @@ idgen_pg_status(PG_FUNCTION_ARGS)
 	char text[IDGEN_LAYOUT_TEXT_SIZE] = "";
 	Row row = {0};
 
-	idgen_catalog();
+	check_may_read("idgen_status");
 	if (settings.coordinator[0] != '\0')
 	{
 		fleet = idgen_fleet_status();
@@ -173,6 +191,7 @@ idgen_pg_segment_state(PG_FUNCTION_ARGS)
 	int64 left;
 	Row row = {0};
 
+	check_may_read("idgen_segments");
 	if (!exists || !idgen_counter_copy(sequence, &counter))
 	{
 		idgen_segment_init(&counter.segment);
@@ -190,6 +209,23 @@ idgen_pg_segment_state(PG_FUNCTION_ARGS)
 	put(&row, true, Int64GetDatum(idgen_load(&segment->stalls)));
 	put_interval(&row, true, idgen_load(&segment->stall_us));
 	put_text(&row, counter.last_error);
+	return finish(fcinfo, &row);
+}
+
+/* The arguments are the tag and which of its two batches, 0 or 1. */
+PG_FUNCTION_INFO_V1(idgen_pg_cached_batch);
+Datum
+idgen_pg_cached_batch(PG_FUNCTION_ARGS)
+{
+	Oid sequence = idgen_tag_find_sequence(TextDatumGetCString(PG_GETARG_DATUM(0)));
+	IdgenCounter counter;
+	IdgenBatch batch = {0};
+	bool known = idgen_counter_copy(sequence, &counter) &&
+				 idgen_segment_unissued(&counter.segment, PG_GETARG_INT32(1) != 0, &batch);
+	Row row = {0};
+
+	put(&row, known, Int64GetDatum(batch.first));
+	put(&row, known, Int64GetDatum(batch.last));
 	return finish(fcinfo, &row);
 }
 
