@@ -27,7 +27,8 @@ sub use_new_database
 sub output_of
 {
 	my (@command) = @_;
-	run(\@command, '<', \undef, '>', \my $output, '2>', \my $errors)
+	my ($output, $errors);
+	run(\@command, '<', \undef, '>', \$output, '2>', \$errors)
 	  or die "@command failed:\n$errors\n";
 	return $output =~ s/\n\z//r;
 }

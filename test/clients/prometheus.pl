@@ -83,7 +83,8 @@ sub alerts_are
 			}
 		)
 	);
-	ok(run([ qw(promtool test rules), $file ], '>&', \my $report), $name) or diag($report);
+	my $report;
+	ok(run([ qw(promtool test rules), $file ], '>&', \$report), $name) or diag($report);
 	return;
 }
 

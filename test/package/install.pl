@@ -21,7 +21,8 @@ my ($example) = sql_blocks('README.md');
 sub in_directory
 {
 	my ($directory, @command) = @_;
-	run(\@command, '>&', \my $output, init => sub { chdir $directory or die "$directory: $!\n" })
+	my $output;
+	run(\@command, '>&', \$output, init => sub { chdir $directory or die "$directory: $!\n" })
 	  or die "@command failed:\n$output\n";
 	return $output;
 }
