@@ -44,7 +44,7 @@ sub scrape
 		);
 	};
 	$exporter->kill_kill;
-	like($page, qr/^pg_exporter_last_scrape_error 0$/m, 'the queries run');
+	ok(scalar($page =~ /^pg_exporter_last_scrape_error 0$/m), 'the queries run');
 	return { $page =~ /^(idgen_.*) (\S+)$/mg };
 }
 
