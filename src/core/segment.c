@@ -99,7 +99,7 @@ idgen_segment_draw(IdgenSegment *segment, IdgenWindow *window, IdgenSegmentDraw 
 	{
 		last = idgen_load(&segment->word.last);
 		live = find_batch(segment, last, &batch, &trigger);
-		if (live == 0)
+		if (live <= 0)
 			return false;
 		draw->id =
 			last < batch.first ? batch.first : last + idgen_min(batch.increment, batch.last - last);

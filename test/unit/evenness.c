@@ -11,12 +11,12 @@ typedef struct Load
 {
 	const char *name;
 	const char *layout;
-	int64_t gap_ns;    /* between draws, on average */
-	int per_statement; /* draws */
-	int64_t pause_us;  /* between statements, on average */
-	int tables;        /* that draw in turn; the last one's IDs are counted */
-	int32_t shards;    /* if not 0, the first table draws for the last of this many shards */
-	int64_t behind_ms; /* the clock is set back by this */
+	int64_t gap_ns;        /* between draws, on average */
+	int64_t per_statement; /* draws */
+	int64_t pause_us;      /* between statements, on average */
+	int tables;            /* that draw in turn; the last one's IDs are counted */
+	int32_t shards;        /* if not 0, the first table draws for the last of this many shards */
+	int64_t behind_ms;     /* the clock is set back by this */
 	int count;
 } Load;
 

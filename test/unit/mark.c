@@ -151,6 +151,35 @@ a_new_node_id_begins_a_new_tick(int32_t node)
 			"and the mark names the new node");
 }
 
+/* A caller may have checked the old limit, and be about to issue up to it. */
+static void
+a_mark_never_goes_down(void)
+{
+	int64_t limit;
+
+	server_create(&server, "twitter", RIG_START_MS);
+	server_draw(&server);
+	limit = server.disks[0].durable.limit;
+	rig_set_clock(rig_wall_ms() - 60000);
+	server.rules.lease.node = 4;
+	TAP_OK(server_extend(&server, 0) == IDGEN_OK && server.disks[0].durable.limit > limit,
+		   "a mark does not go down with the clock and the node id");
+}
+
+static void
+a_mark_covers_whole_ticks_only(void)
+{
+	int64_t tick;
+
+	server_create(&server, "twitter", RIG_START_MS);
+	server_draw(&server);
+	idgen_add(&server.marks[0].limit, -1);
+	tick = idgen_layout_tick_of(&server.rules.layout, server.disks[0].durable.limit);
+	TAP_INT(idgen_mark_state(&server.marks[0], &server.rules, tick, rig_wall_ms()),
+			IDGEN_MARK_SHORT,
+			"a limit inside a tick, as another layout's can be, does not cover it");
+}
+
 static void
 a_layout_may_only_raise_ids(bool restart)
 {
@@ -235,6 +264,8 @@ main(void)
 	a_restored_mark_raises_ids();
 	a_new_node_id_begins_a_new_tick(4);
 	a_new_node_id_begins_a_new_tick(6);
+	a_mark_never_goes_down();
+	a_mark_covers_whole_ticks_only();
 	a_layout_may_only_raise_ids(false);
 	a_layout_may_only_raise_ids(true);
 	a_reset_forgets_the_future();

@@ -7,6 +7,7 @@ UNIT_SOURCES = $(wildcard src/core/*.c src/coordinator/*.c)
 UNIT_TESTS = $(patsubst test/unit/%.c,build/unit/%,$(wildcard test/unit/*.c))
 SIMULATOR_SOURCES = $(wildcard test/unit/simulator/*.c)
 SOAK_SEEDS ?= 100000
+soak: SEED ?= 1
 
 # $(call unit_flavour,NAME,FLAGS): objects and a library in build/unit/NAME.objects.
 # The simulator switches stacks with longjmp, which ASan and _FORTIFY_SOURCE take for a fault.
@@ -33,10 +34,21 @@ build/unit/threads: build/unit/thread.objects/test/unit/threads.o \
 		$(patsubst %.c,build/unit/thread.objects/%.o,$(filter-out %/mask.c,$(wildcard src/core/*.c)))
 	$(call unit_link,thread)
 
-OTHER_TESTS += $(UNIT_TESTS)
+build/unit/simulator: $(SIMULATOR_SOURCES:%.c=build/unit/simulation.objects/%.o) \
+		build/unit/simulation.objects/idgen.a
+	$(call unit_link,simulation)
 
-test-unit: $(UNIT_TESTS) ## run the unit tests and a short simulation, which need no server
+OTHER_TESTS += $(UNIT_TESTS) build/unit/simulator
+
+$(BUILD)/lint/test/unit/simulator/%: LINT_FLAGS += -Itest/unit -DIDGEN_SIMULATION
+
+soak: build/unit/simulator ## simulate 100,000 servers and 10,000 fleets; SEED=N starts from another seed
+	$< single $(SEED) $(SOAK_SEEDS)
+	$< fleet $(SEED) $$(($(SOAK_SEEDS) / 10 + ($(SOAK_SEEDS) < 10)))
+	$< crowd $(SEED) 1
+
+test-unit: $(UNIT_TESTS) build/unit/simulator ## run the unit tests and a short simulation, which need no server
 	@prove --exec '' $^
 
-.PHONY: test-unit
+.PHONY: soak test-unit
 -include $(shell find build/unit -name '*.d' 2>/dev/null)

@@ -1,0 +1,27 @@
+/*
+ * member.h
+ *		A server's dealings with its coordinator, through the shipped lessee and counter.
+ */
+#ifndef IDGEN_MEMBER_H
+#define IDGEN_MEMBER_H
+
+#include "coordinator/counter.h"
+#include "simulator/server.h"
+
+/* Starts the process that keeps the server's lease. */
+extern void member_start(Server *server);
+
+/* Has it give the lease back and end.  `process` is NULL after that. */
+extern void member_stop(Server *server);
+
+/* Asks for a lease and waits for one answer. */
+extern IdgenStatus member_await_lease(Server *server, IdgenLease *lease);
+
+/* Makes a call about the server's tag, which is shared. */
+extern IdgenFleetStatus member_call(IdgenCounterCall *call);
+
+/* IdgenStore.allocate */
+extern IdgenStatus member_allocate(void *context, const IdgenTagRules *rules, int64_t reserved,
+								   int32_t min_count, int32_t count, IdgenBatch *batch);
+
+#endif
