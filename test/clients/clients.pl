@@ -57,10 +57,8 @@ sub reads_keys_exactly
 
 sub drizzle_push
 {
-	return output_of(
-		qw(node_modules/.bin/drizzle-kit push --force --dialect=postgresql --schema=drizzle_schema.js),
-		"--url=postgresql://postgres\@$ENV{PGHOST}:$ENV{PGPORT}/$ENV{PGDATABASE}"
-	);
+	local $ENV{DATABASE_URL} = "postgresql://postgres\@$ENV{PGHOST}:$ENV{PGPORT}/$ENV{PGDATABASE}";
+	return output_of(qw(node_modules/.bin/drizzle-kit push --force));
 }
 
 use_new_database($node, 'node_postgres');
@@ -82,7 +80,7 @@ reads_keys_exactly(
 );
 
 use_new_database($node, 'drizzle');
-drizzle_push();
+like(drizzle_push(), qr/Changes applied/, 'drizzle pushes its schema');
 reads_keys_exactly('node', 'drizzle.js');
 like(drizzle_push(), qr/No changes detected/, 'a second push of the schema changes nothing');
 is($node->sql(q{SELECT idgen_segment('order')}, 'drizzle'), 5, 'and the tag goes on');

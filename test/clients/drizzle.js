@@ -1,4 +1,4 @@
-// Run "drizzle-kit push" on drizzle_schema.js first.
+// Run "drizzle-kit push" first.
 import { drizzle } from "drizzle-orm/node-postgres";
 import pg from "pg";
 import { orders } from "./drizzle_schema.js";
