@@ -33,6 +33,8 @@ typedef struct IdgenFindings
 
 typedef struct IdgenLink IdgenLink;
 
+extern bool idgen_link_url_has_password(const char *url);
+
 /* Is this a coordinator's URL, without a password?  The problem never quotes it. */
 extern bool idgen_link_check_url(const char *url, IdgenProblem *problem);
 

@@ -1,0 +1,84 @@
+/*
+ * driver.h
+ *		What a module in drivers/ gives to a link.  It may call nothing else of idgen's.
+ *
+ * After any failure the link closes the connection, so a driver need not recover.
+ */
+#ifndef IDGEN_DRIVER_H
+#define IDGEN_DRIVER_H
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "coordinator/link.h"
+
+/* Changes whenever a structure that a driver sees does. */
+#define IDGEN_DRIVER_SYMBOL "idgen_driver_1"
+
+typedef struct IdgenWaiter
+{
+	/* Waits for poll events, and fails once the operation's time is up. */
+	bool (*wait)(struct IdgenWaiter *waiter, int fd, short events, IdgenProblem *problem);
+} IdgenWaiter;
+
+typedef struct IdgenDriver
+{
+	size_t size; /* of a connection, which the link allocates zeroed */
+
+	/* `address` is the URL after "://", to cut up at will.  The password is NULL if there is none.
+	 */
+	bool (*open)(void *connection, char *address, const char *password, IdgenWaiter *waiter,
+				 IdgenProblem *problem);
+	void (*close)(void *connection); /* also after a failed open */
+
+	/* May be NULL. */
+	bool (*inspect)(void *connection, IdgenFindings *findings, IdgenProblem *problem);
+
+	IdgenBackend backend; /* each operation's context is the connection */
+} IdgenDriver;
+
+extern __attribute__((visibility("default"))) const IdgenDriver idgen_driver_1;
+
+typedef struct IdgenDecimal
+{
+	char text[24];
+} IdgenDecimal;
+
+/* The text lasts until the end of the enclosing block. */
+#define IDGEN_DECIMAL(number) idgen_decimal(&(IdgenDecimal){{0}}, (number))
+
+static inline const char *
+idgen_decimal(IdgenDecimal *decimal, int64_t number)
+{
+	(void) snprintf(decimal->text, sizeof(decimal->text), "%" PRId64, number);
+	return decimal->text;
+}
+
+/* Whatever idgen did not write becomes a text that no format accepts. */
+static inline void
+idgen_record_fill(IdgenRecord *record, const char *number, const char *text)
+{
+	record->exists = true;
+	record->number = strtoll(number, NULL, 10);
+	(void) snprintf(record->text, sizeof(record->text), "%s",
+					strcmp(number, IDGEN_DECIMAL(record->number)) == 0 ? text : "");
+}
+
+/* Cuts "user@" off an address, and returns the user or NULL. */
+static inline const char *
+idgen_cut_user(char **address)
+{
+	char *user = *address;
+	char *end = user + strcspn(user, "@/");
+
+	if (*end != '@')
+		return NULL;
+	*end = '\0';
+	*address = end + 1;
+	return user;
+}
+
+#endif

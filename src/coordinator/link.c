@@ -1,0 +1,305 @@
+/*
+ * link.c
+ *		A real coordinator as a back end: loads its driver, connects, and connects again.
+ */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for dladdr and strcasestr */
+#endif
+
+#include "coordinator/link.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "coordinator/driver.h"
+#include "core/host.h"
+
+#define POLL_SLICE_MS 50
+#define PASSWORD_SIZE 1024
+#define SPACES " \t\r\n"
+
+typedef struct Kind
+{
+	const char *scheme;
+	const char *module;
+	const char *package;
+} Kind;
+
+static const Kind kinds[] = {
+	{"postgresql://", "idgen_postgresql.so", "libpq-dev"},
+	{"postgres://", "idgen_postgresql.so", "libpq-dev"},
+	{"redis://", "idgen_redis.so", "libhiredis-dev"},
+	{"zookeeper://", "idgen_zookeeper.so", "libzookeeper-mt-dev"},
+};
+
+struct IdgenLink
+{
+	IdgenWaiter waiter; /* first, so that it leads back to the link */
+	IdgenBackend backend;
+	char *url;
+	char *password_file;
+	bool (*interrupted)(void);
+
+	const IdgenDriver *driver;
+	void *connection;
+	int64_t deadline_us;
+	bool may_retry;
+};
+
+bool
+idgen_link_url_has_password(const char *url)
+{
+	const char *scheme_end = strstr(url, "://");
+	const char *colon = strchr(scheme_end != NULL ? scheme_end + 1 : url, ':');
+
+	/* Broader than any URL grammar, since a password that breaks the grammar is a secret too. */
+	for (const char *at = url; (at = strcasestr(at, "password")) != NULL;)
+	{
+		at += strlen("password");
+		if (at[strspn(at, SPACES)] == '=')
+			return true;
+	}
+	return colon != NULL && strchr(colon, '@') != NULL;
+}
+
+static const Kind *
+find_kind(const char *url, IdgenProblem *problem)
+{
+	url += strspn(url, SPACES);
+	if (idgen_link_url_has_password(url))
+	{
+		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "The coordinator's URL holds a password.");
+		return NULL;
+	}
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++)
+		if (strncasecmp(url, kinds[i].scheme, strlen(kinds[i].scheme)) == 0 &&
+			strlen(url) < IDGEN_URL_SIZE)
+			return &kinds[i];
+	idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+				  "The coordinator's URL is of no known kind, or is longer than %d bytes.",
+				  IDGEN_URL_SIZE - 1);
+	return NULL;
+}
+
+bool
+idgen_link_check_url(const char *url, IdgenProblem *problem)
+{
+	return find_kind(url, problem) != NULL;
+}
+
+/* A driver is never unloaded: its client library may not survive that. */
+static bool
+load_driver(IdgenLink *link, IdgenProblem *problem)
+{
+	const Kind *kind = find_kind(link->url, problem);
+	char path[PATH_MAX];
+	const char *slash;
+	Dl_info self;
+	void *module;
+
+	if (kind == NULL)
+		return false;
+	if (dladdr(kinds, &self) == 0 || (slash = strrchr(self.dli_fname, '/')) == NULL)
+		return idgen_problem(problem, IDGEN_FLEET_NOT_BUILT,
+							 "Could not find the directory of idgen's library.");
+	(void) snprintf(path, sizeof(path), "%.*s/%s", (int) (slash - self.dli_fname), self.dli_fname,
+					kind->module);
+	module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	link->driver = module != NULL ? dlsym(module, IDGEN_DRIVER_SYMBOL) : NULL;
+	return link->driver != NULL ||
+		   idgen_problem(problem, IDGEN_FLEET_NOT_BUILT,
+						 "Module %s needs package %s, and could not be loaded: %s.", kind->module,
+						 kind->package, dlerror());
+}
+
+static bool
+read_password(const char *path, char password[PASSWORD_SIZE], IdgenProblem *problem)
+{
+	FILE *file = fopen(path, "re");
+
+	if (file == NULL)
+		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+							 "Could not open the coordinator's password file: %s.",
+							 strerror(errno));
+	if (fgets(password, PASSWORD_SIZE, file) == NULL)
+		password[0] = '\0';
+	(void) fclose(file);
+	password[strcspn(password, "\r\n")] = '\0';
+	return password[0] != '\0' ||
+		   idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+						 "The first line of the coordinator's password file is empty.");
+}
+
+static void
+disconnect(IdgenLink *link)
+{
+	if (link->connection != NULL)
+		link->driver->close(link->connection);
+	free(link->connection);
+	link->connection = NULL;
+}
+
+static bool
+connect_if_needed(IdgenLink *link, IdgenProblem *problem)
+{
+	bool has_password = link->password_file[0] != '\0';
+	char password[PASSWORD_SIZE];
+	char address[IDGEN_URL_SIZE];
+
+	if (link->connection != NULL)
+		return true;
+	if ((link->driver == NULL && !load_driver(link, problem)) ||
+		(has_password && !read_password(link->password_file, password, problem)))
+		return false;
+	(void) snprintf(address, sizeof(address), "%s", strstr(link->url, "://") + strlen("://"));
+	for (size_t end = strlen(address); end > 0 && isspace((unsigned char) address[end - 1]); end--)
+		address[end - 1] = '\0';
+	link->connection = calloc(1, link->driver->size);
+	if (link->connection == NULL)
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+	return link->driver->open(link->connection, address, has_password ? password : NULL,
+							  &link->waiter, problem);
+}
+
+static bool
+wait_for(IdgenWaiter *waiter, int fd, short events, IdgenProblem *problem)
+{
+	IdgenLink *link = (IdgenLink *) waiter;
+	struct pollfd watched = {.fd = fd, .events = events};
+
+	/* A frozen process may wake past its deadline: it then looks once more before giving up. */
+	for (;;)
+	{
+		bool late = idgen_system_monotonic_us() >= link->deadline_us;
+
+		if (poll(&watched, 1, late ? 0 : POLL_SLICE_MS) > 0)
+			return true;
+		if (late || (link->interrupted != NULL && link->interrupted()))
+		{
+			link->may_retry = false;
+			return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+								 late
+									 ? "The coordinator did not answer within %d ms."
+									 : "A wait of up to %d ms for the coordinator was interrupted.",
+								 IDGEN_LINK_TIMEOUT_MS);
+		}
+	}
+}
+
+static void
+begin(IdgenLink *link)
+{
+	link->deadline_us = idgen_system_monotonic_us() + (int64_t) IDGEN_LINK_TIMEOUT_MS * 1000;
+	link->may_retry = link->connection != NULL;
+}
+
+/*
+ * A connection that was idle may have died long ago, so a failure on one gets a
+ * second try.  If the first was carried out after all, a swap finds no match and
+ * an addition leaves a gap.
+ */
+static bool
+try_again(IdgenLink *link, bool ok, IdgenProblem *problem)
+{
+	bool again = !ok && link->may_retry;
+
+	link->may_retry = false;
+	if (!ok)
+		disconnect(link);
+	if (again)
+		*problem = (IdgenProblem){0};
+	return again;
+}
+
+/* Ends an operation by making `call` on a live connection. */
+#define PERFORM(link, problem, call)                                                               \
+	for (begin(link);;)                                                                            \
+	{                                                                                              \
+		bool ok = connect_if_needed(link, problem) && (call);                                      \
+		if (!try_again(link, ok, problem))                                                         \
+			return ok;                                                                             \
+	}
+
+static bool
+link_time(void *context, int64_t *now_ms, IdgenProblem *problem)
+{
+	IdgenLink *link = context;
+
+	PERFORM(link, problem, link->driver->backend.time(link->connection, now_ms, problem));
+}
+
+static bool
+link_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem)
+{
+	IdgenLink *link = context;
+
+	*record = (IdgenRecord){0};
+	PERFORM(link, problem, link->driver->backend.get(link->connection, key, record, problem));
+}
+
+static bool
+link_swap(void *context, const char *key, const IdgenRecord *found, const IdgenRecord *next,
+		  bool *swapped, IdgenProblem *problem)
+{
+	IdgenLink *link = context;
+
+	PERFORM(link, problem,
+			link->driver->backend.swap(link->connection, key, found, next, swapped, problem));
+}
+
+static bool
+link_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem)
+{
+	IdgenLink *link = context;
+
+	addition->added = false;
+	PERFORM(link, problem,
+			link->driver->backend.add == NULL ||
+				link->driver->backend.add(link->connection, key, addition, problem));
+}
+
+bool
+idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
+{
+	PERFORM(link, problem,
+			(findings->count = 0, link->driver->inspect == NULL ||
+									  link->driver->inspect(link->connection, findings, problem)));
+}
+
+IdgenLink *
+idgen_link_create(const char *url, const char *password_file, bool (*interrupted)(void))
+{
+	IdgenLink *link = calloc(1, sizeof(*link));
+
+	if (link == NULL)
+		return NULL;
+	link->waiter.wait = wait_for;
+	link->backend = (IdgenBackend){link, link_time, link_get, link_swap, link_add};
+	link->url = strdup(url);
+	link->password_file = strdup(password_file != NULL ? password_file : "");
+	link->interrupted = interrupted;
+	if (link->url != NULL && link->password_file != NULL)
+		return link;
+	idgen_link_destroy(link);
+	return NULL;
+}
+
+void
+idgen_link_destroy(IdgenLink *link)
+{
+	if (link == NULL)
+		return;
+	disconnect(link);
+	free(link->url);
+	free(link->password_file);
+	free(link);
+}
+
+const IdgenBackend *
+idgen_link_backend(IdgenLink *link)
+{
+	return &link->backend;
+}

@@ -1,0 +1,11 @@
+# Tests against real coordinators.
+
+FLEET_PACKAGES = libpq-dev libhiredis-dev libzookeeper-mt-dev redis-server zookeeper socat
+TEST_PACKAGES += $(FLEET_PACKAGES)
+
+OTHER_TESTS += test/coordinator/conformance.pl
+test/coordinator/conformance.pl: $(BUILD)/conformance
+
+$(BUILD)/test/coordinator/%.o: override CPPFLAGS += -Itest
+$(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard src/core/*.c src/coordinator/*.c))
+	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread

@@ -1,0 +1,78 @@
+package Idgen::Coordinator;
+
+# A real coordinator on loopback: "redis", "zookeeper" or "postgresql". Each kind is a subclass.
+#
+#   my $redis = Idgen::Coordinator->new('redis');
+#   my $route = $redis->route;
+#   my $node  = new_node('a', conf => { 'idgen.coordinator' => $route->url });
+#   $route->cut; $route->mend;       one server's way to it goes silent
+#   $redis->freeze; $redis->thaw;    it answers nobody
+#   $redis->stop; $redis->start;     kill -9, keeping its data
+#   $redis->wipe;                    it loses everything, and runs on
+use strict;
+use warnings;
+
+use File::Temp qw(tempdir);
+use Idgen::Route;
+use Module::Load qw(load);
+use PostgreSQL::Test::Cluster;
+
+our @KINDS = qw(postgresql redis zookeeper);
+
+# Returns it running. Each subclass lists its options.
+sub new
+{
+	my ($class, $kind, %options) = @_;
+	my $subclass = "${class}::" . ucfirst $kind;
+	load $subclass;
+	my $self = bless {
+		%options,
+		kind      => $kind,
+		directory => tempdir('cXXXX', TMPDIR => 1),
+		port      => PostgreSQL::Test::Cluster::get_free_port(),
+	}, $subclass;
+	$self->init;
+	$self->start;
+	return $self;
+}
+
+sub kind
+{
+	my ($self) = @_;
+	return $self->{kind};
+}
+
+sub port
+{
+	my ($self) = @_;
+	return $self->{port};
+}
+
+# Fleets with different numbers, from 0 to 63, share nothing at one coordinator.
+sub url
+{
+	my ($self, $fleet) = @_;
+	return $self->url_at($self->port, $fleet // 0);
+}
+
+sub route
+{
+	my ($self) = @_;
+	return Idgen::Route->new($self);
+}
+
+sub freeze
+{
+	my ($self) = @_;
+	kill 'STOP', $self->pids;
+	return;
+}
+
+sub thaw
+{
+	my ($self) = @_;
+	kill 'CONT', $self->pids;
+	return;
+}
+
+1;
