@@ -25,6 +25,8 @@
 #if PG_VERSION_NUM >= 160000
 #include "utils/conffiles.h"
 #include "varatt.h"
+#define pg_proc_aclcheck(function, role, mode)                                                     \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
 #else
 #define guc_free(pointer) free(pointer)
 #define guc_strdup(elevel, text) strdup(text)
