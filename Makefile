@@ -42,7 +42,7 @@ no-pgxs:
 	$(error $(PG_CONFIG) did not lead to PGXS: install postgresql-server-dev-N, or set PG_CONFIG)
 endif
 
-include $(sort $(wildcard src/*/*.mk test/*/*.mk))
+include test/tools/conda/compiler.mk $(sort $(wildcard src/*/*.mk test/*/*.mk))
 
 all: $(LIBRARIES)
 install: install-libraries

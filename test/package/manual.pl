@@ -6,7 +6,9 @@ use Idgen::Manual qw(sql_blocks);
 use Idgen::Test;
 use Test::More;
 
-for my $page (glob('README*.md'), map { "docs/$_.md" } qw(reference install clients monitoring))
+my @PAGES = qw(reference layouts masking operating migrating install clients monitoring);
+
+for my $page (glob('README*.md'), map { "docs/$_.md" } @PAGES)
 {
 	my @blocks = sql_blocks($page);
 	ok(@blocks > 0, "$page has examples");
