@@ -63,7 +63,11 @@ extern void idgen_receipt_init(IdgenReceipt *receipt);
 /* Under the store's lock: is this what we wrote?  It need not be durable yet. */
 extern bool idgen_receipt_matches(const IdgenReceipt *receipt, const IdgenStored *stored);
 
-/* The same without the lock.  After a "no", ask again under the lock. */
+/*
+ * The same without the lock.  After a "no", ask again under the lock.  From the
+ * start of a write until it returns, or until the next one if it never does,
+ * another's write of exactly that limit passes for ours.
+ */
 extern bool idgen_receipt_peek(const IdgenReceipt *receipt, const IdgenStored *stored);
 
 /* Under the store's lock: writes and syncs.  Only after a "true" may IDs up to it be issued. */

@@ -60,6 +60,24 @@ find_tenure(const Server *server, const IdgenLease *lease, int64_t tick)
 	return &tenures[tenure_count++];
 }
 
+/* With right clocks, an id passes on only once its holder must have stopped, loss or no loss. */
+static void
+check_sole_holder(const Server *server, const IdgenLease *lease)
+{
+	if (!may_lose_records || server_monotonic_us(server) >= lease->deadline_us ||
+		!server->membership->lessee.held || server->membership->lessee.lease.term != lease->term)
+		return;
+	for (const Server *other = servers; other < servers + SERVERS; other++)
+	{
+		const IdgenLessee *lessee = &other->membership->lessee;
+
+		if (other != server && other->is_up && lessee->held && lessee->lease.node == lease->node &&
+			server_monotonic_us(other) + MS < lessee->lease.deadline_us)
+			violation("servers %d and %d both hold node %d", server->number, other->number,
+					  lease->node);
+	}
+}
+
 /* Two servers seldom draw in the very same tick, so their whole spans of time must not meet. */
 void
 fleet_record_snowflake(const Server *server, const IdgenLease *lease, int64_t id)
@@ -68,6 +86,7 @@ fleet_record_snowflake(const Server *server, const IdgenLease *lease, int64_t id
 	Tenure *ours = find_tenure(server, lease, tick);
 
 	ledger_add_unordered(&snowflakes, id);
+	check_sole_holder(server, lease);
 	ours->first_tick = idgen_min(ours->first_tick, tick);
 	ours->last_tick = idgen_max(ours->last_tick, tick);
 	for (const Tenure *other = tenures; other < tenures + tenure_count; other++)
