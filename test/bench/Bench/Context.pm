@@ -25,6 +25,7 @@ my %SETTINGS = (
 	max_wal_size             => '8GB',
 	shared_buffers           => '1GB',
 	shared_preload_libraries => 'idgen',
+	wal_buffers              => '64MB',
 );
 
 sub new
@@ -154,6 +155,16 @@ sub row_timer
 	};
 	$timer->();
 	return $timer;
+}
+
+# Runs one statement in each session, all at once.
+sub together
+{
+	my ($sessions, @statements) = @_;
+	$sessions->[$_]->dbh->do($statements[$_], { pg_async => DBD::Pg::PG_ASYNC() })
+	  for keys @statements;
+	$_->dbh->pg_result for @$sessions;
+	return;
 }
 
 # Runs one prepared statement over and over on the main server, and returns pgbench's summary.

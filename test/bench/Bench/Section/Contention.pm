@@ -20,11 +20,7 @@ sub _together
 {
 	my ($bench, $sessions, $call) = @_;
 	my @queries = map { $bench->bulk_query($call =~ s/%d/$_/r) } keys @$sessions;
-	my $work    = sub {
-		$sessions->[$_]->dbh->do($queries[$_], { pg_async => DBD::Pg::PG_ASYNC() })
-		  for keys @queries;
-		$_->dbh->pg_result for @$sessions;
-	};
+	my $work    = sub { Bench::Context::together($sessions, @queries) };
 	$work->();
 	return sub { seconds_of($work) * 1e9 / $bench->scaled(500_000) };
 }

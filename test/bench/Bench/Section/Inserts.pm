@@ -12,17 +12,10 @@ use List::Util    qw(max min);
 
 my ($SERIAL, @GENERATORS) = (@Bench::Keys::INTEGERS, @Bench::Keys::UUIDS);
 
-# Transactions a run, for about half a second each: pgbench's shortest timed run is a whole one.
-sub _transactions
-{
-	my ($bench, $clients) = @_;
-	return $bench->scaled(_rate($bench, $SERIAL, $clients, '--time=1') / 2 / $clients);
-}
-
 sub _rate
 {
-	my ($bench, $key, $clients, $length) = @_;
-	my @options = ("--client=$clients", '--jobs=' . min($clients, $bench->cores), $length);
+	my ($bench, $key, $clients) = @_;
+	my @options = ("--client=$clients", '--jobs=' . min($clients, $bench->cores), '--time=1');
 	my $summary = Bench::Keys::with_table($bench->session, $key,
 		sub { $bench->pgbench('INSERT INTO orders (amount) VALUES (1)', @options) });
 	return $summary =~ /^tps = ([\d.]+) [(]without/m ? $1 : croak "no rate in: $summary";
@@ -30,8 +23,8 @@ sub _rate
 
 sub _contender
 {
-	my ($bench, $key, @run) = @_;
-	return $key => sub { _rate($bench, $key, @run) };
+	my ($bench, $key, $clients) = @_;
+	return $key => sub { _rate($bench, $key, $clients) };
 }
 
 sub run
@@ -41,9 +34,9 @@ sub run
 	my @targets;
 	for my $clients (1, 8, 64)
 	{
-		my @run = ($clients, '--transactions=' . _transactions($bench, $clients));
 		my $samples =
-		  interleave($bench->rounds(5), map { _contender($bench, $_, @run) } $SERIAL, @GENERATORS);
+		  interleave($bench->rounds(4), map { _contender($bench, $_, $clients) } $SERIAL,
+			@GENERATORS);
 		for my $key ($SERIAL, @GENERATORS)
 		{
 			my $own = $samples->{$key};

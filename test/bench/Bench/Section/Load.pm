@@ -54,7 +54,7 @@ sub run
 	{
 		my ($name, @how) = @$way;
 		my $samples =
-		  interleave($bench->rounds(3), map { _contender($session, $_, @how) } $SERIAL,
+		  interleave($bench->rounds(2), map { _contender($session, $_, @how) } $SERIAL,
 			@GENERATORS);
 		$text .= costs($name, 's', $samples, $SERIAL, @GENERATORS);
 		for my $key (@GENERATORS)

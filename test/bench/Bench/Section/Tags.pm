@@ -52,20 +52,22 @@ sub _compare
 	);
 }
 
+# Two sessions share the work, a hundred tags to a transaction.
 sub _churn
 {
-	my ($session, $first, $count) = @_;
-	$session->run(<<~"SQL");
-        DO \$\$ BEGIN
-            FOR hundred IN 1 .. ceil($count / 100.0) LOOP
-                PERFORM idgen_create_segment('$first ' || hundred || ' ' || g) FROM generate_series(1, 100) g;
-                PERFORM idgen_segment('$first ' || hundred || ' ' || g) FROM generate_series(1, 100) g;
-                COMMIT;
-                PERFORM idgen_drop_segment('$first ' || hundred || ' ' || g) FROM generate_series(1, 100) g;
-                COMMIT;
-            END LOOP;
-        END \$\$
-        SQL
+	my ($server, $name, $count) = @_;
+	my $hundred = q{(prefix || ' ' || round || ' ' || g) FROM generate_series(1, 100) g};
+	Bench::Context::together([ map { $server->session } 1, 2 ], map { <<~"SQL" } 1, 2);
+		DO \$\$ DECLARE prefix text := '$name $_'; BEGIN
+			FOR round IN 1 .. ceil($count / 200.0) LOOP
+				PERFORM idgen_create_segment$hundred;
+				PERFORM idgen_segment$hundred;
+				COMMIT;
+				PERFORM idgen_drop_segment$hundred;
+				COMMIT;
+			END LOOP;
+		END \$\$
+		SQL
 	return;
 }
 
@@ -74,10 +76,11 @@ sub _leak
 {
 	my ($bench) = @_;
 	my $count   = $bench->scaled(100_000);
-	my $session = $bench->new_server('churn', fsync => 'off')->session;
-	_churn($session, 'warm', 1000);
+	my $server  = $bench->new_server('churn', fsync => 'off');
+	my $session = $server->session;
+	_churn($server, 'warm', 1000);
 	my @before = _memory($session);
-	_churn($session, 'tag', $count);
+	_churn($server, 'tag', $count);
 	my @after = _memory($session);
 	return [
 		'no shared memory leaked by ' . commas($count) . ' creates and drops',
