@@ -279,7 +279,7 @@ main(int argc, char **argv)
 					   &transactions[random_below(sizeof(transactions) / sizeof(transactions[0]))]))
 				;
 			connected = getppid() == parent;
-			usleep(1000); /* a server that refuses at once is not asked in a busy loop */
+			usleep(3000); /* a server that refuses at once is not asked in a busy loop */
 		}
 		PQfinish(connection);
 		usleep(10000);

@@ -4,21 +4,9 @@ use warnings;
 
 use lib 'test/torture';
 use Test::More;
+use Torture::Clients qw(snowflakes tag);
 use Torture::Pair;
 use Torture::Run qw(one_of);
-
-sub tag
-{
-	my ($tag, $most) = @_;
-	my $query = Torture::Clients::calls_of("idgen_segment('$tag')");
-	return { ledger => $tag, most => $most, writes => 1, query => $query };
-}
-
-sub snowflakes
-{
-	my ($call, $most) = @_;
-	return { ledger => 'snowflake', most => $most, query => Torture::Clients::calls_of($call) };
-}
 
 sub alteration
 {

@@ -12,10 +12,23 @@ build/torture/%: test/torture/%.c test/torture/ledger.h
 	@mkdir -p $(@D)
 	$(CC) -O2 -Wall -Wextra -o $@ $< $(LIBPQ)
 
-$(TORTURE_TESTS) test/torture/checker.pl: $(TORTURE_PROGRAMS)
+$(TORTURE_TESTS) test/torture/checker.pl test/torture/fleet.pl: $(TORTURE_PROGRAMS)
 
-torture: ## 100 million IDs under 300 faults, and nextval as a control; SEED=, IDS=, FAULTS=
-	@TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),100000000) \
-		TORTURE_FAULTS=$(or $(FAULTS),300) TEST_TIMEOUT=3600 $(MAKE) -s test T='$(TORTURE_TESTS)'
+# $(call torture,IDS,FAULTS,TESTS)
+torture = TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),$(1)) TORTURE_FAULTS=$(or $(FAULTS),$(2)) \
+	TEST_TIMEOUT=3600 $(MAKE) -s test T='$(3)'
 
-.PHONY: torture $(TORTURE_TESTS) test/torture/checker.pl
+torture: ## torture-server, then torture-fleet; SEED=N repeats a schedule, IDS= and FAULTS= size it
+	@$(MAKE) -s torture-server SEED=$(torture_seed)
+	@$(MAKE) -s torture-fleet SEED=$(torture_seed)
+
+torture-server: ## draw 100 million IDs under 300 faults, with nextval as a control
+	+@$(call torture,100000000,300,$(TORTURE_TESTS))
+
+torture-fleet: ## torture four servers on each coordinator; COORDINATORS=redis picks some
+	+@for kind in $(or $(COORDINATORS),postgresql redis zookeeper); do \
+		TORTURE_COORDINATOR=$$kind $(call torture,10000000,36,test/torture/fleet.pl) || exit; \
+	done
+
+# PGXS makes every target secondary, so a test that counted as a file would not get its programs.
+.PHONY: torture torture-server torture-fleet $(wildcard test/torture/*.pl)

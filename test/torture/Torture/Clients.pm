@@ -5,6 +5,7 @@ use strict;
 use warnings;
 
 use Carp                    qw(croak);
+use Exporter                qw(import);
 use Idgen::Wait             qw(wait_until);
 use IPC::Run                qw(run);
 use JSON::PP                qw(decode_json);
@@ -12,6 +13,7 @@ use List::Util              qw(all sum0);
 use POSIX                   qw(WNOHANG);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 
+our @EXPORT_OK   = qw(snowflakes tag);
 our $APPLICATION = 'torture client';
 
 my $PROGRAMS = 'build/torture';
@@ -21,6 +23,25 @@ sub calls_of
 {
 	my ($expression) = @_;
 	return "SELECT ARRAY(SELECT $expression FROM generate_series(1, \$1::int))";
+}
+
+# These two return a source.
+sub tag
+{
+	my ($tag, $most, %more) = @_;
+	return {
+		ledger => $tag,
+		most   => $most,
+		writes => 1,
+		query  => calls_of("idgen_segment('$tag')"),
+		%more
+	};
+}
+
+sub snowflakes
+{
+	my ($call, $most, %more) = @_;
+	return { ledger => 'snowflake', most => $most, query => calls_of($call), %more };
 }
 
 # Each source is a hash of
@@ -53,29 +74,28 @@ sub point
 	return;
 }
 
+# Starts a client that draws for these ledgers, or for all.
 sub add
 {
-	my ($self, $place, $count) = @_;
+	my ($self, $place, @ledgers) = @_;
+	my %wanted    = map { $_ => 1 } @ledgers ? @ledgers : $self->ledgers;
+	my $number    = ++$self->{clients_of}{$place};
 	my $directory = $self->{directory};
-	for my $number (1 .. $count)
+	my @command =
+	  ("$PROGRAMS/client", $number, $self->{seed} + $self->{pids}->@*, "$directory/$place.target");
+	while (my ($index, $source) = each $self->{sources}->@*)
 	{
-		my @command = (
-			"$PROGRAMS/client", $number, $self->{seed} + $self->{pids}->@*,
-			"$directory/$place.target"
-		);
-		while (my ($index, $source) = each $self->{sources}->@*)
-		{
-			push @command, "$directory/$source->{ledger}-$place-$number-$index", $source->{most},
-			  $source->{writes} ? 1 : 0, $source->{scope} // 'SELECT 1', $source->{query};
-		}
-		my $pid = fork // croak "could not fork: $!";
-		if ($pid == 0)
-		{
-			open STDOUT, '>>', "$directory/errors" and exec @command;
-			POSIX::_exit(2);
-		}
-		push $self->{pids}->@*, $pid;
+		next if !$wanted{ $source->{ledger} };
+		push @command, "$directory/$source->{ledger}-$place-$number-$index", $source->{most},
+		  $source->{writes} ? 1 : 0, $source->{scope} // 'SELECT 1', $source->{query};
 	}
+	my $pid = fork // croak "could not fork: $!";
+	if ($pid == 0)
+	{
+		open STDOUT, '>>', "$directory/errors" and exec @command;
+		POSIX::_exit(2);
+	}
+	push $self->{pids}->@*, $pid;
 	return;
 }
 

@@ -15,12 +15,6 @@ our $CLIENT = "application_name = '$Torture::Clients::APPLICATION'";
 
 my $CLIENTS = 6;
 
-# Cancelled, ended by a fault, or a loser under SERIALIZABLE or against an alter.
-my $FAULT_ERROR = qr/^(?:57014|57P0[123]|40001|40P01) /;
-
-# A client's last backend may still be finishing the transaction that the next one cleans up.
-my $BUSY_ERROR = qr/^55000 prepared transaction .* is busy/;
-
 # The subject is a hash of
 #   name, setup   what to call it, and the SQL that creates it
 #   sources       see Torture::Clients
@@ -39,7 +33,7 @@ sub torture
 
 	my $clients = $self->{clients} = Torture::Clients->new($run->seed, $subject{sources}->@*);
 	$clients->point('primary', $self->{primary});
-	$clients->add('primary', $CLIENTS);
+	$clients->add('primary') for 1 .. $CLIENTS;
 
 	$run->inflict(
 		sub {
@@ -61,7 +55,7 @@ sub torture
 		'alter a generator'           => sub { $self->_alter },
 		'promote a slow standby'      => sub { $self->_promote },
 	);
-	return $run->finish($clients, $FAULT_ERROR, $BUSY_ERROR);
+	return $run->finish($clients);
 }
 
 # It inherits the setting that makes it wait for a standby of its own, once it is promoted.

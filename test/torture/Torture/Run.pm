@@ -11,6 +11,12 @@ use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime sleep);
 
 our @EXPORT_OK = qw(one_of);
 
+# Cancelled, ended by a fault, or a loser under SERIALIZABLE or against an alter.
+my $FAULT_ERROR = qr/^(?:57014|57P0[123]|40001|40P01) /;
+
+# A client's last backend may still be finishing the transaction that the next one cleans up.
+my $BUSY_ERROR = qr/^55000 prepared transaction .* is busy/;
+
 sub one_of
 {
 	my (@choices) = @_;
@@ -73,7 +79,7 @@ sub finish
 	$clients->stop;
 	my @unexpected = grep {
 		my $error = $_;
-		!any { $error =~ $_ } @expected_errors
+		!any { $error =~ $_ } $FAULT_ERROR, $BUSY_ERROR, @expected_errors
 	} uniq $clients->errors;
 	is_deeply([ splice @unexpected, 0, 10 ], [], 'clients see only the errors that faults explain');
 

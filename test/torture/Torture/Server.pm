@@ -19,8 +19,8 @@ my %SETTINGS = (
 	max_wal_size                => '32MB',
 	restart_after_crash         => 'on',
 	wal_keep_size               => '64MB',
-wal_sender_timeout => 0,    # steps of the clock would set these off
-wal_receiver_timeout => 0,
+	wal_sender_timeout          => 0,         # steps of the clock would set these off
+	wal_receiver_timeout        => 0,
 	wal_retrieve_retry_interval => '10ms',
 );
 

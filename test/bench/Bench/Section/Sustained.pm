@@ -36,8 +36,13 @@ sub run
 		q{SELECT 1000 * extract(epoch FROM current_setting('idgen.max_drift')::interval)});
 
 	# What a burst may borrow from the future would flatter the rate, so it is used up first.
-	my (undef, $first_lead) = _draw_for($session, 1);
-	my ($rate, $lead)       = _draw_for($session, $seconds);
+	my $first_lead = 0;
+	for (1 .. 10)
+	{
+		(undef, $first_lead) = _draw_for($session, 0.5);
+		last if $first_lead > 0.98 * $drift;
+	}
+	my ($rate, $lead) = _draw_for($session, $seconds);
 	$lead = max $lead, $first_lead;
 
 	return "### Snowflakes for $seconds s\n\n"

@@ -1,0 +1,157 @@
+# Four servers share a coordinator, and no ID is repeated among them, whatever is done to any of it.
+# TORTURE_COORDINATOR names the back end.
+use strict;
+use warnings;
+
+use lib 'test/torture';
+use Idgen::Coordinator;
+use Test::More;
+use Time::HiRes      qw(sleep);
+use Torture::Clients qw(snowflakes tag);
+use Torture::Run     qw(one_of);
+use Torture::Server;
+
+# With as many node ids as servers, a newcomer can only get one that another has just used.
+my $LAYOUT = 'epoch=2020-01-01, tick=1ms, time=41, node=2, sequence=12';
+my $TTL    = 1;
+my @SKEWS  = (-2, -0.3, 0.5, 3);
+my $WORKER = q{backend_type = 'idgen lease'};
+my $SETUP  = q{
+	CREATE EXTENSION idgen;
+	CREATE TABLE work ();
+	SELECT idgen_create_segment('growing', shared_as => 'growing');
+	SELECT idgen_create_segment('small', step => 40, max_step => 40, shared_as => 'small');
+	SELECT idgen_create_segment('ticket', step => 1, max_step => 1, prefetch => 1, shared_as => 'ticket');};
+
+my @EXPECTED_ERRORS = (qr/^XXXXX /);
+
+my $kind        = $ENV{TORTURE_COORDINATOR} // 'postgresql';
+my $run         = Torture::Run->new("a fleet on $kind");
+my $coordinator = Idgen::Coordinator->new($kind);
+
+# IDs rise within each server, and those of the ticket tag in the whole fleet.
+my @own_order = (scope => q{SELECT ltrim(current_setting('cluster_name'), 'server')});
+my $clients   = Torture::Clients->new(
+	$run->seed,
+	snowflakes('idgen_snowflake()', 4000, @own_order),
+	tag('growing', 10_000, @own_order),
+	tag('small',   20,     @own_order),
+	tag('ticket',  2)
+);
+
+# A place has a route to the coordinator, clients, and a server unless it is the spare one.
+my @places  = map { { name => "place$_", route => $coordinator->route } } 0 .. @SKEWS;
+my $spare   = pop @places;
+my $servers = 0;
+
+sub occupy
+{
+	my ($place, $server) = @_;
+	$place->{server} = $server;
+	$clients->point($place->{name}, $server);
+	return if $place->{has_clients}++;
+
+	# Apart, so that a client that waits for a batch does not hold up the snowflakes.
+	$clients->add($place->{name}, $_) for 'snowflake', 'growing';
+	$clients->add($place->{name}, 'small', 'ticket');
+	return;
+}
+
+# Each way to cut a server off lasts while an action runs.
+my %ISOLATE = (
+	'freeze a server'       => sub { $_[0]{server}->freeze($_[1]) },
+	'freeze a lease worker' => sub { $_[0]{server}->freeze_process($WORKER, $_[1]) },
+	'cut a route'           => sub { $_[0]{route}->cut; $_[1]->(); $_[0]{route}->mend },
+);
+
+sub outage
+{
+	my $seconds = $TTL * one_of(0.3, 0.9, 1.5);
+	return sub { sleep $seconds };
+}
+
+# A clone takes the node id of a server that is cut off, and then that server comes back.
+sub supplant
+{
+	my ($isolate) = @_;
+	my $index     = int rand @places;
+	my $victim    = $places[$index];
+	my $origin    = one_of($victim, one_of(@places))->{server};
+	my $offset    = $victim->{server}->offset + one_of(-60, -1, 0, 1);
+	my $mode      = one_of('fast', 'immediate');
+	my %settings  = ('idgen.coordinator' => $spare->{route}->url);
+
+	occupy($spare, $origin->copy('server' . ++$servers, $offset, conf => \%settings));
+	$isolate->($victim, sub { $clients->await_progress(0, $spare->{name}); sleep $TTL / 2 });
+	sleep $TTL / 2;
+	$victim->{server}->stop($mode);
+	$victim->{server}->clean_node;
+	($places[$index], $spare) = ($spare, $victim);
+	return;
+}
+
+sub restart
+{
+	my ($stop) = @_;
+	my $server = one_of(@places)->{server};
+	my $step   = one_of(-10, -1, 0, 1);
+	$server->$stop;
+	$server->move_clock($server->offset + $step);
+	$server->start;
+	return;
+}
+
+sub step_clock
+{
+	my $server = one_of(@places)->{server};
+	$server->move_clock($server->offset + one_of(-60, -2, -0.1, 0.1, 2, 60));
+	$server->await_clock;
+	return;
+}
+
+sub take_away_coordinator
+{
+	my ($away, $back) = @_;
+	my $outage = outage();
+	$coordinator->$away;
+	$outage->();
+	$coordinator->$back;
+	return;
+}
+
+sub isolations
+{
+	my ($name) = @_;
+	return (
+		$name                       => sub { $ISOLATE{$name}->(one_of(@places), outage()) },
+		"$name, and clone a server" => sub { supplant($ISOLATE{$name}) },
+	);
+}
+
+for my $index (keys @places)
+{
+	my $server = Torture::Server->launch(
+		'server' . ++$servers, $SKEWS[$index],
+		'idgen.coordinator' => $places[$index]{route}->url,
+		'idgen.layout'      => $LAYOUT,
+		'idgen.lease_ttl'   => "${TTL}s",
+	);
+	$server->sql($SETUP);
+	$places[$index]{server} = $server;
+}
+occupy($_, $_->{server}) for @places;
+
+$run->inflict(
+	sub {
+		$clients->await_progress($_[0], map { $_->{name} } @places);
+	},
+	(map { isolations($_) } sort keys %ISOLATE),
+	'kill -9 a server'         => sub { restart('crash') },
+	'restart a server'         => sub { restart('stop') },
+	'terminate a lease worker' => sub { one_of(@places)->{server}->signal('TERM', $WORKER) },
+	'step a clock'             => \&step_clock,
+	'kill -9 the coordinator'  => sub { take_away_coordinator('stop',   'start') },
+	'freeze the coordinator'   => sub { take_away_coordinator('freeze', 'thaw') },
+);
+Torture::Run::promises_hold($run->finish($clients, @EXPECTED_ERRORS));
+done_testing;
