@@ -1,6 +1,31 @@
--- Fleets
+-- What the health check finds at the coordinator.
+
+CREATE FUNCTION idgen_private.coordinator_risks() RETURNS text[]
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_coordinator_risks';
+COMMENT ON FUNCTION idgen_private.coordinator_risks IS
+    'pairs of code and problem, for each setting by which the coordinator can lose a record';
+
+CREATE FUNCTION idgen_private.counter_faults(
+    shared_as text, start bigint, increment int, max_value bigint, reserved bigint) RETURNS text[]
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_counter_faults';
+COMMENT ON FUNCTION idgen_private.counter_faults IS
+    'pairs of code and problem, for whatever would keep a shared tag from its next batch';
 
 CREATE FUNCTION idgen_private.fleet_findings()
 RETURNS TABLE (severity text, code text, object text, problem text, fix text)
-LANGUAGE sql AS 'SELECT NULL, NULL, NULL, NULL, NULL WHERE false';
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN lease_expires_at IS NULL THEN 'error' ELSE 'warning' END,
+        'coordinator_error', 'idgen.coordinator', coordinator_error, NULL
+    FROM @extschema@.idgen_status WHERE coordinator_error IS NOT NULL
+    UNION ALL
+    SELECT 'warning', risks[i][1], 'idgen.coordinator', risks[i][2], NULL
+    FROM idgen_private.coordinator_risks() risks, generate_subscripts(risks, 1) i
+    UNION ALL
+    SELECT 'error', faults[i][1], s.tag, faults[i][2], NULL
+    FROM @extschema@.idgen_segments s,
+        idgen_private.counter_faults(s.shared_as, s.start, s.increment, s.max_value,
+            coalesce(s.max_id, -1)) faults,
+        generate_subscripts(faults, 1) i
+$$;
 COMMENT ON FUNCTION idgen_private.fleet_findings IS 'the coordinator''s rows of idgen_check()';

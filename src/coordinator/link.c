@@ -151,7 +151,9 @@ connect_if_needed(IdgenLink *link, IdgenProblem *problem)
 
 	if (link->connection != NULL)
 		return true;
-	if ((link->driver == NULL && !load_driver(link, problem)) ||
+	if (link->driver == NULL)
+		load_driver(link, problem);
+	if (link->driver == NULL ||
 		(has_password && !read_password(link->password_file, password, problem)))
 		return false;
 	(void) snprintf(address, sizeof(address), "%s", strstr(link->url, "://") + strlen("://"));

@@ -13,12 +13,12 @@
 #include "core/segment.h"
 #include "core/snowflake.h"
 
-typedef struct IdgenFleetStatus
+typedef struct IdgenFleetHealth
 {
 	int32 node;        /* IDGEN_NODE_UNSET without a lease */
 	int64 expires_ms;  /* Unix time; with a lease only */
 	const char *error; /* NULL while all is well */
-} IdgenFleetStatus;
+} IdgenFleetHealth;
 
 /* Called while settings are read, perhaps in the postmaster: it must not fail. */
 extern bool idgen_fleet_address_has_password(const char *address);
@@ -32,8 +32,8 @@ extern IdgenLease idgen_fleet_lease(void);
 /* A draw found that `lease` does not cover its ID.  Returns when it is worth trying again. */
 extern void idgen_fleet_await_lease(const IdgenLease *lease);
 
-/* Never waits. */
-extern IdgenFleetStatus idgen_fleet_status(void);
+/* Raises no error of the coordinator's, and waits only for the server's first word from it. */
+extern IdgenFleetHealth idgen_fleet_status(void);
 
 /* IdgenStore's allocate, for the counter `shared_as`. */
 extern IdgenStatus idgen_fleet_allocate(const char *shared_as, const IdgenTagRules *rules,

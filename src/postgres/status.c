@@ -127,7 +127,7 @@ idgen_pg_status(PG_FUNCTION_ARGS)
 	bool has_layout = settings.layout_problem[0] == '\0';
 	bool is_sound = has_layout && settings.node_problem[0] == '\0';
 	bool is_set = settings.node != IDGEN_NODE_UNSET || settings.node_problem[0] != '\0';
-	IdgenFleetStatus fleet = {.node = IDGEN_NODE_UNSET};
+	IdgenFleetHealth fleet = {.node = IDGEN_NODE_UNSET};
 	int32 node = Max(settings.node, 0);
 	char text[IDGEN_LAYOUT_TEXT_SIZE] = "";
 	Row row = {0};

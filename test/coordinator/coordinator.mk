@@ -9,3 +9,6 @@ test/coordinator/conformance.pl: $(BUILD)/conformance
 $(BUILD)/test/coordinator/%.o: override CPPFLAGS += -Itest
 $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard src/core/*.c src/coordinator/*.c))
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
+
+PG_TESTS += test/coordinator/shards_redis.pl
+OTHER_TESTS += test/coordinator/shards_postgresql.pl test/coordinator/shards_zookeeper.pl

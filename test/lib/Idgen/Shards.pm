@@ -1,0 +1,142 @@
+package Idgen::Shards;
+
+# Two servers and a copy of one, through a coordinator's outage and its loss of everything.
+use strict;
+use warnings;
+
+use Exporter     qw(import);
+use Idgen::Fleet qw(eventually fails_with findings new_member node_of);
+use Idgen::Test;
+use Test::More;
+
+our @EXPORT_OK = qw(check_shards);
+
+sub check_sharing
+{
+	my ($east, $west, $ledger) = @_;
+
+	my @sessions = map { $_->session } $east, $west;
+	$_->start('SELECT idgen_snowflake()') for @sessions;
+	is($_->finish_error->{message}, q{}, "a new fleet's first call works") for @sessions;
+	isnt(node_of($east), node_of($west), 'servers that start at once get different node ids');
+	is(
+		$east->sql(
+			'SELECT node_id, node_source, lease_expires_at > now(), coordinator_error FROM idgen_status'
+		),
+		node_of($east) . '|lease|t|',
+		'the status shows a healthy lease'
+	);
+
+	$east->sql(q{SELECT idgen_create_segment('order', step => 10, max_step => 10)});
+	$ledger->add($east->session->draw(q{idgen_segment('order')}, 25));
+	$east->sql(q{SELECT idgen_alter_segment('order', shared_as => 'orders')});
+	$west->sql(
+		q{SELECT idgen_create_segment('order', step => 10, max_step => 10, shared_as => 'orders')});
+	$_->start(q{SELECT idgen_segment('order') FROM generate_series(1, 300)}) for @sessions;
+	$ledger->add_concurrent(map { [ $_->finish ] } @sessions);
+	$ledger->is_rising('a tag that becomes shared goes on above its own IDs, on both servers');
+	fails_with(
+		$west, q{idgen_create_segment('odd', increment => 2, shared_as => 'orders')},
+		'22023',
+		'start 1, increment 1',
+		'a tag with other settings is refused'
+	);
+
+	$_->run(
+		q{SELECT idgen_create_segment('ticket', start => 9007199254740991, step => 1, max_step => 1,
+		prefetch => 1, shared_as => 'a/b ''c'' 票')}
+	) for @sessions;
+	is_deeply(
+		[ map { $sessions[ $_ % 2 ]->value(q{SELECT idgen_segment('ticket')}) } 0 .. 5 ],
+		[ 9_007_199_254_740_991 .. 9_007_199_254_740_996 ],
+		'a step of one counts in order across servers, exactly, beyond 53 bits'
+	);
+	return;
+}
+
+sub check_clone
+{
+	my ($east, $ledger) = @_;
+	my $clone = $east->new_clone($east->name . '_clone');
+	isnt(node_of($clone), node_of($east), 'a base backup beside its origin gets another node id');
+	for my $generator ('idgen_snowflake()', q{idgen_segment('order')})
+	{
+		$ledger->add($_->session->draw($generator, 100)) for $clone, $east;
+	}
+	$ledger->is_unique('and repeats none of its snowflakes or shared IDs');
+	$clone->stop;
+	return;
+}
+
+sub check_outage
+{
+	my ($coordinator, $east, $ledger) = @_;
+	my $node = node_of($east);
+	$east->sql(
+		q{SELECT idgen_create_segment('bulk', shared_as => 'bulk'); SELECT idgen_segment('bulk')});
+
+	$coordinator->stop;
+	$east->wait_for('SELECT coordinator_error IS NOT NULL FROM idgen_status');
+	is(findings($east), 'warning coordinator_error idgen.coordinator', 'the check shows an outage');
+	$ledger->add($east->session->draw('idgen_snowflake()', 10_000));
+	is($east->sql(q{SELECT max(idgen_segment('bulk')) FROM generate_series(2, 1000)}),
+		1000, 'the lease and the batch in memory ride it out');
+	fails_with(
+		$east, q{idgen_segment('bulk')}, '58000',
+		'could not use the coordinator',
+		'after the batch, a call fails and names the cause'
+	);
+
+	$coordinator->start;
+	cmp_ok(eventually($east, q{idgen_segment('bulk')}), '>', 1000, 'service resumes unaided');
+	$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+	is(node_of($east), $node, 'under the same node id');
+	return;
+}
+
+sub check_loss
+{
+	my ($coordinator, $east, $west) = @_;
+	my $node = node_of($east);
+	my $last = eventually($west, q{idgen_segment('ticket')});
+	$west->stop;
+
+	$coordinator->wipe;
+	$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+	fails_with(
+		$east, q{idgen_segment('ticket')}, 'XX001',
+		q{lost.*idgen_advance_segment\('ticket'},
+		'a lost counter is an error that says how to recover'
+	);
+	like(findings($east), qr/error counter_lost ticket/, 'the check names its tag');
+	$west->start;
+	fails_with(
+		$west, 'idgen_snowflake()', '55000',
+		'lost its leases',
+		'no id is granted while a forgotten lease may last'
+	);
+	is(node_of($east), $node, 'but a holder goes on under its own');
+
+	$west->sql("SELECT idgen_advance_segment('ticket', $last)");
+	is($east->sql(q{SELECT idgen_segment('ticket')}), $last + 1, 'one advance mends it for all');
+	return;
+}
+
+sub check_shards
+{
+	my ($kind) = @_;
+	my $coordinator = Idgen::Coordinator->new($kind);
+	my ($east, $west) =
+	  map { new_member("${kind}_$_", $coordinator->url, lease_ttl => '1h') } qw(east west);
+	my $ledger = new_ledger();
+
+	check_sharing($east, $west, $ledger);
+	check_clone($east, $ledger);
+	check_outage($coordinator, $east, $ledger);
+	check_loss($coordinator, $east, $west);
+	$ledger->is_unique("$kind: no ID was repeated");
+	$_->stop for $east, $west, $coordinator;
+	return;
+}
+
+1;
