@@ -51,23 +51,30 @@ AS $$
         SELECT follower.* FROM holder h, LATERAL (
             SELECT i.inhrelid, h.attname FROM pg_inherits i WHERE i.inhparent = h.rel
             UNION ALL
-            SELECT coalesce(pg_partition_root(k.conrelid), k.conrelid)::oid, a.attname
-            FROM pg_attribute referenced
-            JOIN pg_constraint k ON k.confrelid = h.rel
-            JOIN pg_attribute a ON a.attrelid = k.conrelid
-                AND a.attnum = k.conkey[array_position(k.confkey, referenced.attnum)]
+            SELECT coalesce(pg_partition_root(k.conrelid), k.conrelid)::oid, (
+                SELECT attname FROM pg_attribute WHERE attrelid = k.conrelid
+                    AND attnum = k.conkey[array_position(k.confkey, referenced.attnum)])
+            FROM pg_attribute referenced, pg_constraint k
             WHERE referenced.attrelid = h.rel AND referenced.attname = h.attname
+                AND k.confrelid = h.rel AND referenced.attnum = ANY (k.confkey)
+                -- No index finds the foreign keys to a table, but one finds what depends on it.
+                AND k.oid = ANY (ARRAY(SELECT objid FROM pg_depend
+                    WHERE refclassid = 'pg_class'::regclass AND refobjid = h.rel))
         ) follower
+    ), narrow AS MATERIALIZED (
+        SELECT h.rel, h.attname, a.atttypid, id_limit
+        FROM holder h, LATERAL (SELECT atttypid, atttypmod FROM pg_attribute
+                WHERE attrelid = h.rel AND attname = h.attname AND atttypid <> 'bigint'::regtype
+                LIMIT 1) a,
+            idgen_private.type_limit(a.atttypid, a.atttypmod) id_limit
+        WHERE id_limit < needed
     )
-    SELECT idgen_private.column_name(h.rel, h.attname), a.atttypid::regtype, id_limit,
+    SELECT idgen_private.column_name(h.rel, h.attname), h.atttypid::regtype, id_limit,
         format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', h.rel::regclass, h.attname)
-    FROM holder h
-    JOIN pg_attribute a ON a.attrelid = h.rel AND a.attname = h.attname,
-        idgen_private.type_limit(a.atttypid, a.atttypmod) id_limit
-    WHERE id_limit < needed
-        -- A child's type changes with its parent's.
-        AND NOT EXISTS (SELECT FROM pg_inherits i JOIN holder parent ON parent.rel = i.inhparent
-            WHERE i.inhrelid = h.rel AND parent.attname = h.attname)
+    FROM narrow h
+    -- A child's type changes with its parent's.
+    WHERE (h.rel, h.attname) NOT IN (
+        SELECT inhrelid, attname FROM narrow JOIN pg_inherits ON inhparent = rel)
     ORDER BY h.rel <> tbl, 1
 $$;
 COMMENT ON FUNCTION idgen_private.narrow_columns(regclass, name, bigint) IS
@@ -111,8 +118,8 @@ AS $$
         regexp_replace(f.source, $re$'[^']*'|"[^"]*"$re$, '', 'g')
             ~ '^\(?\w*\.?idgen_(segment|snowflake|snowflake_for_shard)\(.*\)(::[\w. ]+)?$'
             AND regexp_replace(f.source, $re$'[^']*'|"[^"]*"$re$, '', 'g') !~ '[-+*/%|&#<>]',
-        EXISTS (SELECT FROM pg_inherits i JOIN fed parent ON parent.attrelid = i.inhparent
-            WHERE i.inhrelid = f.attrelid AND parent.attname = f.attname AND parent.source = f.source)
+        (f.attrelid, f.attname, f.source) IN (
+            SELECT inhrelid, attname, source FROM fed JOIN pg_inherits ON inhparent = attrelid)
     FROM fed f
 $$;
 COMMENT ON FUNCTION idgen_private.fed_columns() IS

@@ -74,8 +74,8 @@ AS $$
         SELECT string_agg(description, ', ' ORDER BY description) FROM (
             SELECT pg_describe_object(d.classid, d.objid, d.objsubid) FROM pg_depend d
             WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = seq AND d.deptype = 'n'
-                AND NOT EXISTS (SELECT FROM target
-                    WHERE d.classid = 'pg_attrdef'::regclass AND attrdef = d.objid)
+                AND (d.classid <> 'pg_attrdef'::regclass
+                    OR d.objid NOT IN (SELECT attrdef FROM target WHERE attrdef IS NOT NULL))
             UNION
             SELECT pg_describe_object(d.refclassid, d.refobjid, d.refobjsubid) FROM pg_depend d
             WHERE d.classid = 'pg_class'::regclass AND d.objid = seq AND d.deptype IN ('a', 'i', 'e')
@@ -173,8 +173,9 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_private.widening_steps(tbl, col,
         @extschema@.idgen_snowflake_floor(timestamptz 'infinity'), widen);
 
-    -- Drawing one also shows that the generator works, before the table depends on it.
-    IF @extschema@.idgen_snowflake() > top THEN
+    -- Drawing is left for last, since a dry run must not commit a new server to its layout.
+    IF top < @extschema@.idgen_snowflake_floor(clock_timestamp())
+        OR top < @extschema@.idgen_snowflake() THEN
         RETURN;
     END IF;
 
@@ -362,6 +363,7 @@ CREATE FUNCTION idgen_adopt(tbl regclass, col name, generator text DEFAULT 'snow
     tag text DEFAULT NULL, widen boolean DEFAULT false, dry_run boolean DEFAULT false)
     RETURNS TABLE (object text, action text, sql text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
+    SET jit = off
 AS $$
 BEGIN
     generator := lower(btrim(generator));
@@ -405,6 +407,11 @@ BEGIN
             RETURN NEXT;
         END LOOP;
     END LOOP;
+
+    -- The table must not come to depend on a generator that fails.
+    IF tag IS NULL AND NOT dry_run THEN
+        PERFORM @extschema@.idgen_snowflake();
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idgen_adopt(regclass, name, text, text, boolean, boolean) IS

@@ -21,7 +21,7 @@ AS $$
     SELECT 'warning', 'default_node_id', 'idgen.node_id',
         'the node id is unset, so a second server with these settings would issue the same '
         'snowflakes; give each server its own idgen.node_id, or set idgen.coordinator', NULL
-    FROM @extschema@.idgen_status WHERE node_source = 'default'
+    FROM @extschema@.idgen_status WHERE node_source = 'default' AND node_id IS NOT NULL
     UNION ALL
     SELECT CASE WHEN layout_ends_at <= clock_timestamp() THEN 'error' ELSE 'warning' END,
         'layout_near_end', 'idgen.layout',

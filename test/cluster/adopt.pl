@@ -1,0 +1,70 @@
+# Adopting a table that is in use, and what the caller is warned of.
+use strict;
+use warnings;
+
+use Idgen::Steps qw(await_blocked fails);
+use Idgen::Test;
+use Test::More;
+
+my $node = new_node('main');
+my ($admin, $writer, $drawer, $late, $observer) = map { $node->session } 1 .. 5;
+my $ledger = new_ledger();
+my $ADOPT  = q{SELECT count(*) FROM idgen_adopt('orders', 'id', 'segment')};
+
+$admin->run('CREATE TABLE orders (id bigserial PRIMARY KEY); CREATE TABLE loaded (id bigserial)');
+$_->run('BEGIN') for $writer, $drawer;
+$ledger->add($writer->value('INSERT INTO orders DEFAULT VALUES RETURNING id'));
+$ledger->add($drawer->value(q{SELECT nextval('orders_id_seq')}));
+
+$admin->start($ADOPT);
+ok(await_blocked($observer, $admin), 'adopting waits for a transaction that has inserted');
+$late->start('INSERT INTO orders DEFAULT VALUES RETURNING id');
+ok(await_blocked($observer, $late), 'and a new insert waits for it');
+$writer->run('COMMIT');
+$node->wait_for(sprintf '%d = ANY (pg_blocking_pids(%d))', $drawer->pid, $admin->pid);
+$ledger->add($drawer->draw(q{nextval('orders_id_seq')}, 100));
+$drawer->run('COMMIT');
+$admin->finish;
+$ledger->add($late->finish);
+$ledger->is_rising('the tag starts above what was drawn from the sequence in the meantime');
+
+$writer->run('BEGIN; INSERT INTO loaded VALUES (5000)');
+$admin->start(q{SELECT count(*) FROM idgen_adopt('loaded', 'id', 'segment')});
+await_blocked($observer, $admin);
+$writer->run('COMMIT');
+$admin->finish;
+is($late->value('INSERT INTO loaded DEFAULT VALUES RETURNING id'),
+	5001, 'and above a row that was committed in the meantime');
+
+$admin->run('BEGIN ISOLATION LEVEL REPEATABLE READ');
+fails($admin->error($ADOPT), '25000', 'READ COMMITTED', 'a snapshot that could miss it is refused');
+$admin->run('ROLLBACK');
+
+$admin->run(
+	q{CREATE TABLE viewed (id int GENERATED ALWAYS AS IDENTITY);
+	CREATE VIEW blocker AS TABLE viewed}
+);
+fails($admin->error(q{SELECT idgen_adopt('viewed', 'id', widen => true)}),
+	'0A000', 'blocker', 'a view keeps a column from being widened');
+is($admin->value('INSERT INTO viewed DEFAULT VALUES RETURNING id'),
+	1, 'and the steps before the failure are undone');
+
+sub warnings_of
+{
+	my ($table) = @_;
+	$admin->notices;
+	$admin->run(q{SELECT idgen_adopt($1, 'id', 'segment')}, $table);
+	return join q{}, $admin->notices;
+}
+
+like(warnings_of('viewed'), qr/WARNING.*GENERATED ALWAYS/, 'the loss of GENERATED ALWAYS is told');
+$admin->run(
+	q{CREATE SEQUENCE tens; CREATE TABLE striped (id bigint DEFAULT nextval('tens') * 10 + 3);
+	CREATE TABLE quiet (id serial); CREATE TABLE read_back (id serial);
+	CREATE FUNCTION last_id() RETURNS bigint LANGUAGE sql AS $$SELECT currval('read_back_id_seq')$$}
+);
+like(warnings_of('striped'),   qr/WARNING.*[*] 10/,  'as is that of a default with arithmetic');
+like(warnings_of('read_back'), qr/WARNING.*last_id/, 'and a function that reads the sequence');
+is(warnings_of('quiet'), q{}, 'a plain serial needs no warning');
+
+done_testing();
