@@ -41,8 +41,8 @@ is(
 is($node->sql('SELECT count(*) FROM target WHERE b <> v'), 0, 'in the order of the input');
 my ($records) = PostgreSQL::Test::Utils::run_command(
 	[
-		'pg_waldump', '--rmgr=Heap2',
-		'--limit=1',  "--start=$from",
+		'pg_waldump',    '--rmgr=Heap2',
+		"--start=$from", '--end=' . $node->lsn('flush'),
 		'--path=' . $node->data_dir . '/pg_wal'
 	]
 );

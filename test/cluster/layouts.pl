@@ -7,7 +7,7 @@ use Idgen::Test;
 use Test::More;
 
 # Which preset's IDs are larger depends on the year, so the clock starts on 2027-01-01.
-my $node = new_node('main', clock => 1_798_761_600 - time, conf => { 'idgen.node_id' => 9 });
+my $node   = new_node('main', clock => 1_798_761_600 - time, conf => { 'idgen.node_id' => 9 });
 my $DRAW   = 'SELECT idgen_snowflake()';
 my $ledger = new_ledger();
 
@@ -56,7 +56,8 @@ $ledger->is_rising('IDs rise through every change of layout');
 my $session = with_layout('twitter');
 fails($session->error($DRAW), '55000', 'below', 'a layout with smaller IDs fails');
 $session->run('CREATE TABLE orders (id bigserial)');
-fails($session->error(q{SELECT idgen_adopt('orders', 'id')}), '55000', 'below', 'and adopts nothing');
+fails($session->error(q{SELECT idgen_adopt('orders', 'id')}),
+	'55000', 'below', 'and adopts nothing');
 $node->restart;
 fails($node->session->error($DRAW), '55000', 'below', 'also after a restart');
 is(findings($node->session), 'error layout_behind', 'and the check says so');

@@ -106,13 +106,20 @@ $green->sql(
 	sprintf q{SELECT idgen_create_mask_key('key');
 	CREATE SUBSCRIPTION keys CONNECTION $$%s$$ PUBLICATION keys}, $blue->connstr('postgres')
 );
-wait_until('the copy of the keys fails', sub { $green->log_since($position) =~ /ERROR: +mask key/ });
-like($green->log_since($position), qr/differs from the publisher.*idgen_drop_mask_key/s,
-	'another secret under the same name holds replication up');
+wait_until('the copy of the keys fails',
+	sub { $green->log_since($position) =~ /ERROR: +mask key/ });
+like(
+	$green->log_since($position),
+	qr/differs from the publisher.*idgen_drop_mask_key/s,
+	'another secret under the same name holds replication up'
+);
 $green->sql(q{SELECT idgen_drop_mask_key('key')});
 $green->wait_for('SELECT count(*) = 1 FROM idgen_private.mask_key');
-is($green->sql(q{SELECT idgen_mask(1, 'key')}), $blue->sql(q{SELECT idgen_mask(1, 'key')}),
-	'until it is dropped, which lets the publisher\'s in');
+is(
+	$green->sql(q{SELECT idgen_mask(1, 'key')}),
+	$blue->sql(q{SELECT idgen_mask(1, 'key')}),
+	'until it is dropped, which lets the publisher\'s in'
+);
 $green->sql('DROP SUBSCRIPTION keys');
 
 my $session = $green->session;
