@@ -5,6 +5,7 @@ use warnings;
 
 use lib 'test/torture';
 use Idgen::Coordinator;
+use Idgen::Fleet qw(with_frozen_worker worker_of);
 use Test::More;
 use Time::HiRes      qw(sleep);
 use Torture::Clients qw(snowflakes tag);
@@ -15,7 +16,6 @@ use Torture::Server;
 my $LAYOUT = 'epoch=2020-01-01, tick=1ms, time=41, node=2, sequence=12';
 my $TTL    = 1;
 my @SKEWS  = (-2, -0.3, 0.5, 3);
-my $WORKER = q{backend_type = 'idgen lease'};
 my $SETUP  = q{
 	CREATE EXTENSION idgen;
 	CREATE TABLE work ();
@@ -60,7 +60,7 @@ sub occupy
 # Each way to cut a server off lasts while an action runs.
 my %ISOLATE = (
 	'freeze a server'       => sub { $_[0]{server}->freeze($_[1]) },
-	'freeze a lease worker' => sub { $_[0]{server}->freeze_process($WORKER, $_[1]) },
+	'freeze a lease worker' => sub { with_frozen_worker($_[0]{server}, $_[1]) },
 	'cut a route'           => sub { $_[0]{route}->cut; $_[1]->(); $_[0]{route}->mend },
 );
 
@@ -148,7 +148,7 @@ $run->inflict(
 	(map { isolations($_) } sort keys %ISOLATE),
 	'kill -9 a server'         => sub { restart('crash') },
 	'restart a server'         => sub { restart('stop') },
-	'terminate a lease worker' => sub { one_of(@places)->{server}->signal('TERM', $WORKER) },
+	'terminate a lease worker' => sub { kill 'TERM', worker_of(one_of(@places)->{server}) },
 	'step a clock'             => \&step_clock,
 	'kill -9 the coordinator'  => sub { take_away_coordinator('stop',   'start') },
 	'freeze the coordinator'   => sub { take_away_coordinator('freeze', 'thaw') },

@@ -4,12 +4,14 @@ package Idgen::Fleet;
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Exporter qw(import);
 use Idgen::Coordinator;
 use Idgen::Test;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-our @EXPORT_OK = qw(eventually fails_with findings new_member node_of worker_of);
+our @EXPORT_OK = qw(eventually fails_with findings new_member node_of with_frozen_worker worker_of);
 
 # A server whose coordinator has this URL. Options are settings without "idgen.", and new_node's clock.
 sub new_member
@@ -64,11 +66,33 @@ sub findings
 	);
 }
 
-# The process that took the server's last lease.
+# The process that talks to the coordinator. It has no database, so pg_stat_activity omits it.
 sub worker_of
 {
-	my ($node) = @_;
-	return ($node->log_since(0) =~ /\[(\d+)\] LOG:  idgen: leased node id/g)[-1];
+	my ($node)       = @_;
+	my ($postmaster) = slurp_file($node->data_dir . '/postmaster.pid') =~ /^(\d+)/;
+	my $is_worker    = sub {
+		(eval { slurp_file("/proc/$_/cmdline") } // q{}) =~ /idgen coordinator/;
+	};
+	return wait_until(
+		"the coordinator's worker runs",
+		sub {
+			my @children = split q{ }, slurp_file("/proc/$postmaster/task/$postmaster/children");
+			return (grep { $is_worker->() } @children)[0];
+		}
+	);
+}
+
+# Runs an action while that process is stopped.
+sub with_frozen_worker
+{
+	my ($node, $action) = @_;
+	my $worker = worker_of($node);
+	kill 'STOP', $worker;
+	my $done = eval { $action->(); 1 };
+	kill 'CONT', $worker;
+	croak $@ if !$done;
+	return;
 }
 
 1;
