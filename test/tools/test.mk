@@ -5,7 +5,7 @@ UPGRADE_TESTS += $(wildcard test/cluster/upgrade*.pl)
 
 SERVER_PACKAGES = gcc libc6-dev libssl-dev libkrb5-dev postgresql-PGMAJOR postgresql-server-dev-PGMAJOR \
 	perl libipc-run-perl libdbd-pg-perl
-TEST_PACKAGES += $(SERVER_PACKAGES) postgresql-PGMAJOR-pgtap libfaketime pgbouncer strace
+TEST_PACKAGES += $(SERVER_PACKAGES) postgresql-PGMAJOR-pgtap libfaketime pgbouncer
 
 PG_VERSIONS = 14 15 16 17 18
 JOBS ?= $(shell nproc)

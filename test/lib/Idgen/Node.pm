@@ -7,6 +7,7 @@ use warnings;
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp  qw(croak);
+use Cwd   qw(abs_path);
 use Fcntl qw(LOCK_EX);
 use Idgen::Clock;
 use Idgen::Session;
@@ -58,6 +59,9 @@ sub _allocate
 	mkdir $_ for $self->backup_dir, $self->archive_dir;
 	$self->{idgen_clock} = Idgen::Clock->new($self->basedir . '/clock', $options{clock})
 	  if defined $options{clock};
+	$self->{idgen_disk} =
+	  { LD_PRELOAD => abs_path('build/cluster/disk_shim.so'), %{ $options{disk} } }
+	  if $options{disk};
 	return $self;
 }
 
@@ -142,7 +146,11 @@ sub log_since
 sub start
 {
 	my ($self, %options) = @_;
-	local %ENV = (%ENV, $self->{idgen_clock} ? $self->{idgen_clock}->environment : ());
+	local %ENV = (
+		%ENV,
+		%{ $self->{idgen_disk} // {} },
+		$self->{idgen_clock} ? $self->{idgen_clock}->environment : ()
+	);
 	return $self->SUPER::start(%options);
 }
 

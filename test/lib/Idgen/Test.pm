@@ -17,6 +17,7 @@ $SIG{__DIE__} = sub { Test::More::diag("died: $_[0]") if defined $^S && !$^S };
 # Returns a running server with idgen created in the database "postgres". Options:
 #   conf         => { setting => value }   added to postgresql.conf
 #   clock        => OFFSET                 run under libfaketime, starting at this offset (0 is fine)
+#   disk         => { NAME => FILE }       or under test/cluster/disk_shim.c, with these variables
 #   version      => MAJOR                  another staged version of PostgreSQL (see ALSO)
 #   install_path => DIRECTORY              or any other installation
 #   initdb       => [ARGUMENTS]            run initdb afresh, rather than copy a template
