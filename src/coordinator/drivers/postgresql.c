@@ -106,6 +106,23 @@ ignore_notice(void *context, const char *message)
 {
 }
 
+/* A connection would report a malformed URL as if the server were out of reach. */
+static bool
+check_url(const char *url, IdgenProblem *problem)
+{
+	char *error = NULL;
+	PQconninfoOption *options = PQconninfoParse(url, &error);
+
+	if (error != NULL)
+		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "libpq does not accept the URL: %.*s.",
+					  (int) strcspn(error, "\n"), error);
+	else if (options == NULL)
+		idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+	PQfreemem(error);
+	PQconninfoFree(options);
+	return options != NULL;
+}
+
 static bool
 postgres_open(void *context, char *address, const char *password, IdgenWaiter *waiter,
 			  IdgenProblem *problem)
@@ -119,6 +136,8 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 	PGconn *postgres;
 
 	(void) snprintf(url, sizeof(url), "postgresql://%s", address);
+	if (!check_url(url, problem))
+		return false;
 	connection->waiter = waiter;
 	connection->postgres = postgres = PQconnectStartParams(names, values, true);
 	PQsetNoticeProcessor(postgres, ignore_notice, NULL);

@@ -112,6 +112,36 @@ await(Connection *connection, int submitted, IdgenProblem *problem)
 		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "ZooKeeper reported: %s.", zerror(code));
 }
 
+/* The client reports either fault as if the servers were out of reach. */
+static bool
+is_address(const char *hosts, const char *root)
+{
+	do
+	{
+		const char *end = hosts + strcspn(hosts, ",");
+		const char *colon = memrchr(hosts, ':', (size_t) (end - hosts));
+		char *rest;
+		long port;
+
+		if (colon == NULL || colon == hosts)
+			return false;
+		port = strtol(colon + 1, &rest, 10);
+		if (port < 1 || port > UINT16_MAX || rest != end)
+			return false;
+		hosts = end;
+	} while (*hosts++ == ',');
+
+	for (; *root != '\0'; root++)
+	{
+		size_t length = strcspn(root + 1, "/");
+
+		if ((unsigned char) *root < ' ' || *root == '?' ||
+			(*root == '/' && length <= 2 && strspn(root + 1, ".") == length))
+			return false;
+	}
+	return true;
+}
+
 static bool
 zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *waiter,
 			   IdgenProblem *problem)
@@ -130,6 +160,10 @@ zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *
 		root[end - 1] = '\0';
 	(void) snprintf(connection->root, sizeof(connection->root), "%s", *root ? root : DEFAULT_ROOT);
 	*root = '\0';
+	if (!is_address(address, connection->root))
+		return idgen_problem(
+			problem, IDGEN_FLEET_BAD_SETTING,
+			"A ZooKeeper URL is zookeeper://[user@]host:port[,host:port...][/path].");
 	if ((user == NULL) != (password == NULL))
 		return idgen_problem(
 			problem, IDGEN_FLEET_BAD_SETTING,
@@ -145,9 +179,8 @@ zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *
 		zookeeper_init2(address, on_event, SESSION_TIMEOUT_MS, NULL, connection, 0, ignore_log);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (connection->zookeeper == NULL)
-		return idgen_problem(
-			problem, IDGEN_FLEET_UNREACHABLE,
-			"Could not look up the ZooKeeper servers; the URL is zookeeper://[user@]host:port[,host:port...][/path].");
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+							 "Could not look up the ZooKeeper servers.");
 
 	while (zoo_state(connection->zookeeper) != ZOO_CONNECTED_STATE)
 		if (!await_bell(connection, problem))
