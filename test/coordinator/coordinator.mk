@@ -10,5 +10,10 @@ $(BUILD)/test/coordinator/%.o: override CPPFLAGS += -Itest
 $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard src/core/*.c src/coordinator/*.c))
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
-PG_TESTS += test/coordinator/shards_redis.pl
-OTHER_TESTS += test/coordinator/shards_postgresql.pl test/coordinator/shards_zookeeper.pl
+PG_TESTS += test/coordinator/leases.pl
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,outage postgresql redis settings zookeeper)
+
+test/coordinator/leases.pl test/torture/fleet.pl: build/coordinator/select_shim.so
+build/coordinator/select_shim.so: test/coordinator/select_shim.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -fPIC -shared -o $@ $<

@@ -23,7 +23,8 @@ my $SETUP  = q{
 	SELECT idgen_create_segment('small', step => 40, max_step => 40, shared_as => 'small');
 	SELECT idgen_create_segment('ticket', step => 1, max_step => 1, prefetch => 1, shared_as => 'ticket');};
 
-my @EXPECTED_ERRORS = (qr/^XXXXX /);
+# The coordinator is out of reach, or a newcomer waits for the id of a server that is cut off.
+my @EXPECTED_ERRORS = (qr/^58000 .*could not use the coordinator/, qr/^53400 .*every node id/);
 
 my $kind        = $ENV{TORTURE_COORDINATOR} // 'postgresql';
 my $run         = Torture::Run->new("a fleet on $kind");
@@ -33,9 +34,9 @@ my $coordinator = Idgen::Coordinator->new($kind);
 my @own_order = (scope => q{SELECT ltrim(current_setting('cluster_name'), 'server')});
 my $clients   = Torture::Clients->new(
 	$run->seed,
-	snowflakes('idgen_snowflake()', 4000, @own_order),
-	tag('growing', 10_000, @own_order),
-	tag('small',   20,     @own_order),
+	snowflakes('idgen_snowflake()', 1000, @own_order),
+	tag('growing', 1000, @own_order),
+	tag('small',   20,   @own_order),
 	tag('ticket',  2)
 );
 

@@ -22,7 +22,7 @@ sub environment
 	my ($library) = glob '/usr/lib{/*,64,}/faketime/libfaketimeMT.so.1';
 	croak 'libfaketime is not installed' if !$library || !-e $library;
 	return (
-		LD_PRELOAD                   => $library,
+		LD_PRELOAD                   => join(q{ }, $ENV{IDGEN_CLOCK_SHIM} // (), $library),
 		FAKETIME_TIMESTAMP_FILE      => $self->{file},
 		FAKETIME_NO_CACHE            => 1,
 		FAKETIME_DONT_FAKE_MONOTONIC => 1,

@@ -9,6 +9,7 @@ package Idgen::Coordinator;
 #   $redis->freeze; $redis->thaw;    it answers nobody
 #   $redis->stop; $redis->start;     kill -9, keeping its data
 #   $redis->wipe;                    it loses everything, and runs on
+#   $redis->record('node.7');        a record of fleet 0 as "number text", read by the server's own client
 use strict;
 use warnings;
 

@@ -4,14 +4,21 @@ package Idgen::Fleet;
 use strict;
 use warnings;
 
-use Carp qw(croak);
-use Exporter qw(import);
+use Carp       qw(croak);
+use Cwd        qw(getcwd);
+use Exporter   qw(import);
+use File::Temp qw(tempfile);
 use Idgen::Coordinator;
+use Idgen::Steps qw(fails);
 use Idgen::Test;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-our @EXPORT_OK = qw(eventually fails_with findings new_member node_of with_frozen_worker worker_of);
+our @EXPORT_OK = qw(eventually fails_with findings keeps_secret new_member node_of password_file
+  point status_error with_frozen_worker worker_of);
+
+# A lease follows the worker's clock, which must therefore be the sessions'.
+$ENV{IDGEN_CLOCK_SHIM} = getcwd() . '/build/coordinator/select_shim.so';
 
 # A server whose coordinator has this URL. Options are settings without "idgen.", and new_node's clock.
 sub new_member
@@ -52,8 +59,47 @@ sub fails_with
 {
 	my ($node, $expression, $sqlstate, $pattern, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $error = $node->session->error("SELECT $expression");
-	return like("@{$error}{qw(sqlstate message detail hint)}", qr/^$sqlstate .*$pattern/s, $name);
+	return fails($node->session->error("SELECT $expression"), $sqlstate, $pattern, $name);
+}
+
+# Gives a running server another coordinator, and a password file or none.
+sub point
+{
+	my ($node, $url, $password_file) = @_;
+	$node->reconfigure(
+		'idgen.coordinator'               => $url,
+		'idgen.coordinator_password_file' => $password_file // q{}
+	);
+	return;
+}
+
+sub password_file
+{
+	my ($password) = @_;
+	my ($file, $path) = tempfile(TMPDIR => 1);
+	print {$file} "$password\n";
+	close $file or croak "could not write $path: $!";
+	return $path;
+}
+
+# The status's error. A call would first sit out some seconds, in case the trouble passes.
+sub status_error
+{
+	my ($node) = @_;
+	my $session = $node->session;
+	return wait_until('the status shows an error',
+		sub { $session->value('SELECT coordinator_error FROM idgen_status') });
+}
+
+# A check that neither the server's log nor anything that a superuser can ask for matches.
+sub keeps_secret
+{
+	my ($node, $secret, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $session = $node->session;
+	my @shown   = map { $session->column("SELECT shown::text FROM $_ shown") }
+	  qw(idgen_status idgen_segments idgen_check() pg_settings pg_stat_activity);
+	return is(join("\n", grep { /$secret/ } @shown, split /\n/, $node->log_since(0)), q{}, $name);
 }
 
 # The coordinator's rows of idgen_check(), as "severity code object, ...".

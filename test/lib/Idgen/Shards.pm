@@ -1,6 +1,6 @@
 package Idgen::Shards;
 
-# Two servers and a copy of one, through a coordinator's outage and its loss of everything.
+# Two servers and a copy of one, through a coordinator's crash and its loss of everything.
 use strict;
 use warnings;
 
@@ -54,6 +54,32 @@ sub check_sharing
 	return;
 }
 
+sub check_names
+{
+	my ($coordinator, $east) = @_;
+	my %key_of = (
+		"x\r\nFLUSHALL\r\n" => 'x%0D%0AFLUSHALL%0D%0A',
+		'%s %b %n'          => '%25s%20%25b%20%25n',
+		'../fleet'          => '..%2Ffleet',
+		q{'); --}           => '%27%29%3B%20--',
+	);
+	my $session = $east->session;
+	for my $name (sort keys %key_of)
+	{
+		$session->run(
+			'SELECT idgen_create_segment($1, max_step => 1000, prefetch => 1, shared_as => $1)',
+			$name);
+		is(
+			$session->value('SELECT idgen_segment($1)', $name) . q{, }
+			  . $coordinator->record("counter.$key_of{$name}"),
+			'1, 1000 v1 start=1 increment=1 max_value=9223372036854775807 lost=0',
+			"a name stays text, in a record of its own: $key_of{$name}"
+		);
+		$session->run('SELECT idgen_drop_segment($1)', $name);
+	}
+	return;
+}
+
 sub check_clone
 {
 	my ($east, $ledger) = @_;
@@ -68,29 +94,19 @@ sub check_clone
 	return;
 }
 
-sub check_outage
+sub check_crash
 {
 	my ($coordinator, $east, $ledger) = @_;
 	my $node = node_of($east);
-	$east->sql(
-		q{SELECT idgen_create_segment('bulk', shared_as => 'bulk'); SELECT idgen_segment('bulk')});
+	my $last = $east->sql(q{SELECT idgen_segment('ticket')});
 
 	$coordinator->stop;
-	$east->wait_for('SELECT coordinator_error IS NOT NULL FROM idgen_status');
-	is(findings($east), 'warning coordinator_error idgen.coordinator', 'the check shows an outage');
 	$ledger->add($east->session->draw('idgen_snowflake()', 10_000));
-	is($east->sql(q{SELECT max(idgen_segment('bulk')) FROM generate_series(2, 1000)}),
-		1000, 'the lease and the batch in memory ride it out');
-	fails_with(
-		$east, q{idgen_segment('bulk')}, '58000',
-		'could not use the coordinator',
-		'after the batch, a call fails and names the cause'
-	);
-
 	$coordinator->start;
-	cmp_ok(eventually($east, q{idgen_segment('bulk')}), '>', 1000, 'service resumes unaided');
+	cmp_ok(eventually($east, q{idgen_segment('ticket')}),
+		'>', $last, 'a counter survives kill -9 of the coordinator');
 	$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
-	is(node_of($east), $node, 'under the same node id');
+	is(node_of($east), $node, 'and so does a lease');
 	return;
 }
 
@@ -122,21 +138,21 @@ sub check_loss
 	return;
 }
 
+# Ends with the coordinator wiped, and returns one of the servers, still running, for further checks.
 sub check_shards
 {
-	my ($kind) = @_;
-	my $coordinator = Idgen::Coordinator->new($kind);
-	my ($east, $west) =
-	  map { new_member("${kind}_$_", $coordinator->url, lease_ttl => '1h') } qw(east west);
+	my ($coordinator) = @_;
+	my ($east, $west) = map { new_member($_, $coordinator->url, lease_ttl => '1h') } qw(east west);
 	my $ledger = new_ledger();
 
 	check_sharing($east, $west, $ledger);
+	check_names($coordinator, $east);
 	check_clone($east, $ledger);
-	check_outage($coordinator, $east, $ledger);
+	check_crash($coordinator, $east, $ledger);
 	check_loss($coordinator, $east, $west);
-	$ledger->is_unique("$kind: no ID was repeated");
-	$_->stop for $east, $west, $coordinator;
-	return;
+	$ledger->is_unique('no ID was repeated');
+	$west->stop;
+	return $east;
 }
 
 1;

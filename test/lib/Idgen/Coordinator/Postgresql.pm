@@ -56,6 +56,13 @@ sub pids
 	return ($postmaster, @children);
 }
 
+sub record
+{
+	my ($self, $key) = @_;
+	return $self->{node}
+	  ->session->value(q{SELECT number || ' ' || text FROM idgen_fleet WHERE key = $1}, $key);
+}
+
 sub wipe
 {
 	my ($self) = @_;

@@ -63,6 +63,12 @@ sub wipe
 	return;
 }
 
+sub record
+{
+	my ($self, $key) = @_;
+	return $self->command('HMGET', "idgen:$key", 'number', 'text') =~ tr/\n/ /r;
+}
+
 # Returns what redis-cli prints for these arguments.
 sub command
 {

@@ -6,8 +6,10 @@ use warnings;
 
 use parent 'Idgen::Coordinator';
 
+use Carp       qw(croak);
 use File::Path qw(remove_tree);
 use Idgen::Daemon;
+use Idgen::Wait qw(wait_until);
 use IO::Select;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(append_to_file);
@@ -35,8 +37,8 @@ sub init
 			"dataDir=$directory",
 			"clientPort=$self->{ports}{$member}",
 			qw(clientPortAddress=127.0.0.1 tickTime=200 initLimit=100 syncLimit=25 maxClientCnxns=0),
-			qw(admin.enableServer=false 4lw.commands.whitelist=srvr,cons preAllocSize=1024),
-			@peers > 1 ? @peers : (),
+			qw(admin.enableServer=false 4lw.commands.whitelist=srvr,dump preAllocSize=1024),
+			@peers > 1 ? (@peers, 'maxSessionTimeout=2000') : (),
 			q{}
 		);
 	}
@@ -92,6 +94,38 @@ sub wipe
 	$self->stop;
 	remove_tree("$self->{directory}/$_/version-2") for $self->members;
 	return $self->start;
+}
+
+# In ZooKeeper's wire protocol, since its shell takes a second to start: connect, then getData.
+sub record
+{
+	my ($self, $key) = @_;
+	my $socket = Idgen::Daemon::connect_to($self->{port}) or croak "could not connect: $!";
+	my $answer;
+	for my $request (
+		pack('N q> N q> N/a', 0, 0, 4000, 0, "\0" x 16),
+		pack 'N N N/a C',
+		1, 4, "/idgen/fleet0/$key", 0
+	  )
+	{
+		print {$socket} pack 'N/a', $request;
+		read $socket, my $length, 4 or croak 'ZooKeeper closed the connection';
+		read $socket, $answer, unpack 'N', $length;
+	}
+	return length $answer > 16 ? unpack 'x16 N/a', $answer : undef;
+}
+
+# The ids of the sessions that have not expired.
+sub sessions
+{
+	my ($self) = @_;
+	my $dump = wait_until(
+		'the leader lists its sessions',
+		sub {
+			($self->ask($self->leader // 1, 'dump') =~ /(Session Sets.*)ephemeral nodes dump/s)[0];
+		}
+	);
+	return $dump =~ /^\s+(0x[[:xdigit:]]+)$/mg;
 }
 
 sub leader

@@ -1,0 +1,77 @@
+# A PostgreSQL database as the coordinator, and the least that its role needs.
+use strict;
+use warnings;
+
+use Idgen::Coordinator;
+use Idgen::Fleet  qw(eventually findings keeps_secret password_file point status_error);
+use Idgen::Manual qw(sql_blocks);
+use Idgen::Shards qw(check_shards);
+use Idgen::Test;
+use Test::More;
+
+my $PASSWORD = q{hunter2 'a' \\ @:/};
+my $RISK     = 'warning coordinator_not_durable idgen.coordinator';
+
+my $coordinator = Idgen::Coordinator->new('postgresql');
+my $node        = check_shards($coordinator);
+my $central     = $coordinator->node;
+my $url         = 'postgresql://idgen@127.0.0.1:' . $central->port . '/central';
+$node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+
+is(findings($node), $RISK, 'the check warns of fsync = off');
+unlink $central->data_dir . '/pg_hba.conf';
+$central->append_conf('pg_hba.conf',
+	"local all all trust\nhost all all 127.0.0.1/32 scram-sha-256");
+$central->reconfigure(fsync => 'on');
+
+my ($setup) = grep { /CREATE ROLE idgen/ } map { $_->{sql} } sql_blocks('docs/fleet.md');
+$central->sql('CREATE DATABASE central');
+$central->sql("REVOKE ALL ON SCHEMA public FROM PUBLIC; $setup", 'central');
+my $admin = $central->session(dbname => 'central');
+$admin->run('ALTER ROLE idgen PASSWORD ' . $admin->dbh->quote($PASSWORD));
+
+point($node, $url, password_file('hunter3'));
+like(
+	status_error($node),
+	qr/password authentication failed for user "idgen"/,
+	'a wrong password is named'
+);
+keeps_secret($node, 'hunter', 'and not shown');
+
+# The server's lease is put back at the new place, which takes the same rights as a first one.
+point($node, $url, password_file($PASSWORD));
+$node->sql(
+	q{SELECT idgen_create_segment('order', step => 1, max_step => 1, prefetch => 1, shared_as => 'order')}
+);
+is_deeply(
+	[ $node->session->draw(q{idgen_segment('order')}, 3) ],
+	[ 1 .. 3 ],
+	"the manual's role can share a tag"
+);
+$node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+is($admin->value(q{SELECT count(*) FROM idgen.idgen_fleet WHERE key LIKE 'node.%'}),
+	1, 'and hold a lease');
+is(findings($node), q{}, 'a durable coordinator passes the check');
+
+$admin->run('ALTER TABLE idgen.idgen_fleet SET UNLOGGED');
+is(findings($node), $RISK, 'an unlogged table does not');
+
+$admin->run('REVOKE SELECT ON idgen.idgen_fleet FROM idgen');
+like(
+	status_error($node),
+	qr/permission denied for table idgen_fleet/,
+	'a missing privilege is named'
+);
+$admin->run('GRANT SELECT ON idgen.idgen_fleet TO idgen');
+is(eventually($node, q{idgen_segment('order')}), 4, 'and a grant mends it');
+
+$node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+$admin->run('DROP TABLE idgen.idgen_fleet');
+like(
+	status_error($node),
+	qr/Table idgen_fleet is missing, and could not be created: permission denied/,
+	'so is a missing table'
+);
+keeps_secret($node, 'hunter', 'no password reaches a log or a view');
+
+done_testing();

@@ -1,0 +1,116 @@
+# Redis as the coordinator: its ways to log in, and its ways to lose a counter.
+use strict;
+use warnings;
+
+use Idgen::Coordinator;
+use Idgen::Fleet  qw(fails_with findings keeps_secret password_file point status_error);
+use Idgen::Shards qw(check_shards);
+use Idgen::Test;
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $PASSWORD = q{hunter2 %s 'a' "b"};
+my $WARNING  = 'warning coordinator_%s idgen.coordinator';
+
+my $redis   = Idgen::Coordinator->new('redis');
+my $node    = check_shards($redis);
+my $address = '127.0.0.1:' . $redis->port;
+$node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+
+# Makes a tag that asks Redis for every ID, and returns its first.
+sub first_of
+{
+	my ($tag) = @_;
+	$node->sql(
+		"SELECT idgen_create_segment('$tag', step => 1, max_step => 1, prefetch => 1, shared_as => '$tag')"
+	);
+	return $node->sql("SELECT idgen_segment('$tag')");
+}
+
+is(findings($node), q{}, 'a durable Redis that evicts nothing passes the check');
+for my $case (
+	[ appendfsync                 => 'everysec',     'always',     'not_durable' ],
+	[ 'no-appendfsync-on-rewrite' => 'yes',          'no',         'not_durable' ],
+	[ 'maxmemory-policy'          => 'allkeys-lru',  'noeviction', 'evicts' ],
+	[ 'maxmemory-policy'          => 'volatile-lru', 'noeviction' ],
+	[ appendonly                  => 'no',           'yes', 'not_durable' ],
+  )
+{
+	my ($setting, $value, $safe, $code) = @{$case};
+	$redis->command(qw(CONFIG SET), $setting, $value);
+	is(findings($node), $code ? sprintf($WARNING, $code) : q{}, "the check on $setting $value");
+	like(
+		$node->sql('SELECT problem FROM idgen_check()'),
+		qr/set $setting $safe in redis/,
+		'says what to set'
+	) if $code;
+	$redis->command(qw(CONFIG SET), $setting, $safe);
+}
+
+first_of('rewound');
+$node->session->draw(q{idgen_segment('rewound')}, 9);
+$redis->command(qw(HSET idgen:counter.rewound number 4));
+fails_with(
+	$node, q{idgen_segment('rewound')}, 'XX001',
+	'has gone back',
+	'a rewound counter is an error'
+);
+$redis->command(qw(HSET idgen:counter.rewound number 10));
+fails_with(
+	$node, q{idgen_segment('rewound')}, 'XX001',
+	'has gone back',
+	'which catching up does not end'
+);
+$node->sql(q{SELECT idgen_advance_segment('rewound', 10)});
+is($node->sql(q{SELECT idgen_segment('rewound')}), 11, 'but an advance does');
+
+$redis->command(qw(DEL idgen:counter.rewound));
+fails_with($node, q{idgen_create_segment('newcomer', shared_as => 'rewound')},
+	'XX001', 'went missing', 'a new tag does not start a deleted counter afresh');
+
+first_of('evicted');
+$redis->command(qw(CONFIG SET maxmemory-policy allkeys-random maxmemory 1));
+wait_until('Redis evicts the counter', sub { !$redis->command(qw(EXISTS idgen:counter.evicted)) });
+$redis->command(qw(CONFIG SET maxmemory-policy noeviction maxmemory 0));
+fails_with($node, q{idgen_segment('evicted')}, 'XX001', 'is lost',
+	'an evicted counter is an error');
+$node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+
+point($node, 'redis://' . $redis->socket_path . '?db=5');
+is(first_of('socket'),                                         1, 'a Unix socket works');
+is($redis->command(qw(-n 5 HGET idgen:counter.socket number)), 1, 'with a database number');
+point($node, "redis://$address/5");
+is($node->sql(q{SELECT idgen_segment('socket')}), 2, 'which is the same over TCP');
+point($node, "redis://$address/64");
+like(status_error($node), qr/DB index is out of range/, 'a database that is not there is named');
+
+my ($rights) = slurp_file('docs/fleet.md') =~ /^ACL SETUSER idgen on >\S+ (.*)/m
+  or die "the manual has no ACL\n";
+$redis->command(qw(ACL SETUSER idgen on), ">$PASSWORD", split q{ }, $rights);
+point($node, "redis://idgen\@$address/5", password_file($PASSWORD));
+is(first_of('acl'), 1, "an ACL user with the manual's rights can share a tag");
+is($node->sql(q{SELECT idgen_segment('acl')}), 2, 'and add to it');
+$node->wait_for(
+	'SELECT lease_expires_at IS NOT NULL AND coordinator_error IS NULL FROM idgen_status');
+is(findings($node), q{}, 'and hold a lease, and check the settings');
+$redis->command(qw(ACL SETUSER idgen -config));
+is(
+	findings($node),
+	sprintf($WARNING, 'unverified'),
+	'without CONFIG GET the check says that it cannot tell'
+);
+
+$redis->command(qw(CONFIG SET requirepass), $PASSWORD);
+point($node, "redis://$address/5");
+like(status_error($node), qr/NOAUTH/, 'a missing password is named');
+my $file = password_file('hunter3');
+point($node, "redis://$address/5", $file);
+like(status_error($node), qr/refused the user name or password/, 'so is a wrong one');
+keeps_secret($node, 'hunter', 'which is not shown');
+rename password_file($PASSWORD), $file or die "could not replace $file: $!\n";
+$node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+is($node->sql(q{SELECT idgen_segment('acl')}),
+	3, 'a corrected password file takes effect with no reload');
+keeps_secret($node, 'hunter', 'no password reaches a log or a view');
+
+done_testing();

@@ -1,0 +1,90 @@
+# ZooKeeper as the coordinator: its logins, and an ensemble that loses its leader or a session.
+use strict;
+use warnings;
+
+use Idgen::Coordinator;
+use Idgen::Fleet qw(eventually keeps_secret new_member node_of password_file point status_error
+  with_frozen_worker);
+use Idgen::Shards qw(check_shards);
+use Idgen::Test;
+use List::Util qw(none);
+use Test::More;
+
+my $TICKET = q{idgen_segment('ticket')};
+my $CREATE =
+  q{idgen_create_segment('ticket', step => 1, max_step => 1, prefetch => 1, shared_as => 'ticket')};
+
+sub check_logins
+{
+	my $zookeeper = Idgen::Coordinator->new('zookeeper');
+	my $node      = check_shards($zookeeper);
+	my $place     = '127.0.0.1:' . $zookeeper->port . '/private/fleet';
+	$node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+
+	point($node, "zookeeper://idgen\@$place", password_file('hunter2'));
+	$node->sql("SELECT $CREATE");
+	is($node->sql("SELECT $TICKET"), 1, 'a user with a password can share a tag');
+	point($node, "zookeeper://$place");
+	like(status_error($node), qr/not authenticated/, 'whose znodes are closed to others');
+	point($node, "zookeeper://idgen\@$place", password_file('hunter3'));
+	like(status_error($node), qr/not authenticated/, 'and to a wrong password');
+	keeps_secret($node, 'hunter', 'no password reaches a log or a view');
+	$_->stop for $node, $zookeeper;
+	return;
+}
+
+sub check_ensemble
+{
+	my $ensemble = Idgen::Coordinator->new('zookeeper', members => 3);
+	my @nodes    = map { new_member($_, $ensemble->url, lease_ttl => '1h') } qw(north south);
+	my $ledger   = new_ledger();
+	eventually($_, $CREATE) for @nodes;
+	my @ids = map { node_of($_) } @nodes;
+
+	# A call may fail during the election, so these keep what they were given and go on.
+	$_->sql(
+		qq{CREATE TABLE stop (); CREATE FUNCTION tickets() RETURNS SETOF bigint LANGUAGE plpgsql AS \$\$
+		BEGIN
+			WHILE NOT EXISTS (TABLE stop) LOOP
+				BEGIN RETURN NEXT $TICKET; EXCEPTION WHEN system_error THEN NULL; END;
+				PERFORM pg_sleep(0.001);
+			END LOOP;
+		END\$\$}
+	) for @nodes;
+	my @sessions = map { $_->session } @nodes;
+	$_->start('SELECT tickets()')                          for @sessions;
+	$_->wait_for('SELECT max_id > 20 FROM idgen_segments') for @nodes;
+	my $leader = $ensemble->leader;
+	$ensemble->stop($leader);
+	wait_until('another member leads', sub { $ensemble->leader });
+	my $reached = eventually($nodes[0], $TICKET);
+	$_->wait_for("SELECT max_id > $reached + 20 FROM idgen_segments") for @nodes;
+	$_->sql('INSERT INTO stop DEFAULT VALUES')                        for @nodes;
+	$ledger->add_concurrent([$reached], map { [ $_->finish ] } @sessions);
+	$ledger->is_rising('two servers draw through the loss of the leader');
+	is_deeply([ map { node_of($_) } @nodes ], \@ids, 'and keep their node ids');
+
+	$nodes[1]->stop;
+	my %before = map { $_ => 1 } $ensemble->sessions;
+	ok(%before, 'the remaining server has a session');
+	with_frozen_worker(
+		$nodes[0],
+		sub {
+			wait_until(
+				'the session expires',
+				sub {
+					none { $before{$_} } $ensemble->sessions;
+				}
+			);
+		}
+	);
+	$ledger->add(eventually($nodes[0], $TICKET));
+	$ledger->is_rising('a counter goes on after the session has expired');
+	$nodes[0]->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+	is(node_of($nodes[0]), $ids[0], 'and so does the lease');
+	return;
+}
+
+check_logins();
+check_ensemble();
+done_testing();
