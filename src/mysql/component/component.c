@@ -1,0 +1,236 @@
+/*
+ * component.c
+ *		The MySQL component: registers the engine's functions, settings and status.
+ */
+#include <string.h>
+#include <time.h>
+
+#include "mysql/component/abi.h"
+#include "mysql/engine.h"
+#include "mysql/functions.h"
+#include "mysql/settings.h"
+
+#define NAME "idgen"
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+/* How long UNINSTALL waits for statements that use a function. */
+#define UNINSTALL_WAIT_US 5000000
+
+static Services services;
+
+static bool
+init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
+{
+	if (idgen_function_init(function, udf, args, message))
+		return true;
+	for (unsigned i = 0; i < args->count; i++)
+		if (function->arguments[i] == 'n')
+			services.mysql_udf_metadata->set_argument(args, "charset", i, "utf8mb4");
+	if (function->result == IDGEN_RESULT_UUID || function->result == IDGEN_RESULT_TEXT)
+		services.mysql_udf_metadata->set_result(udf, "charset", "ascii");
+	return false;
+}
+
+#define DEFINE_INIT(name, ...)                                                                     \
+	static const IdgenFunction function_##name = IDGEN_DESCRIBE_FUNCTION(name, __VA_ARGS__);       \
+	static bool init_##name(IdgenUdf *udf, IdgenUdfArgs *args, char *message)                      \
+	{                                                                                              \
+		return init_function(&function_##name, udf, args, message);                                \
+	}
+IDGEN_FUNCTIONS(DEFINE_INIT)
+
+#define LIST_FUNCTION(name, ...)                                                                   \
+	{&function_##name, (AnyFunction) idgen_udf_##name, (AnyFunction) init_##name, false},
+static struct
+{
+	const IdgenFunction *function;
+	AnyFunction run;
+	AnyFunction init;
+	bool registered;
+} functions[] = {IDGEN_FUNCTIONS(LIST_FUNCTION)};
+
+static bool
+add_functions(void)
+{
+	for (size_t i = 0; i < LENGTH(functions); i++)
+	{
+		const IdgenFunction *function = functions[i].function;
+
+		if (!functions[i].registered &&
+			services.udf_registration->add(
+				function->name,
+				function->result == IDGEN_RESULT_INTEGER ? IDGEN_UDF_INTEGER : IDGEN_UDF_STRING,
+				functions[i].run, functions[i].init, (AnyFunction) idgen_function_deinit) != 0)
+			return false;
+		functions[i].registered = true;
+	}
+	return true;
+}
+
+/* The server keeps a function that a statement is using. */
+static bool
+remove_functions(void)
+{
+	int64_t deadline_us = idgen_system_monotonic_us() + UNINSTALL_WAIT_US;
+
+	for (size_t i = 0; i < LENGTH(functions); i++)
+	{
+		int present = true;
+
+		while (functions[i].registered &&
+			   services.udf_registration->remove(functions[i].function->name, &present) != 0 &&
+			   present)
+		{
+			if (idgen_system_monotonic_us() > deadline_us)
+				return false;
+			nanosleep(&(struct timespec){0, 200000}, NULL);
+		}
+		functions[i].registered = false;
+	}
+	return true;
+}
+
+/* The server may set a variable while the others are still being registered. */
+static IdgenAtomic started;
+
+static void
+publish(void)
+{
+	if (idgen_load(&started))
+		idgen_settings_publish();
+}
+
+static void
+update_number(Thd *thd, Variable *variable, void *target, const void *saved)
+{
+	*(long long *) target = *(const long long *) saved;
+	publish();
+}
+
+static int
+check_text(Thd *thd, Variable *variable, void *saved, Value *value)
+{
+	int length = 0;
+	const char *text = value->text(value, NULL, &length); /* kept for the statement */
+
+	*(const char **) saved = text;
+	return !idgen_settings_check(variable->name, text);
+}
+
+/* The server has made a copy, and frees the old one. */
+static void
+update_text(Thd *thd, Variable *variable, void *target, const void *saved)
+{
+	*(char **) target = *(char *const *) saved;
+	publish();
+}
+
+static bool
+add_number(const char *name, long long *target, const long long limits[3], const char *comment)
+{
+	long long copy[] = {limits[0], limits[1], limits[2], 0};
+
+	return services.component_sys_variable_register->add(NAME, name, VARIABLE_LONGLONG, comment,
+														 NULL, update_number, copy, target) == 0;
+}
+
+static bool
+add_text(const char *name, char **target, const char *initial, bool read_only, const char *comment)
+{
+	int flags = VARIABLE_STRING | VARIABLE_ALLOCATED | (read_only ? VARIABLE_READ_ONLY : 0);
+
+	return services.component_sys_variable_register->add(NAME, name, flags, comment, check_text,
+														 update_text, &initial, target) == 0;
+}
+
+#define ADD_NUMBER(name, initial, min, max, comment)                                               \
+	&&add_number(#name, &idgen_variables.name, (const long long[]){initial, min, max}, comment)
+#define ADD_TEXT(name, ...) &&add_text(#name, &idgen_variables.name, __VA_ARGS__)
+
+static bool
+add_settings(void)
+{
+	idgen_variables = (IdgenVariables){0};
+	return true IDGEN_NUMBER_SETTINGS(ADD_NUMBER) IDGEN_TEXT_SETTINGS(ADD_TEXT);
+}
+
+#define REMOVE_SETTING(name, ...) services.component_sys_variable_unregister->remove(NAME, #name);
+
+static void remove_settings(void){IDGEN_NUMBER_SETTINGS(REMOVE_SETTING)
+									  IDGEN_TEXT_SETTINGS(REMOVE_SETTING)}
+
+#define DEFINE_STATUS(name)                                                                        \
+	static int show_##name(Thd *thd, StatusVariable *variable, char *buffer)                       \
+	{                                                                                              \
+		buffer[0] = '\0';                                                                          \
+		idgen_show_##name(buffer);                                                                 \
+		variable->type = SHOW_CHAR;                                                                \
+		variable->value = buffer;                                                                  \
+		return 0;                                                                                  \
+	}
+IDGEN_STATUS_VARIABLES(DEFINE_STATUS)
+
+#define LIST_STATUS(name) {NAME "." #name, (void *) show_##name, SHOW_FUNC, SHOW_SCOPE_GLOBAL},
+	static StatusVariable status_variables[] = {
+		IDGEN_STATUS_VARIABLES(LIST_STATUS){NULL, NULL, 0, 0}};
+
+static int
+stop(void)
+{
+	/* Calls fail from here on, which ends the statements that would keep a function in use. */
+	idgen_store(&started, false);
+	idgen_engine_stop();
+	if (!remove_functions())
+	{
+		idgen_warn("could not uninstall while a statement is using a function; try again");
+		idgen_store(&started, true);
+		idgen_engine_start();
+		add_functions();
+		return 1;
+	}
+	services.status_variable_registration->remove(status_variables);
+	remove_settings();
+	return 0;
+}
+
+static int
+start(void)
+{
+	idgen_services = services;
+	if (add_settings())
+	{
+		idgen_store(&started, true);
+		idgen_engine_start();
+		if (services.status_variable_registration->add(status_variables) == 0 && add_functions())
+			return 0;
+	}
+	stop();
+	return 1;
+}
+
+#define REQUIRE(name)                                                                              \
+	{                                                                                              \
+#name, &services.name                                                                      \
+	}
+
+extern const Component *list_components(void) IDGEN_EXPORT_AS("list_components");
+
+const Component *
+list_components(void)
+{
+	static const Pair none[] = {{NULL, NULL}};
+	static const Pair required[] = {REQUIRE(udf_registration),
+									REQUIRE(mysql_udf_metadata),
+									REQUIRE(component_sys_variable_register),
+									REQUIRE(component_sys_variable_unregister),
+									REQUIRE(status_variable_registration),
+									REQUIRE(mysql_thd_store),
+									REQUIRE(mysql_simple_error_log),
+									REQUIRE(mysql_command_thread),
+									REQUIRE(mysql_admin_session),
+									{NULL, NULL}};
+	static const Pair metadata[] = {{"idgen.version", IDGEN_VERSION}, {NULL, NULL}};
+	static const Component component = {NAME, none, required, metadata, start, stop};
+
+	return &component;
+}

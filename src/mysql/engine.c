@@ -1,0 +1,162 @@
+/*
+ * engine.c
+ *		Starting and stopping, and the status variables.
+ */
+#include "mysql/engine.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/node.h"
+#include "mysql/leases.h"
+#include "mysql/snowflakes.h"
+#include "mysql/tags.h"
+#include "mysql/text.h"
+#include "mysql/work.h"
+
+#define SHOW(name) void idgen_show_##name(char text[IDGEN_MESSAGE_SIZE])
+
+void
+idgen_engine_start(void)
+{
+	const IdgenConfig *config;
+
+	idgen_snowflakes_prepare();
+	idgen_snowflakes_expire();
+	idgen_catalog_expire();
+	idgen_settings_publish();
+	idgen_leases_start();
+
+	config = idgen_config();
+	if (config->snowflake_error.code != 0)
+		idgen_warn("%s", config->snowflake_error.message);
+	else if (config->node == IDGEN_NODE_UNSET && config->coordinator[0] == '\0')
+		idgen_warn(IDGEN_SETTING "node_id is not set, so this server is node 0; any second server"
+								 " needs a node id of its own");
+}
+
+void
+idgen_engine_stop(void)
+{
+	idgen_settings_withdraw();
+	idgen_leases_stop();
+}
+
+static void
+show_text(char *text, const char *value)
+{
+	snprintf(text, IDGEN_MESSAGE_SIZE, "%s", value);
+}
+
+static void
+show_number(char *text, int64_t value)
+{
+	snprintf(text, IDGEN_MESSAGE_SIZE, "%" PRId64, value);
+}
+
+/* A lease that is good at this moment, of a node id that is leased or not. */
+static bool
+find_lease(IdgenLease *lease)
+{
+	const IdgenConfig *config = idgen_config();
+
+	*lease = config->rules.lease;
+	return config->snowflake_error.code == 0 &&
+		   (config->coordinator[0] == '\0' || idgen_leases_get(config, lease)) &&
+		   lease->deadline_us > idgen_system_monotonic_us();
+}
+
+SHOW(node_id)
+{
+	IdgenLease lease;
+
+	if (find_lease(&lease))
+		show_number(text, lease.node);
+}
+
+SHOW(node_source)
+{
+	const IdgenConfig *config = idgen_config();
+
+	if (config->node != IDGEN_NODE_UNSET)
+		show_text(text, "setting");
+	else if (config->snowflake_error.code == 0)
+		show_text(text, config->coordinator[0] == '\0' ? "default" : "lease");
+}
+
+SHOW(layout)
+{
+	const IdgenConfig *config = idgen_config();
+
+	if (config->layout_error.code == 0)
+		idgen_layout_format(&config->rules.layout, text);
+}
+
+SHOW(layout_ends_at)
+{
+	const IdgenConfig *config = idgen_config();
+	const IdgenLayout *layout = &config->rules.layout;
+
+	if (config->layout_error.code == 0)
+		idgen_time_format(idgen_layout_time_of(layout, idgen_layout_max_tick(layout) + 1), text);
+}
+
+SHOW(ahead_by)
+{
+	const IdgenConfig *config = idgen_config();
+	int64_t now_ms = idgen_system_wall_ms();
+
+	if (config->layout_error.code == 0)
+		show_number(
+			text,
+			idgen_max(idgen_snowflake_last_ms(&idgen_snowflakes, &config->rules.layout), now_ms) -
+				now_ms);
+}
+
+SHOW(clock_rollbacks)
+{
+	show_number(text, idgen_load(&idgen_snowflakes.clock.rollbacks));
+}
+
+SHOW(clock_jumps)
+{
+	show_number(text, idgen_load(&idgen_snowflakes.clock.jumps));
+}
+
+SHOW(lease_expires_at)
+{
+	IdgenLease lease;
+
+	if (find_lease(&lease) && lease.deadline_us != INT64_MAX)
+		idgen_time_format(idgen_system_wall_ms() +
+							  (lease.deadline_us - idgen_system_monotonic_us()) / 1000,
+						  text);
+}
+
+SHOW(coordinator_error)
+{
+	IdgenError error;
+
+	if (!idgen_leases_check(idgen_config(), &error))
+		show_text(text, error.message);
+}
+
+SHOW(prefetches)
+{
+	show_number(text, idgen_tag_totals().prefetches);
+}
+
+SHOW(stalls)
+{
+	show_number(text, idgen_tag_totals().stalls);
+}
+
+SHOW(stall_time)
+{
+	show_number(text, idgen_tag_totals().stall_us / 1000);
+}
+
+SHOW(last_error)
+{
+	idgen_work_last_error(text);
+}

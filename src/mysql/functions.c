@@ -1,0 +1,113 @@
+/*
+ * functions.c
+ *		What all the loadable functions share: setting up, arguments and errors.
+ */
+#include "mysql/functions.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mysql/text.h"
+
+#define INIT_MESSAGE_SIZE 80
+
+/* Only mistakes in the call itself may fail here: MariaDB could not open a table otherwise. */
+bool
+idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
+{
+	size_t most = strlen(function->arguments);
+	size_t least = strcspn(function->arguments, "l");
+
+	if (args->count < least || args->count > most)
+	{
+		snprintf(message, INIT_MESSAGE_SIZE, "%s() takes %zu argument%s%s", function->name, least,
+				 least == 1 ? "" : "s", most > least ? ", and optionally a layout" : "");
+		return true;
+	}
+
+	/* A server would make an integer of any text, and round a large one, without a word. */
+	for (unsigned i = 0; i < args->count; i++)
+	{
+		if (function->arguments[i] == 't' && args->types[i] != IDGEN_UDF_STRING)
+			args->types[i] = IDGEN_UDF_DECIMAL;
+		else if (function->arguments[i] != 'i' || args->types[i] != IDGEN_UDF_INTEGER)
+			args->types[i] = IDGEN_UDF_STRING;
+	}
+
+	udf->call = malloc(sizeof(IdgenCall));
+	if (udf->call == NULL)
+	{
+		snprintf(message, INIT_MESSAGE_SIZE, "out of memory");
+		return true;
+	}
+	*udf->call = (IdgenCall){.statement = -1};
+	udf->maybe_null = function->flavour == IDGEN_STABLE;
+	udf->is_constant &= function->flavour == IDGEN_STABLE;
+	udf->max_length = function->result;
+	udf->decimals = 0;
+	return false;
+}
+
+void
+idgen_function_deinit(IdgenUdf *udf)
+{
+	if (udf->call->mask.aes != NULL)
+		idgen_mask_release(&udf->call->mask);
+	free(udf->call);
+}
+
+long long
+idgen_function_raise(const IdgenError *error, char *is_null)
+{
+	idgen_server_raise(error);
+	*is_null = true;
+	return 0;
+}
+
+bool
+idgen_function_has_null(const IdgenUdfArgs *args, char *is_null)
+{
+	*is_null = false;
+	for (unsigned i = 0; i < args->count; i++)
+		if (args->values[i] == NULL)
+			*is_null = true;
+	return *is_null;
+}
+
+bool
+idgen_argument_text(const IdgenUdfArgs *args, unsigned index, char *text, size_t size,
+					IdgenError *error)
+{
+	const char *start = args->values[index];
+	size_t length = args->lengths[index];
+
+	while (length > 0 && isspace((unsigned char) start[length - 1]))
+		length--;
+	for (; length > 0 && isspace((unsigned char) *start); length--)
+		start++;
+	if (length >= size || memchr(start, '\0', length) != NULL)
+		return idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "argument %u is too long, or is not text",
+						  index + 1);
+	memcpy(text, start, length);
+	text[length] = '\0';
+	return true;
+}
+
+bool
+idgen_argument_integer(const IdgenUdfArgs *args, unsigned index, int64_t *value, IdgenError *error)
+{
+	char text[64];
+
+	if (args->types[index] == IDGEN_UDF_INTEGER)
+	{
+		memcpy(value, args->values[index], sizeof(*value));
+		return true;
+	}
+	if (!idgen_argument_text(args, index, text, sizeof(text), error))
+		return false;
+	return idgen_integer_parse(text, value) ||
+		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
+					  "\"%s\" is not a whole number that fits a BIGINT", text);
+}

@@ -1,0 +1,165 @@
+/*
+ * functions.h
+ *		The loadable functions, and what they keep between rows.
+ */
+#ifndef IDGEN_MYSQL_FUNCTIONS_H
+#define IDGEN_MYSQL_FUNCTIONS_H
+
+#include "core/layout.h"
+#include "core/mask.h"
+#include "core/segment.h"
+#include "mysql/catalog.h"
+
+/*
+ * X(name, result, arguments, flavour).  An argument is an (i)nteger, a (s)tring,
+ * a (n)ame, a (t)ime or a (l)ayout, which may be left out.
+ */
+#define IDGEN_FUNCTIONS(X)                                                                         \
+	X(snowflake, INTEGER, "", VOLATILE)                                                            \
+	X(snowflake_for_shard, INTEGER, "ii", VOLATILE)                                                \
+	X(last_snowflake, INTEGER, "", VOLATILE)                                                       \
+	X(segment, INTEGER, "n", VOLATILE)                                                             \
+	X(currval, INTEGER, "n", VOLATILE)                                                             \
+	X(refresh, INTEGER, "", VOLATILE)                                                              \
+	X(uuid, UUID, "", VOLATILE)                                                                    \
+	X(uuid_v4, UUID, "", VOLATILE)                                                                 \
+	X(uuid_bin, BINARY, "", VOLATILE)                                                              \
+	X(uuid_v4_bin, BINARY, "", VOLATILE)                                                           \
+	X(snowflake_time, TEXT, "il", STABLE)                                                          \
+	X(snowflake_decode, TEXT, "il", STABLE)                                                        \
+	X(snowflake_floor, INTEGER, "tl", STABLE)                                                      \
+	X(uuid_time, TEXT, "s", STABLE)                                                                \
+	X(uuid_floor, UUID, "t", STABLE)                                                               \
+	X(encode, TEXT, "i", STABLE)                                                                   \
+	X(decode, INTEGER, "s", STABLE)                                                                \
+	X(mask, INTEGER, "in", STABLE)                                                                 \
+	X(unmask, INTEGER, "in", STABLE)
+
+/* A result is its greatest length.  The servers lend 255 bytes for a string. */
+typedef enum IdgenResult
+{
+	IDGEN_RESULT_BINARY = 16,
+	IDGEN_RESULT_INTEGER = 20,
+	IDGEN_RESULT_UUID = 36,
+	IDGEN_RESULT_TEXT = 200
+} IdgenResult;
+
+/* A stable function gives NULL for NULL, and is constant if its arguments are. */
+typedef enum IdgenFlavour
+{
+	IDGEN_VOLATILE,
+	IDGEN_STABLE
+} IdgenFlavour;
+
+typedef struct IdgenFunction
+{
+	const char *name;
+	IdgenResult result;
+	const char *arguments;
+	IdgenFlavour flavour;
+} IdgenFunction;
+
+/* Item_result, UDF_ARGS and UDF_INIT, which are laid out alike in both servers. */
+typedef enum IdgenUdfType
+{
+	IDGEN_UDF_STRING = 0,
+	IDGEN_UDF_INTEGER = 2,
+	IDGEN_UDF_DECIMAL = 4
+} IdgenUdfType;
+
+typedef struct IdgenUdfArgs
+{
+	unsigned count;
+	IdgenUdfType *types;
+	char **values;
+	unsigned long *lengths;
+} IdgenUdfArgs;
+
+typedef struct IdgenUdf
+{
+	bool maybe_null;
+	unsigned decimals;
+	unsigned long max_length;
+	struct IdgenCall *call;
+	bool is_constant;
+} IdgenUdf;
+
+/* One use of a function in a statement, or on MariaDB in an open table's DEFAULT. */
+typedef struct IdgenCall
+{
+	int64_t statement; /* the one that the pointers were found for; -1 if none */
+	struct IdgenThread *thread;
+	struct IdgenSession *session;
+	IdgenEntry *entry;
+
+	IdgenWindow window;
+	struct IdgenCurrval *currval;
+
+	IdgenMask mask;
+
+	size_t layout_length; /* of the last layout that was given as text; 0 if none */
+	char layout_text[IDGEN_LAYOUT_TEXT_SIZE];
+	IdgenLayout layout;
+} IdgenCall;
+
+/*
+ * The last argument is the servers' error flag.  It is never set: on MariaDB it
+ * sticks to the open table, and INSERT IGNORE stores a 0.
+ */
+#define IDGEN_INTEGER_FUNCTION(name)                                                               \
+	long long idgen_udf_##name(IdgenUdf *udf, IDGEN_UNUSED IdgenUdfArgs *args,                     \
+							   IDGEN_UNUSED char *is_null, IDGEN_UNUSED char *flag)
+#define IDGEN_TEXT_FUNCTION(name)                                                                  \
+	char *idgen_udf_##name(IDGEN_UNUSED IdgenUdf *udf, IDGEN_UNUSED IdgenUdfArgs *args,            \
+						   char *result, unsigned long *length, char *is_null,                     \
+						   IDGEN_UNUSED char *flag)
+#define IDGEN_UUID_FUNCTION IDGEN_TEXT_FUNCTION
+#define IDGEN_BINARY_FUNCTION IDGEN_TEXT_FUNCTION
+#define IDGEN_UNUSED __attribute__((unused))
+
+/* MariaDB looks each function up in the library under its SQL name. */
+#define IDGEN_EXPORT_AS(symbol) __asm__(symbol) __attribute__((visibility("default")))
+#define IDGEN_DECLARE_FUNCTION(name, result, ...)                                                  \
+	extern IDGEN_##result##_FUNCTION(name) IDGEN_EXPORT_AS("idgen_" #name);
+IDGEN_FUNCTIONS(IDGEN_DECLARE_FUNCTION)
+
+#define IDGEN_DESCRIBE_FUNCTION(name, result, arguments, flavour)                                  \
+	{                                                                                              \
+		"idgen_" #name, IDGEN_RESULT_##result, arguments, IDGEN_##flavour                          \
+	}
+
+/* Returns true on failure, as the servers expect, with a message of at most 80 bytes. */
+extern bool idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args,
+								char *message);
+extern void idgen_function_deinit(IdgenUdf *udf);
+
+/* Ends the statement with the error.  Returns 0. */
+extern long long idgen_function_raise(const IdgenError *error, char *is_null);
+
+/* Sets is_null if any argument is NULL. */
+extern bool idgen_function_has_null(const IdgenUdfArgs *args, char *is_null);
+
+/* These take arguments that are not NULL. */
+extern bool idgen_argument_integer(const IdgenUdfArgs *args, unsigned index, int64_t *value,
+								   IdgenError *error);
+
+/* Copies the argument without the blanks around it. */
+extern bool idgen_argument_text(const IdgenUdfArgs *args, unsigned index, char *text, size_t size,
+								IdgenError *error);
+
+/* Does the call's entry belong to this statement and this argument, which may be NULL? */
+static inline bool
+idgen_call_has_entry(const IdgenCall *call, const IdgenUdfArgs *args, unsigned index)
+{
+	const char *name = args->values[index];
+
+	if (call->statement != idgen_server_statement() || name == NULL ||
+		args->lengths[index] != call->entry->length)
+		return false;
+	for (size_t i = 0; i < call->entry->length; i++)
+		if (name[i] != call->entry->name[i])
+			return false;
+	return true;
+}
+
+#endif

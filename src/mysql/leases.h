@@ -1,0 +1,25 @@
+/*
+ * leases.h
+ *		The thread that keeps this server's lease of a node id.
+ */
+#ifndef IDGEN_MYSQL_LEASES_H
+#define IDGEN_MYSQL_LEASES_H
+
+#include "mysql/settings.h"
+
+/* Starts the thread if a coordinator is set. */
+extern void idgen_leases_start(void);
+
+/* Once the settings are withdrawn: waits a few seconds at most for the lease to be given back. */
+extern void idgen_leases_stop(void);
+
+/* The lease for these settings, if there is one.  It may have run out: it says so itself. */
+extern bool idgen_leases_get(const IdgenConfig *config, IdgenLease *lease);
+
+/* Waits a moment for a lease, or fails with the reason that none is coming. */
+extern bool idgen_leases_await(const IdgenConfig *config, int64_t deadline_us, IdgenError *error);
+
+/* Fails with whatever went wrong in the last contact with the coordinator. */
+extern bool idgen_leases_check(const IdgenConfig *config, IdgenError *error);
+
+#endif

@@ -1,0 +1,180 @@
+/*
+ * plugin.c
+ *		The MariaDB daemon plugin, and the symbols that CREATE FUNCTION looks for.
+ */
+#include "mysql/mariadb/mariadb.h"
+
+#include <mysql_version.h>
+
+#include "mysql/engine.h"
+#include "mysql/functions.h"
+#include "mysql/settings.h"
+#include "mysql/text.h"
+
+_Static_assert(offsetof(UDF_INIT, ptr) == offsetof(IdgenUdf, call) &&
+				   offsetof(UDF_INIT, const_item) == offsetof(IdgenUdf, is_constant) &&
+				   offsetof(UDF_ARGS, lengths) == offsetof(IdgenUdfArgs, lengths),
+			   "the engine's idea of a loadable function differs from the server's");
+
+#define DEFINE_SETUP(name, ...)                                                                    \
+	extern bool init_##name(IdgenUdf *udf, IdgenUdfArgs *args, char *message)                      \
+		IDGEN_EXPORT_AS("idgen_" #name "_init");                                                   \
+	extern void deinit_##name(IdgenUdf *udf) IDGEN_EXPORT_AS("idgen_" #name "_deinit");            \
+	bool init_##name(IdgenUdf *udf, IdgenUdfArgs *args, char *message)                             \
+	{                                                                                              \
+		static const IdgenFunction function = IDGEN_DESCRIBE_FUNCTION(name, __VA_ARGS__);          \
+		return idgen_function_init(&function, udf, args, message);                                 \
+	}                                                                                              \
+	void deinit_##name(IdgenUdf *udf)                                                              \
+	{                                                                                              \
+		idgen_function_deinit(udf);                                                                \
+	}
+IDGEN_FUNCTIONS(DEFINE_SETUP)
+
+struct st_mysql_sys_var
+{
+	MYSQL_PLUGIN_VAR_HEADER;
+};
+
+static void
+update_number(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, const void *saved)
+{
+	*(long long *) target = *(const long long *) saved;
+	idgen_settings_publish();
+}
+
+static int
+check_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *saved,
+		   struct st_mysql_value *value)
+{
+	int length = 0;
+	const char *text = value->val_str(value, NULL, &length); /* kept for the statement */
+
+	*(const char **) saved = text;
+	return !idgen_settings_check(variable->name, text);
+}
+
+static void
+update_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, const void *saved)
+{
+	char *old = *(char **) target;
+
+	*(char **) target = my_strdup(PSI_NOT_INSTRUMENTED, *(const char *const *) saved, 0);
+	my_free(old);
+	idgen_settings_publish();
+}
+
+/*
+ * The server reads an empty option as 0, and with "loose-" a malformed one too.
+ * So a number is a variable without an option, and an option of the same name
+ * that is text.
+ */
+#define OPTION_ONLY (PLUGIN_VAR_STR | PLUGIN_VAR_NOSYSVAR | PLUGIN_VAR_READONLY)
+#define DEFINE_NUMBER(name, initial, min, max, comment)                                            \
+	static char *option_##name;                                                                    \
+	static DECLARE_MYSQL_SYSVAR_BASIC(option_##name, char *) = {                                   \
+		OPTION_ONLY, #name, comment, NULL, NULL, &option_##name, NULL};                            \
+	static MYSQL_SYSVAR_LONGLONG(name, idgen_variables.name, PLUGIN_VAR_NOCMDOPT, comment, NULL,   \
+								 update_number, initial, min, max, 0);
+#define DEFINE_TEXT(name, initial, read_only, comment)                                             \
+	static MYSQL_SYSVAR_STR(name, idgen_variables.name,                                            \
+							PLUGIN_VAR_MEMALLOC | ((read_only) ? PLUGIN_VAR_READONLY : 0),         \
+							comment, check_text, update_text, initial);
+IDGEN_NUMBER_SETTINGS(DEFINE_NUMBER)
+IDGEN_TEXT_SETTINGS(DEFINE_TEXT)
+
+/* Nobody can see this one.  It makes the server free the block with the connection. */
+static MYSQL_THDVAR_STR(session, PLUGIN_VAR_MEMALLOC | PLUGIN_VAR_NOSYSVAR | PLUGIN_VAR_NOCMDOPT,
+						"", NULL, NULL, NULL);
+
+#define LIST_SETTING(name, ...) MYSQL_SYSVAR(name),
+#define LIST_NUMBER(name, ...) MYSQL_SYSVAR(name), MYSQL_SYSVAR(option_##name),
+static struct st_mysql_sys_var *settings[] = {
+	IDGEN_NUMBER_SETTINGS(LIST_NUMBER) IDGEN_TEXT_SETTINGS(LIST_SETTING) MYSQL_SYSVAR(session),
+	NULL};
+
+void *
+idgen_server_session_memory(size_t size)
+{
+	char **memory = &THDVAR(_current_thd(), session);
+
+	if (*memory == NULL)
+		*memory = my_malloc(PSI_NOT_INSTRUMENTED, size, MY_ZEROFILL);
+	return *memory;
+}
+
+#define DEFINE_STATUS(name)                                                                        \
+	static int show_##name(MYSQL_THD thd, struct st_mysql_show_var *variable, void *buffer,        \
+						   struct system_status_var *status, enum enum_var_type scope)             \
+	{                                                                                              \
+		*(char *) buffer = '\0';                                                                   \
+		idgen_show_##name(buffer);                                                                 \
+		variable->type = SHOW_CHAR;                                                                \
+		variable->value = buffer;                                                                  \
+		return 0;                                                                                  \
+	}
+IDGEN_STATUS_VARIABLES(DEFINE_STATUS)
+
+#define LIST_STATUS(name) {"idgen_" #name, (void *) show_##name, SHOW_SIMPLE_FUNC},
+static struct st_mysql_show_var status_variables[] = {
+	IDGEN_STATUS_VARIABLES(LIST_STATUS){NULL, NULL, SHOW_UNDEF}};
+
+static bool
+read_option(const char *name, char **option, long long *value, long long initial, long long min,
+			long long max)
+{
+	const char *text = *option;
+	int64_t number = initial;
+
+	*option = NULL; /* it will not outlast this start */
+	if (text != NULL && (!idgen_integer_parse(text, &number) || number < min || number > max))
+	{
+		idgen_warn("the option " IDGEN_SETTING "%s is \"%.40s\", not a whole number in its range",
+				   name, text);
+		return false;
+	}
+	*value = number;
+	return true;
+}
+
+#define READ_OPTION(name, initial, min, max, comment)                                              \
+	valid &= read_option(#name, &option_##name, &idgen_variables.name, initial, min, max);
+
+static int
+start(void *plugin)
+{
+	bool valid = true;
+
+	IDGEN_NUMBER_SETTINGS(READ_OPTION)
+	if (!valid)
+		return 1;
+	idgen_sql_service = sql_service;
+	idgen_engine_start();
+	return 0;
+}
+
+static int
+stop(void *plugin)
+{
+	idgen_engine_stop();
+	return 0;
+}
+
+static struct st_mysql_daemon daemon_info = {MYSQL_DAEMON_INTERFACE_VERSION};
+
+/* By default the server loads no plugin that is less mature than "gamma". */
+#pragma GCC visibility push(default)
+maria_declare_plugin(idgen){.type = MYSQL_DAEMON_PLUGIN,
+							.info = &daemon_info,
+							.name = "idgen",
+							.author = "The idgen developers",
+							.descr = "Unique IDs for sharded systems",
+							.license = PLUGIN_LICENSE_BSD,
+							.init = start,
+							.deinit = stop,
+							.version = 0x0001,
+							.status_vars = status_variables,
+							.system_vars = settings,
+							.version_info = IDGEN_VERSION,
+							.maturity = MariaDB_PLUGIN_MATURITY_GAMMA} maria_declare_plugin_end;
+#pragma GCC visibility pop

@@ -1,0 +1,154 @@
+/*
+ * query.c
+ *		The SQL that workers run, and what makes their commits durable.
+ */
+#include "mysql/query.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <openssl/crypto.h>
+
+#define ER_BAD_DB_ERROR 1049
+#define ER_NO_SUCH_TABLE 1146
+#define ER_LOCK_WAIT_TIMEOUT 1205
+#define ER_LOCK_DEADLOCK 1213
+
+/* A new session copies the global settings, which could be anything. */
+#define SESSION_SETTINGS                                                                           \
+	"SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, sql_select_limit = 2,"            \
+	" sql_big_selects = 1, sql_safe_updates = 0, completion_type = 0,"                             \
+	" character_set_connection = 'utf8mb4', character_set_client = 'utf8mb4',"                     \
+	" character_set_results = 'utf8mb4', innodb_lock_wait_timeout = 1, lock_wait_timeout = 1"
+
+static bool
+run(IdgenQuery *query, const char *text)
+{
+	IdgenReply *reply = &query->reply;
+
+	memset(reply, 0, sizeof(*reply));
+	if (idgen_server_run(query->sql, text, reply))
+		return true;
+	switch (reply->code)
+	{
+		case 0:
+			return idgen_fail(query->error, IDGEN_ER_FAILED,
+							  "the worker's session was killed, or the server is shutting down");
+		case ER_LOCK_WAIT_TIMEOUT:
+		case ER_LOCK_DEADLOCK:
+			return idgen_fail(query->error, IDGEN_ER_TIMEOUT, "%s", reply->message);
+		case ER_BAD_DB_ERROR:
+		case ER_NO_SUCH_TABLE:
+			return idgen_fail(query->error, IDGEN_ER_FAILED,
+							  "%s; idgen's own tables are created by " IDGEN_INSTALL_SCRIPT,
+							  reply->message);
+		default:
+			return idgen_fail(query->error, IDGEN_ER_FAILED,
+							  "the worker's statement failed with error %u: %s", reply->code,
+							  reply->message);
+	}
+}
+
+bool
+idgen_query(IdgenQuery *query, const char *format, ...)
+{
+	char text[4 * IDGEN_HEX_SIZE];
+	va_list arguments;
+
+	if (query->sql == NULL)
+	{
+		query->sql = idgen_server_open(query->error);
+		if (query->sql == NULL || !run(query, SESSION_SETTINGS))
+			return false;
+	}
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	return run(query, text);
+}
+
+void
+idgen_query_end(IdgenQuery *query)
+{
+	if (query->sql != NULL)
+		idgen_server_close(query->sql);
+	query->sql = NULL;
+	OPENSSL_cleanse(query->reply.value, sizeof(query->reply.value)); /* it may be a secret */
+}
+
+bool
+idgen_query_integers(const IdgenQuery *query, int count, int64_t *values)
+{
+	const char *next = query->reply.value;
+
+	for (int i = 0; i < count; i++)
+	{
+		char *end;
+
+		values[i] = strtoll(next, &end, 10);
+		if (end == next)
+			return idgen_fail(query->error, IDGEN_ER_FAILED,
+							  "a row of idgen's tables has NULL or text in place of a number");
+		next = end;
+	}
+	return true;
+}
+
+bool
+idgen_query_role(IdgenQuery *query, IdgenRole *role)
+{
+	int64_t value;
+
+	if (!idgen_query(query, "SELECT IF(%s, '%d', IF(@@global.read_only, '%d', '%d'))",
+					 IDGEN_SQL_IS_MULTI_PRIMARY, IDGEN_ROLE_MULTI_PRIMARY, IDGEN_ROLE_READ_ONLY,
+					 IDGEN_ROLE_PRIMARY) ||
+		!idgen_query_integers(query, 1, &value))
+		return false;
+	*role = (IdgenRole) value;
+	return true;
+}
+
+bool
+idgen_query_require_writable(IdgenQuery *query)
+{
+	return idgen_query(query, "SELECT 1 FROM DUAL WHERE @@global.read_only") &&
+		   (query->reply.rows == 0 ||
+			idgen_fail(query->error, IDGEN_ER_REFUSED,
+					   "cannot reserve IDs while read_only is on; draw on the primary"));
+}
+
+bool
+idgen_query_begin(IdgenQuery *query)
+{
+	/* READ COMMITTED, so that no gap lock keeps a user from inserting a tag. */
+	return idgen_query(query, "SET SESSION sql_log_bin = 1, binlog_format = 'ROW'") &&
+		   idgen_query(query,
+					   "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE") &&
+		   idgen_query(query, "START TRANSACTION");
+}
+
+bool
+idgen_query_commit(IdgenQuery *query)
+{
+	if (!idgen_query(query, "COMMIT") ||
+		!idgen_query(query, "SELECT 1 FROM DUAL WHERE @@innodb_flush_log_at_trx_commit <> 1"
+							" OR (@@log_bin AND @@sync_binlog <> 1)"))
+		return false;
+	if (query->reply.rows > 0 && !idgen_query(query, "FLUSH LOCAL ENGINE LOGS"))
+		return false;
+
+	/*
+	 * MariaDB lets a worker write in spite of read_only.  A commit that follows a
+	 * demotion may never reach the new primary, so nothing is issued from it.
+	 */
+	return idgen_query_require_writable(query);
+}
+
+void
+idgen_query_hex(const char *text, char hex[IDGEN_HEX_SIZE])
+{
+	OPENSSL_buf2hexstr_ex(hex, IDGEN_HEX_SIZE, NULL, (const unsigned char *) text, strlen(text),
+						  '\0');
+}

@@ -1,0 +1,53 @@
+/*
+ * query.h
+ *		The SQL that workers run, and what makes their commits durable.
+ */
+#ifndef IDGEN_MYSQL_QUERY_H
+#define IDGEN_MYSQL_QUERY_H
+
+#include "mysql/server.h"
+
+/* A tag, a key's name or an identifier: at most 128 characters of UTF-8. */
+#define IDGEN_NAME_CHARACTERS 128
+#define IDGEN_NAME_SIZE (4 * IDGEN_NAME_CHARACTERS + 1)
+#define IDGEN_HEX_SIZE (2 * IDGEN_NAME_SIZE)
+
+/* Set `error` and zero the rest.  The session opens with the first statement. */
+typedef struct IdgenQuery
+{
+	IdgenError *error;
+	IdgenSql *sql;
+	IdgenReply reply;
+} IdgenQuery;
+
+/* A wait for a lock gives up after a second, with IDGEN_ER_TIMEOUT. */
+extern bool idgen_query(IdgenQuery *query, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+extern void idgen_query_end(IdgenQuery *query);
+
+/* Reads the reply as so many integers with spaces between them. */
+extern bool idgen_query_integers(const IdgenQuery *query, int count, int64_t *values);
+
+typedef enum IdgenRole
+{
+	IDGEN_ROLE_PRIMARY,
+	IDGEN_ROLE_READ_ONLY,
+	IDGEN_ROLE_MULTI_PRIMARY
+} IdgenRole;
+
+extern bool idgen_query_role(IdgenQuery *query, IdgenRole *role);
+
+/* Fails on a read-only server. */
+extern bool idgen_query_require_writable(IdgenQuery *query);
+
+/* Starts a transaction that will reach the binary log as rows. */
+extern bool idgen_query_begin(IdgenQuery *query);
+
+/* Returns once the commit is as durable as this server can make it. */
+extern bool idgen_query_commit(IdgenQuery *query);
+
+/* Users' text goes into SQL only as X'...', which no sql_mode or character set can misread. */
+extern void idgen_query_hex(const char *text, char hex[IDGEN_HEX_SIZE]);
+
+#endif

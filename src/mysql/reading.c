@@ -1,0 +1,227 @@
+/*
+ * reading.c
+ *		The functions that read IDs, and those that write them as text.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/base32.h"
+#include "core/decode.h"
+#include "mysql/functions.h"
+#include "mysql/settings.h"
+#include "mysql/text.h"
+
+#define HALF_BITS 5
+
+/* Leaves in the call the layout that the second argument names, or else the server's. */
+static bool
+find_layout(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
+{
+	char text[IDGEN_SETTING_SIZE];
+	char problem[IDGEN_LAYOUT_TEXT_SIZE];
+	size_t length;
+
+	if (args->count < 2)
+	{
+		const IdgenConfig *config = idgen_config();
+
+		call->layout = config->rules.layout;
+		return idgen_config_require(config, &config->layout_error, error);
+	}
+
+	length = args->lengths[1];
+	if (length > 0 && length == call->layout_length &&
+		memcmp(args->values[1], call->layout_text, length) == 0)
+		return true;
+	call->layout_length = 0;
+	if (!idgen_argument_text(args, 1, text, sizeof(text), error))
+		return false;
+	if (!idgen_layout_parse(text, &call->layout, problem))
+		return idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "the layout is not valid: %s", problem);
+	if (length <= sizeof(call->layout_text))
+	{
+		memcpy(call->layout_text, args->values[1], length);
+		call->layout_length = length;
+	}
+	return true;
+}
+
+static bool
+read_id(const IdgenUdfArgs *args, int64_t max, int64_t *id, IdgenError *error)
+{
+	return idgen_argument_integer(args, 0, id, error) &&
+		   ((*id >= 0 && *id <= max) ||
+			idgen_fail(error, IDGEN_ER_OUT_OF_RANGE, "ID %" PRId64 " is outside 0 to %" PRId64, *id,
+					   max));
+}
+
+static bool
+read_snowflake(IdgenCall *call, const IdgenUdfArgs *args, int64_t *id,
+			   char time[IDGEN_TIME_TEXT_SIZE], IdgenError *error)
+{
+	const IdgenLayout *layout = &call->layout;
+
+	if (!find_layout(call, args, error) || !read_id(args, idgen_layout_max_id(layout), id, error))
+		return false;
+	idgen_time_format(idgen_layout_time_of(layout, idgen_layout_tick_of(layout, *id)), time);
+	return true;
+}
+
+static bool
+read_time(const IdgenUdfArgs *args, int64_t *unix_ms, IdgenError *error)
+{
+	char text[96];
+
+	if (!idgen_argument_text(args, 0, text, sizeof(text), error))
+		return false;
+	if (args->types[0] == IDGEN_UDF_DECIMAL && strchr(text, 'e') == NULL)
+	{
+		*unix_ms = idgen_time_of_seconds(text);
+		return true;
+	}
+	return idgen_time_parse(text, unix_ms) ||
+		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
+					  "\"%s\" is not a time; write '2026-01-31 23:59:59' for UTC, add an offset"
+					  " such as +08:00, or pass UNIX_TIMESTAMP(...)",
+					  text);
+}
+
+static char *
+raise_text(const IdgenError *error, char *is_null)
+{
+	idgen_function_raise(error, is_null);
+	return NULL;
+}
+
+IDGEN_TEXT_FUNCTION(snowflake_time)
+{
+	IdgenError error;
+	int64_t id;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	if (!read_snowflake(udf->call, args, &id, result, &error))
+		return raise_text(&error, is_null);
+	*length = strlen(result);
+	return result;
+}
+
+IDGEN_TEXT_FUNCTION(snowflake_decode)
+{
+	const IdgenLayout *layout = &udf->call->layout;
+	char time[IDGEN_TIME_TEXT_SIZE];
+	char halves[2][24] = {"null", "null"};
+	IdgenError error;
+	int64_t node;
+	int64_t id;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	if (!read_snowflake(udf->call, args, &id, time, &error))
+		return raise_text(&error, is_null);
+	node = idgen_layout_node_of(layout, id);
+	if (layout->node_bits == 2 * HALF_BITS)
+	{
+		snprintf(halves[0], sizeof(halves[0]), "%" PRId64, node >> HALF_BITS);
+		snprintf(halves[1], sizeof(halves[1]), "%" PRId64, node % (1 << HALF_BITS));
+	}
+	*length = (unsigned long) snprintf(
+		result, 255,
+		"{\"created_at\": \"%s\", \"node_id\": %" PRId64
+		", \"datacenter_id\": %s, \"worker_id\": %s, \"sequence\": %" PRId64 "}",
+		time, node, halves[0], halves[1], idgen_layout_sequence_of(layout, id));
+	return result;
+}
+
+IDGEN_INTEGER_FUNCTION(snowflake_floor)
+{
+	IdgenError error;
+	int64_t unix_ms;
+
+	if (idgen_function_has_null(args, is_null))
+		return 0;
+	if (!find_layout(udf->call, args, &error) || !read_time(args, &unix_ms, &error))
+		return idgen_function_raise(&error, is_null);
+	return idgen_layout_floor(&udf->call->layout, unix_ms);
+}
+
+static bool
+read_uuid(const IdgenUdfArgs *args, unsigned char uuid[IDGEN_UUID_SIZE], IdgenError *error)
+{
+	char text[64];
+
+	if (args->lengths[0] == IDGEN_UUID_SIZE)
+	{
+		memcpy(uuid, args->values[0], IDGEN_UUID_SIZE);
+		return true;
+	}
+	return (idgen_argument_text(args, 0, text, sizeof(text), error) &&
+			idgen_uuid_parse(text, uuid)) ||
+		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "a UUID is 32 hexadecimal digits, or 16 bytes");
+}
+
+IDGEN_TEXT_FUNCTION(uuid_time)
+{
+	unsigned char uuid[IDGEN_UUID_SIZE];
+	IdgenError error;
+	int64_t unix_ms;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	if (!read_uuid(args, uuid, &error))
+		return raise_text(&error, is_null);
+	if (!idgen_uuid_read_time(uuid, &unix_ms))
+	{
+		*is_null = true;
+		return NULL;
+	}
+	*length = idgen_time_format(unix_ms, result);
+	return result;
+}
+
+IDGEN_UUID_FUNCTION(uuid_floor)
+{
+	unsigned char uuid[IDGEN_UUID_SIZE];
+	IdgenError error;
+	int64_t unix_ms;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	if (!read_time(args, &unix_ms, &error))
+		return raise_text(&error, is_null);
+	idgen_uuid_write_floor(unix_ms, uuid);
+	idgen_uuid_format(uuid, result);
+	*length = IDGEN_UUID_LENGTH;
+	return result;
+}
+
+IDGEN_TEXT_FUNCTION(encode)
+{
+	IdgenError error;
+	int64_t id;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	if (!read_id(args, INT64_MAX, &id, &error))
+		return raise_text(&error, is_null);
+	idgen_base32_encode(id, result);
+	*length = IDGEN_BASE32_LENGTH;
+	return result;
+}
+
+IDGEN_INTEGER_FUNCTION(decode)
+{
+	const char *problem;
+	IdgenError error;
+	int64_t id;
+
+	(void) udf;
+	if (idgen_function_has_null(args, is_null))
+		return 0;
+	problem = idgen_base32_decode(args->values[0], args->lengths[0], &id);
+	if (problem == NULL)
+		return id;
+	idgen_fail(&error, IDGEN_ER_BAD_ARGUMENT, "the text is not an encoded ID: %s", problem);
+	return idgen_function_raise(&error, is_null);
+}

@@ -1,0 +1,105 @@
+/*
+ * server.h
+ *		What the engine asks of a server.  mariadb/ and component/ each supply it.
+ *
+ * The engine includes no header of either server.  The library is linked so
+ * that it is never unloaded: its state outlives an uninstall, as MariaDB's
+ * functions do, and a worker may finish its job in its own time.
+ */
+#ifndef IDGEN_MYSQL_SERVER_H
+#define IDGEN_MYSQL_SERVER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "mysql/error.h"
+
+#ifdef IDGEN_MARIADB
+
+#define IDGEN_SETTING "idgen_"
+#define IDGEN_INSTALL_SCRIPT "sql/mariadb/install.sql"
+
+/* Do several servers write to the same tables? */
+#define IDGEN_SQL_IS_MULTI_PRIMARY "@@global.wsrep_on"
+
+/* Can a crash lose a commit, in spite of FLUSH ENGINE LOGS? */
+#define IDGEN_SQL_LOSES_COMMITS "@@innodb_flush_log_at_trx_commit = 0"
+
+/* Changes with each statement.  A function in a DEFAULT is initialised only once per table. */
+extern int64_t idgen_server_statement(void);
+
+#else
+
+#define IDGEN_SETTING "idgen."
+#define IDGEN_INSTALL_SCRIPT "sql/mysql/install.sql"
+
+#define IDGEN_SQL_IS_MULTI_PRIMARY                                                                 \
+	"EXISTS (SELECT 1 FROM performance_schema.global_variables"                                    \
+	" WHERE (variable_name, variable_value) IN"                                                    \
+	" (('wsrep_on', 'ON'), ('group_replication_single_primary_mode', 'OFF')))"
+
+#define IDGEN_SQL_LOSES_COMMITS "FALSE"
+
+/* MySQL initialises a function anew for each statement. */
+#define idgen_server_statement() INT64_C(0)
+
+#endif
+
+/* These concern the caller's statement. */
+extern void idgen_server_raise(const IdgenError *error);
+extern bool idgen_server_is_killed(void);
+
+/* The numbers are both servers' own. */
+typedef enum IdgenBinlogFormat
+{
+	IDGEN_BINLOG_MIXED,
+	IDGEN_BINLOG_STATEMENT,
+	IDGEN_BINLOG_ROW,
+	IDGEN_BINLOG_NONE /* also in a trigger or a function whose caller is logged as a statement */
+} IdgenBinlogFormat;
+
+extern IdgenBinlogFormat idgen_server_binlog_format(void);
+
+/* Are log_bin and sql_log_bin both on? */
+extern bool idgen_server_wants_binlog(void);
+
+/*
+ * Before it alters a table, MariaDB evaluates each default once and throws the
+ * value away.  A replica does so too, where an error would stop replication.
+ */
+typedef enum IdgenAltering
+{
+	IDGEN_NOT_ALTERING,
+	IDGEN_TRYING_DEFAULT,
+	IDGEN_FILLING_COLUMN
+} IdgenAltering;
+
+extern IdgenAltering idgen_server_altering(void);
+
+/* The connection's own block of memory, zeroed at first; NULL if there is no room. */
+extern void *idgen_server_session_memory(size_t size);
+
+/* Writes to the error log, from any thread. */
+extern void idgen_server_warn(const char *message);
+
+/*
+ * A session of a worker's own.  The server kills it and waits for it when it
+ * shuts down, so it must not stay open without work.  Closing rolls back.
+ */
+typedef struct IdgenSql IdgenSql;
+
+typedef struct IdgenReply
+{
+	int rows;
+	char value[256]; /* the last row's only column, if that is text */
+	unsigned code;   /* the server's error number */
+	char message[IDGEN_MESSAGE_SIZE];
+} IdgenReply;
+
+extern IdgenSql *idgen_server_open(IdgenError *error);
+extern void idgen_server_close(IdgenSql *sql);
+
+/* The reply starts zeroed.  Fails if the session was killed meanwhile, whatever the server says. */
+extern bool idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply);
+
+#endif
