@@ -1,0 +1,150 @@
+# bench.pl PREFIX...
+#
+# Compares the generators with each server's own, and writes docs/mysql.md with the new figures to
+# $IDGEN_OUTPUT. An empty prefix is MariaDB. Without arguments, measures one server for the parent.
+use strict;
+use warnings;
+
+use lib 'test/mysql/lib';
+
+use Carp         qw(croak);
+use Idgen::MySQL qw(is_mariadb);
+use Idgen::Wait  qw(wait_until);
+use IPC::Run     qw(run);
+use JSON::PP     qw(decode_json encode_json);
+use Time::HiRes  qw(CLOCK_MONOTONIC clock_gettime);
+
+my $ROUNDS     = $ENV{ROUNDS} || 15;
+my $CALLS      = 1_000_000;
+my $STATEMENTS = 100;
+
+my $SEGMENT = q{idgen_segment('order')};
+my $NEXT    = 'NEXT VALUE FOR counter';
+my $TICKET  = q{REPLACE INTO ticket (stub) VALUES ('a')};
+my @CALLED  = (
+	'UUID_SHORT()', 'idgen_snowflake()', $SEGMENT, $NEXT, 'UUID()', 'idgen_uuid()',
+	'idgen_uuid_bin()'
+);
+my @SENT = ("SELECT $SEGMENT", $TICKET);
+
+# What is divided by what, and the goal.
+my @RATIOS = (
+	[ 'idgen_snowflake()', 'UUID_SHORT()', 'at most 1.5' ],
+	[ $SEGMENT,            'UUID_SHORT()', 'at most 1.5' ],
+	[ $NEXT,               $SEGMENT,       'at least 3' ],
+	[ 'idgen_uuid()',      'UUID()',       'at most 1' ],
+	[ $TICKET,             "SELECT $SEGMENT" ],
+	[ $TICKET,             $SEGMENT ]
+);
+
+sub median
+{
+	my @values = @_;
+	return (sort { $a <=> $b } @values)[ @values / 2 ];
+}
+
+sub nanoseconds
+{
+	my ($session, @statements) = @_;
+	my $began = clock_gettime(CLOCK_MONOTONIC);
+	$session->run(@statements);
+	return (clock_gettime(CLOCK_MONOTONIC) - $began) * 1e9;
+}
+
+sub measure
+{
+	my $server =
+	  Idgen::MySQL->new('bench', settings => { node_id => 1 }, options => { 'sync-binlog' => 1 });
+	my $sql = $server->sql;
+	my %costs;
+	$server->create_tag('order');
+	$sql->run(
+		'CREATE TABLE ticket (id BIGINT AUTO_INCREMENT PRIMARY KEY, stub CHAR(1) UNIQUE)',
+		is_mariadb ? 'CREATE SEQUENCE counter' : (),
+		"SELECT BENCHMARK(5 * $CALLS, $SEGMENT), idgen_snowflake()"
+	);
+
+	for (1 .. $ROUNDS)
+	{
+		# A layout has 4,096 IDs a millisecond, so each burst must begin with nothing borrowed.
+		wait_until('the clock has caught up', sub { $server->status('ahead_by') == 0 });
+		push @{ $costs{$_} }, nanoseconds($sql, "SELECT BENCHMARK($CALLS, $_)") / $CALLS
+		  for grep { is_mariadb || $_ ne $NEXT } @CALLED;
+		push @{ $costs{$_} }, nanoseconds($sql, ($_) x $STATEMENTS) / $STATEMENTS for @SENT;
+	}
+	my ($version) = $sql->value('SELECT VERSION()') =~ /^([\d.]+)/;
+	return { name => (is_mariadb ? 'MariaDB' : 'MySQL') . " $version", costs => \%costs };
+}
+
+sub table_row
+{
+	my @cells = @_;
+	return '| ' . join(' | ', @cells) . " |\n";
+}
+
+sub figure
+{
+	my (@values) = @_;
+	return q{} if !@values;
+	my $value = median(@values);
+	return
+	  sprintf($value < 10 ? '%.2f' : $value < 100 ? '%.1f' : '%.0f', $value) =~
+	  s/(?<=\d)(?=(?:\d{3})+$)/,/gr;
+}
+
+sub ratio
+{
+	my ($costs, $above, $below) = @_;
+	return figure(map { $costs->{$above}[$_] / $costs->{$below}[$_] }
+		  0 .. $#{ $costs->{$above} // [] });
+}
+
+sub report
+{
+	my @servers = @_;
+	my @names   = map { $_->{name} } @servers;
+	my $text    = table_row('Nanoseconds', @names) . table_row('---', ('--:') x @names);
+	for my $what (@CALLED, @SENT)
+	{
+		$text .= table_row("`$what`", map { figure(@{ $_->{costs}{$what} // [] }) } @servers);
+	}
+	$text .= "\n" . table_row('Ratio', 'Goal', @names) . table_row('---', '---', ('--:') x @names);
+	for my $ratio (@RATIOS)
+	{
+		my ($above, $below, $goal) = @{$ratio};
+		$text .= table_row(
+			"`$above` / `$below`",
+			$goal // q{},
+			map { ratio($_->{costs}, $above, $below) } @servers
+		);
+	}
+	my @processors = output('cat', '/proc/cpuinfo') =~ /^model name\s*: (.*)/mg;
+	return
+		"$text\nMedians of $ROUNDS rounds, on "
+	  . @processors
+	  . ' cores of '
+	  . ($processors[0] // 'an unnamed processor') . ".\n";
+}
+
+sub output
+{
+	my @command = @_;
+	run(\@command, '>', \my $output) or croak "@command failed";
+	return $output;
+}
+
+if (!@ARGV)
+{
+	print encode_json(measure());
+	exit 0;
+}
+
+my $report = report(map { decode_json(output('env', "IDGEN_MYSQL=$_", $^X, $0)) } @ARGV);
+print $report;
+
+my $manual = output('cat', 'docs/mysql.md');
+$manual =~ s/(<!-- figures -->\n).*(<!-- end of figures -->)/$1$report$2/s
+  or croak 'docs/mysql.md has no markers';
+open my $file, '>', "$ENV{IDGEN_OUTPUT}/mysql.md" or croak "could not create mysql.md: $!";
+print {$file} $manual;
+close $file or croak "could not write mysql.md: $!";

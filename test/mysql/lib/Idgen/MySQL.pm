@@ -1,0 +1,328 @@
+package Idgen::MySQL;
+
+# A throwaway server with idgen installed: the MySQL under the prefix in IDGEN_MYSQL, or else the
+# system's MariaDB. Its database "test" has a table "numbers" of 100,000 rows.
+use strict;
+use warnings;
+
+use Carp       qw(croak);
+use Cwd        qw(abs_path);
+use Exporter   qw(import);
+use Fcntl      qw(LOCK_EX);
+use File::Temp qw(tempdir);
+use IPC::Run   ();
+use POSIX      qw(WNOHANG);
+
+use Idgen::Clock;
+use Idgen::Daemon;
+use Idgen::MySQL::Session;
+use Idgen::Wait qw(wait_until);
+
+our @EXPORT_OK = qw(is_mariadb setting);
+
+my $PREFIX  = $ENV{IDGEN_MYSQL};
+my $FLAVOUR = $PREFIX ? 'mysql' : 'mariadb';
+my $servers = 0;
+
+my %COMMON = (
+	'innodb-buffer-pool-size' => '32M',
+	'secure-file-priv'        => q{},
+	'local-infile'            => 1,
+	'log-bin'                 => 'binlog',
+	'relay-log'               => 'relay',
+	'character-set-server'    => 'utf8mb4',
+	'innodb-use-native-aio'   => 0,
+	'bind-address'            => '127.0.0.1',
+	'plugin-dir'              => abs_path("build/$FLAVOUR"),
+	$PREFIX
+	? (
+		mysqlx                     => 'OFF',
+		'innodb-redo-log-capacity' => '8M',
+		'innodb-doublewrite'       => 'OFF',
+		'tls-version'              => q{},
+		'auto-generate-certs'      => 'OFF',
+		'performance-schema'       => 'OFF'
+	  )
+	: ('innodb-log-file-size' => '8M')
+);
+
+sub is_mariadb { return !$PREFIX }
+
+# The name of one of idgen's system or status variables.
+sub setting
+{
+	my ($name) = @_;
+	return $PREFIX ? "idgen.$name" : "idgen_$name";
+}
+
+sub _program
+{
+	my ($mariadb, $mysql) = @_;
+	return $PREFIX ? "$PREFIX/bin/$mysql" : $mariadb;
+}
+
+sub _run
+{
+	my ($command, $input) = @_;
+	my ($output, $errors);
+	IPC::Run::run($command, '<', \($input // q{}), '>', \$output, '2>', \$errors)
+	  or croak "@{$command} failed: $errors";
+	return $output;
+}
+
+# Options: options (the server's), settings (idgen's), clock (an offset; see Idgen::Clock).
+sub new
+{
+	my ($class, $name, %given) = @_;
+	my $self = $class->_define($name, %given);
+	_run([ 'cp', '-a', _template(), "$self->{directory}/data" ]);
+	return $self->start;
+}
+
+sub _define
+{
+	my ($class, $name, %given) = @_;
+	my $directory = tempdir('my.XXXX', TMPDIR => 1);
+	my $self      = bless {
+		directory => $directory,
+		name      => $name,
+		options   =>
+		  { 'server-id' => ++$servers, 'skip-networking' => 1, %{ $given{options} // {} } },
+		settings => $given{settings} // {},
+	}, $class;
+	$self->{clock} = Idgen::Clock->new("$directory/clock", $given{clock}) if defined $given{clock};
+
+	# A directory of its own, so that it can hold the server's plugins beside idgen.
+	mkdir "$directory/plugins";
+	my $bundled = $PREFIX ? "$PREFIX/lib/plugin" : '/usr/lib/mysql/plugin';
+	_run([ 'cp', glob("$COMMON{'plugin-dir'}/*.so"), "$directory/plugins" ]);
+	symlink $_, "$directory/plugins/" . s{.*/}{}r
+	  for glob "$bundled/{semisync_,group_repl,component_reference_cache}*.so";
+	return $self;
+}
+
+# Initialising takes seconds, so the tests of a run copy one data directory.
+sub _template
+{
+	my $template = "$ENV{TMPDIR}/template-" . ($PREFIX || $FLAVOUR) =~ s{.*/}{}r;
+	open my $lock, '>', "$template.lock" or croak "could not create $template.lock: $!";
+	flock $lock, LOCK_EX;
+	_initialise($template) if !-d $template;
+	close $lock or croak "could not close $template.lock: $!";
+	return $template;
+}
+
+sub _initialise
+{
+	my ($template) = @_;
+	my $self =
+	  __PACKAGE__->_define('template', options => { 'log-bin' => undef, 'skip-log-bin' => undef });
+	my @options = ('--no-defaults', "--datadir=$self->{directory}/data");
+	_run(
+		$PREFIX
+		? [
+			"$PREFIX/bin/mysqld",       @options,
+			'--initialize-insecure',    '--innodb-redo-log-capacity=8M',
+			'--innodb-doublewrite=OFF', '--innodb-flush-log-at-trx-commit=0',
+			'--auto-generate-certs=OFF'
+		  ]
+		: [
+			'mariadb-install-db',                       @options,
+			'--auth-root-authentication-method=normal', '--skip-test-db',
+			'--innodb-log-file-size=8M'
+		]
+	);
+	$self->start->script('install');
+	$self->session->run(
+		'CREATE DATABASE test',
+		'USE test',
+		'CREATE TABLE digits (d INT PRIMARY KEY)',
+		'INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)',
+		'CREATE TABLE numbers (n INT PRIMARY KEY)',
+		'INSERT INTO numbers SELECT a.d + 10 * (b.d + 10 * (c.d + 10 * (d.d + 10 * e.d)))'
+		  . ' FROM digits a, digits b, digits c, digits d, digits e ORDER BY 1'
+	);
+	$self->stop;
+	unlink "$self->{directory}/data/auto.cnf";
+	rename "$self->{directory}/data", $template or croak "could not create $template: $!";
+	return;
+}
+
+# Settings given here stay for later starts; undef takes one away.
+sub start
+{
+	my ($self, %settings) = @_;
+	$self->{settings} = { %{ $self->{settings} }, %settings };
+	my %options = (
+		%COMMON,
+		datadir      => "$self->{directory}/data",
+		tmpdir       => $self->{directory},
+		socket       => "$self->{directory}/socket",
+		'plugin-dir' => "$self->{directory}/plugins",
+		%{ $self->{options} },
+		map    { 'loose-' . setting($_) => $self->{settings}{$_} }
+		  grep { defined $self->{settings}{$_} } keys %{ $self->{settings} }
+	);
+	my @options = map { defined $options{$_} ? "--$_=$options{$_}" : "--$_" } sort keys %options;
+
+	# libfaketime's "fix" ends each wait on the monotonic clock at once, so that idle threads spin.
+	my %clock =
+	  $self->{clock} ? ($self->{clock}->environment, FAKETIME_FORCE_MONOTONIC_FIX => 0) : ();
+	$self->{daemon} = Idgen::Daemon->new(
+		$self->{name}, 'env',
+		(map { "$_=$clock{$_}" } keys %clock),
+		_program('/usr/sbin/mariadbd', 'mysqld'),
+		'--no-defaults', @options
+	);
+	$self->{session} =
+	  $self->{daemon}->await(sub { Idgen::MySQL::Session->new("$self->{directory}/socket") });
+	return $self;
+}
+
+# Shuts the server down, and returns its wait status.
+sub stop
+{
+	my ($self) = @_;
+	my $status;
+	delete $self->{session};    # MySQL gives an open one two seconds
+	$self->{daemon}->signal('TERM');
+	wait_until('the server has stopped',
+		sub { waitpid($self->{daemon}->pid, WNOHANG) && defined($status = $?) });
+	$self->crash;
+	return $status;
+}
+
+sub crash
+{
+	my ($self) = @_;
+	delete($self->{daemon})->stop;
+	return $self;
+}
+
+sub session
+{
+	my ($self, $user) = @_;
+	return Idgen::MySQL::Session->new("$self->{directory}/socket", $user)
+	  // croak "could not connect: $DBI::errstr";
+}
+
+# The server's own session, which lasts until it stops.
+sub sql
+{
+	my ($self) = @_;
+	return $self->{session};
+}
+
+# Feeds text to the command-line client, and returns its output.
+sub client
+{
+	my ($self, $input) = @_;
+	return _run([ _program('mariadb', 'mysql'), $self->_client_options, '-N' ], $input);
+}
+
+sub _client_options
+{
+	my ($self) = @_;
+	return ('--no-defaults', '--user=root', "--socket=$self->{directory}/socket");
+}
+
+# Runs the install or the uninstall script.
+sub script
+{
+	my ($self, $name) = @_;
+	return $self->client(_run([ 'cat', "sql/$FLAVOUR/$name.sql" ]));
+}
+
+sub dump_databases
+{
+	my ($self, @databases) = @_;
+	return _run(
+		[
+			_program('mariadb-dump', 'mysqldump'), $self->_client_options,
+			'--single-transaction',                $PREFIX ? '--set-gtid-purged=OFF' : (),
+			'--databases',                         @databases
+		]
+	);
+}
+
+# Changes idgen's settings with SET GLOBAL.
+sub configure
+{
+	my ($self, %settings) = @_;
+	for my $name (sort keys %settings)
+	{
+		my $value = $settings{$name};
+		$value = $self->sql->quote($value) if $value !~ /^(?:-?\d+|DEFAULT)$/;
+		$self->sql->run('SET GLOBAL ' . setting($name) . " = $value");
+	}
+	return $self;
+}
+
+sub status
+{
+	my ($self, $name) = @_;
+	return ($self->sql->row(q{SHOW GLOBAL STATUS LIKE '} . setting($name) . q{'}))[1];
+}
+
+# Creates a table whose key "id" comes from a generator, in this server's way, and a column "n".
+sub create_table
+{
+	my ($self, $table, $generator, $tag) = @_;
+	my $type = $generator =~ /bin/ ? 'BINARY(16)' : $generator =~ /uuid/ ? 'CHAR(36)' : 'BIGINT';
+	my $argument = defined $tag    ? $self->sql->quote($tag) : undef;
+	my $default =
+	  $PREFIX ? ($type eq 'BIGINT' ? 0 : q{''}) : "idgen_$generator(" . ($argument // q{}) . ')';
+	$self->sql->run("CREATE TABLE $table (id $type PRIMARY KEY DEFAULT $default, n INT)");
+	$self->sql->run(
+		$self->sql->value(
+			"SELECT idgen.trigger_sql('test', '$table', 'id', '$generator', "
+			  . ($argument // 'NULL') . ')'
+		)
+	) if $PREFIX;
+	return;
+}
+
+# Creates a tag; the pairs are further columns.
+sub create_tag
+{
+	my ($self, $tag, %columns) = @_;
+	%columns = (biz_tag => $self->sql->quote($tag), max_id => 1, step => 1000, %columns);
+	$self->sql->run('INSERT INTO idgen.leaf_alloc (`'
+		  . join('`, `', keys %columns)
+		  . '`) VALUES ('
+		  . join(', ', values %columns)
+		  . ')');
+	return;
+}
+
+sub max_id
+{
+	my ($self, $tag) = @_;
+	return $self->sql->value("SELECT max_id FROM idgen.leaf_alloc WHERE biz_tag = '$tag'");
+}
+
+# Runs the clock at an offset, and makes sure that the server sees it.
+sub set_clock
+{
+	my ($self, $offset) = @_;
+	$self->{clock}->set_offset($offset);
+	return $self if !$self->{daemon};
+	my ($before, $seen, $after) = (time, $self->sql->value('SELECT UNIX_TIMESTAMP()'), time);
+	$seen -= $self->{clock}->offset;
+	croak 'the server ignores the faked clock' if $seen < $before - 2 || $seen > $after + 2;
+	return $self;
+}
+
+sub directory
+{
+	my ($self) = @_;
+	return $self->{directory};
+}
+
+sub log_text
+{
+	my ($self) = @_;
+	return _run([ 'cat', "$ENV{TESTLOGDIR}/$self->{name}.log" ]);
+}
+
+1;

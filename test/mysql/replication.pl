@@ -1,0 +1,247 @@
+# A replica holds the same IDs as its primary, and repeats none once it is promoted.
+use strict;
+use warnings;
+
+use lib 'test/mysql/lib';
+
+use Idgen::Ledger;
+use Idgen::MySQL qw(is_mariadb);
+use Idgen::Wait  qw(wait_until);
+use PostgreSQL::Test::Cluster;
+use Test::More;
+
+my $port = PostgreSQL::Test::Cluster::get_free_port();
+my ($source, $copy) = is_mariadb ? qw(master slave) : qw(source replica);
+my %semisync = is_mariadb ? () : ('plugin-load' => 'semisync_source.so;semisync_replica.so');
+
+# The primary's clock is ahead, so only its mark can keep the replica above its IDs.
+my $primary = Idgen::MySQL->new(
+	'primary',
+	clock    => '+1h',
+	settings => { node_id                      => 1 },
+	options  => { %semisync, 'skip-networking' => 0, port => $port, 'binlog-format' => 'MIXED' }
+);
+my $replica = Idgen::MySQL->new(
+	'replica',
+	settings => { node_id                => 1 },
+	options  => { %semisync, 'read-only' => 1 }
+);
+my ($snowflakes, $segments) = map { Idgen::Ledger->new } 1 .. 2;
+my $sql = $primary->sql;
+
+sub catch_up
+{
+	my ($log, $position) = $sql->row(is_mariadb ? 'SHOW MASTER STATUS' : 'SHOW BINARY LOG STATUS');
+	my $events = $replica->sql->value("SELECT ${source}_pos_wait('$log', $position, 180)");
+	BAIL_OUT('replication has stopped: see replica.log') if ($events // -1) < 0;
+	return;
+}
+
+sub is_replicated
+{
+	my ($query, $name) = @_;
+	catch_up();
+	my @rows = $sql->column($query) or BAIL_OUT("no rows for $query");
+	return is_deeply([ $replica->sql->column($query) ], \@rows, $name);
+}
+
+$sql->run(q{CREATE USER copier@'127.0.0.1'},
+	q{GRANT REPLICATION SLAVE ON *.* TO copier@'127.0.0.1'});
+$replica->sql->run(
+	"SET GLOBAL rpl_semi_sync_${copy}_enabled = 1",
+	(is_mariadb ? 'CHANGE MASTER' : 'CHANGE REPLICATION SOURCE')
+	  . " TO ${source}_host = '127.0.0.1', ${source}_port = $port, ${source}_user = 'copier'",
+	"START $copy"
+);
+
+$primary->create_tag('order');
+$primary->create_table("by_$_", $_, $_ eq 'segment' ? 'order' : undef)
+  for qw(snowflake segment uuid);
+my $file = $primary->directory . '/rows';
+$sql->run(
+	"SELECT 1 INTO OUTFILE '$file'",
+	'CREATE TABLE triggered (id BIGINT PRIMARY KEY DEFAULT 0)',
+	'CREATE TRIGGER fill BEFORE INSERT ON triggered FOR EACH ROW SET NEW.id = idgen_snowflake()',
+	'CREATE FUNCTION wrapped() RETURNS BIGINT NO SQL RETURN idgen_snowflake()'
+);
+for my $logging ('binlog_format = MIXED', 'binlog_format = ROW, binlog_row_image = MINIMAL')
+{
+	$sql->run("SET SESSION $logging");
+	for my $table (qw(by_snowflake by_segment by_uuid))
+	{
+		$sql->run(
+			("INSERT INTO $table (n) VALUES (1)") x 2,
+			"INSERT INTO $table VALUES ()",
+			"INSERT INTO $table VALUES (DEFAULT, 1)",
+			"INSERT INTO $table (n) SELECT d FROM digits",
+			"PREPARE again FROM 'REPLACE INTO $table (n) VALUES (2)'",
+			('EXECUTE again') x 2,
+			"LOAD DATA INFILE '$file' INTO TABLE $table (n)",
+			is_mariadb ? "UPDATE $table SET id = DEFAULT WHERE n = 2" : ()
+		);
+		is_replicated("SELECT id FROM $table ORDER BY id",
+			"$logging replicates the keys of $table");
+	}
+	$sql->run(
+		(
+			'INSERT INTO triggered VALUES ()',
+			'SELECT wrapped()',
+			'INSERT INTO by_snowflake VALUES (wrapped(), 3)'
+		) x 2
+	);
+	is_replicated('SELECT id FROM triggered UNION SELECT id FROM by_snowflake ORDER BY id',
+		'and those of triggers and functions');
+}
+
+$sql->run('SET GLOBAL binlog_format = STATEMENT');
+$primary->create_tag('logged');
+$sql->run(
+	q{SELECT idgen_segment('logged')},
+	'PREPARE again FROM "SET @id = idgen_uuid()"',
+	'EXECUTE again',
+	'SET SESSION binlog_format = STATEMENT'
+);
+like($sql->error($_), qr/^1290: .* binlog_format = STATEMENT/, "STATEMENT is refused: $_")
+  for 'EXECUTE again', 'INSERT INTO triggered VALUES ()',
+  'INSERT INTO by_snowflake VALUES (wrapped(), 3)',
+  map { "INSERT INTO by_$_ (n) VALUES (1)" } qw(snowflake segment uuid);
+$sql->run('SET SESSION binlog_format = ROW', 'SET GLOBAL binlog_format = ROW');
+is_replicated('SELECT max_id FROM idgen.leaf_alloc ORDER BY biz_tag',
+	'reservations reach the binary log');
+
+for my $table (qw(by_snowflake by_segment by_uuid))
+{
+	$sql->run(
+		"ALTER TABLE $table ADD more INT",
+		"CREATE INDEX more ON $table (more)",
+		"DROP INDEX more ON $table",
+		"OPTIMIZE TABLE $table",
+		"INSERT INTO $table (more) VALUES (1)"
+	);
+	is_replicated("SELECT id FROM $table WHERE more = 1",
+		"a replica that cannot draw still alters $table");
+}
+
+if (is_mariadb)
+{
+	my $add = 'ALTER TABLE single ADD id BIGINT DEFAULT idgen_snowflake()';
+	$sql->run('CREATE TABLE single SELECT 1 AS n');
+	like(
+		$sql->error("$add, ALGORITHM = $_"),
+		qr/^1290: .* fill it with UPDATE/,
+		"an ALTER TABLE that would draw even one ID on the replica is refused: $_"
+	) for qw(DEFAULT COPY);
+	my $unlogged = $primary->session->run('SET sql_log_bin = 0', 'INSERT INTO single VALUES (2)');
+	like($unlogged->error("$add, ALGORITHM = $_"),
+		qr/^184[56]/, "$_ cannot store the value of a trial")
+	  for qw(INSTANT INPLACE);
+	is($unlogged->run($add)->value('SELECT COUNT(DISTINCT id) FROM single WHERE id > 1'),
+		2, 'unlogged, it fills each row');
+}
+
+# The documented order for adding a column to a filled table.
+$sql->run('CREATE TABLE filled (n INT PRIMARY KEY) SELECT d AS n FROM digits');
+$sql->run('ALTER TABLE filled ADD id BIGINT');
+$sql->run(
+	is_mariadb
+	? 'ALTER TABLE filled ALTER id SET DEFAULT idgen_snowflake()'
+	: $sql->value(q{SELECT idgen.trigger_sql('test', 'filled', 'id', 'snowflake', NULL)}),
+	'UPDATE filled SET id = idgen_snowflake() WHERE id IS NULL',
+	'ALTER TABLE filled MODIFY id BIGINT NOT NULL DEFAULT '
+	  . (is_mariadb ? 'idgen_snowflake()' : 0)
+	  . ', ADD UNIQUE (id)',
+	'INSERT INTO filled (n) VALUES (10)'
+);
+is_replicated('SELECT id FROM filled ORDER BY n',
+	'a column that is added in steps is the same on both');
+
+like(
+	$replica->sql->error(q{SELECT idgen_segment('order')}),
+	qr/^1290: .* read_only/,
+	'a replica reserves no batch'
+);
+like(
+	$replica->sql->error('SELECT idgen_snowflake()'),
+	qr/^1290: .* give it its own/,
+	"nor draws under its primary's node id"
+);
+$replica->configure(node_id => 2);
+is($replica->sql->value('SELECT idgen_snowflake()') >> 12 & 1023, 2, 'but does under its own');
+is_replicated('SELECT node_id FROM idgen.snowflake_mark', 'without writing a row');
+$replica->configure(node_id => 1);
+
+$sql->run(
+	"SET GLOBAL rpl_semi_sync_${source}_timeout = 3600000",
+	"SET GLOBAL rpl_semi_sync_${source}_enabled = 1"
+);
+$replica->sql->run("STOP $copy", "START $copy");
+$primary->create_tag('acknowledged');
+$snowflakes->add($sql->draw('idgen_snowflake()', 100));
+$segments->add($sql->draw(q{idgen_segment('order')}, 3000));
+$sql->run(q{SELECT idgen_segment('acknowledged')});
+
+# The replica hears no more, so the primary may issue only what it has heard of.
+catch_up();
+$replica->sql->run("STOP $copy");
+$primary->configure(max_wait => 300);
+my $error;
+until ($error = $sql->error(q{SELECT idgen_segment('acknowledged') FROM numbers LIMIT 1000}))
+{
+	BAIL_OUT('batches were issued without a replica')
+	  if $sql->value(q{SELECT idgen_currval('acknowledged')}) > 5000;
+}
+like(
+	$error,
+	qr/^1205: .* waiting for a replica/,
+	'a reservation waits for a semi-synchronous replica'
+);
+is($sql->value(q{SELECT idgen_currval('acknowledged')}),
+	1000, 'and nothing is issued from it meanwhile');
+
+$primary->crash;
+$replica->sql->run('SET GLOBAL read_only = 0');
+$snowflakes->add($replica->sql->draw('idgen_snowflake()', 100));
+$segments->add($replica->sql->draw(q{idgen_segment('order')}, 100));
+$snowflakes->is_rising(
+	"snowflakes rise over a promotion, with the primary's node id and a slower clock");
+$segments->is_rising('and so do segments');
+
+$replica->sql->run('SET GLOBAL read_only = 1', 'DO idgen_refresh()');
+like(
+	$replica->sql->error(q{SELECT idgen_segment('order')}),
+	qr/^1290: .* read_only/,
+	'a demoted server gives up its batches'
+);
+$replica->crash;
+
+# Several primaries: a Galera cluster of one, or Group Replication as it is configured before it starts.
+my $cluster = Idgen::MySQL->new(
+	'cluster',
+	settings => { node_id => 3 },
+	options  => is_mariadb
+	? {
+		'wsrep-on'               => 'ON',
+		'wsrep-provider'         => '/usr/lib/galera/libgalera_smm.so',
+		'binlog-format'          => 'ROW',
+		'wsrep-cluster-address'  => 'gcomm://',
+		'wsrep-node-address'     => '127.0.0.1',
+		'wsrep-provider-options' => 'gcache.size=1M;gmcast.listen_addr=tcp://127.0.0.1:'
+		  . PostgreSQL::Test::Cluster::get_free_port()
+	  }
+	: {
+		'plugin-load'                                 => 'group_replication.so',
+		'loose-group-replication-start-on-boot'       => 'OFF',
+		'loose-group-replication-single-primary-mode' => 'OFF'
+	}
+);
+wait_until('the cluster takes statements',
+	sub { !$cluster->sql->error('SELECT * FROM idgen.leaf_alloc') });
+$cluster->create_tag('order');
+like(
+	$cluster->sql->error(q{SELECT idgen_segment('order')}),
+	qr/^1290: .* not safe on Galera/,
+	'several primaries get no segments'
+);
+is($cluster->sql->value('SELECT idgen_snowflake()') >> 12 & 1023, 3, 'but snowflakes');
+
+done_testing();
