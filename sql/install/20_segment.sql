@@ -44,21 +44,22 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.create_sequence IS 'creates the sequence of a new tag';
 
-CREATE FUNCTION idgen_segment(tag text) RETURNS bigint
+CREATE FUNCTION @extschema@.idgen_segment(tag text) RETURNS bigint
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_segment';
-COMMENT ON FUNCTION idgen_segment IS 'the next ID of a tag';
+COMMENT ON FUNCTION @extschema@.idgen_segment IS 'the next ID of a tag';
 
-CREATE FUNCTION idgen_currval(tag text) RETURNS bigint
+CREATE FUNCTION @extschema@.idgen_currval(tag text) RETURNS bigint
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_currval';
-COMMENT ON FUNCTION idgen_currval IS 'the last ID that this session drew from a tag';
+COMMENT ON FUNCTION @extschema@.idgen_currval IS 'the last ID that this session drew from a tag';
 
-CREATE FUNCTION idgen_create_segment(
+CREATE FUNCTION @extschema@.idgen_create_segment(
     tag text, start bigint DEFAULT 1, increment int DEFAULT 1, step int DEFAULT 1000,
     max_step int DEFAULT NULL, prefetch real DEFAULT 0.2,
     max_value bigint DEFAULT 9223372036854775807, shared_as text DEFAULT NULL,
     if_not_exists boolean DEFAULT false) RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_create_segment';
-COMMENT ON FUNCTION idgen_create_segment IS 'creates a tag, from which its creator may draw';
+COMMENT ON FUNCTION @extschema@.idgen_create_segment IS
+    'creates a tag, from which its creator may draw';
 
 CREATE FUNCTION idgen_private.restore_segment(
     tag text, start bigint, increment int, step int, max_step int, prefetch real,
@@ -67,33 +68,37 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_restore_segm
 COMMENT ON FUNCTION idgen_private.restore_segment IS
     'creates whichever of a tag''s row and sequence is missing';
 
-CREATE FUNCTION idgen_alter_segment(
+CREATE FUNCTION @extschema@.idgen_alter_segment(
     tag text, start bigint DEFAULT NULL, increment int DEFAULT NULL, step int DEFAULT NULL,
     max_step int DEFAULT NULL, prefetch real DEFAULT NULL, max_value bigint DEFAULT NULL,
     shared_as text DEFAULT NULL) RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_alter_segment';
-COMMENT ON FUNCTION idgen_alter_segment IS 'changes a tag''s settings; NULL leaves one as it is';
+COMMENT ON FUNCTION @extschema@.idgen_alter_segment IS
+    'changes a tag''s settings; NULL leaves one as it is';
 
-CREATE FUNCTION idgen_advance_segment(tag text, past bigint) RETURNS void
+CREATE FUNCTION @extschema@.idgen_advance_segment(tag text, past bigint) RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_advance_segment';
-COMMENT ON FUNCTION idgen_advance_segment IS 'makes a tag''s later IDs exceed a number';
+COMMENT ON FUNCTION @extschema@.idgen_advance_segment IS 'makes a tag''s later IDs exceed a number';
 
-CREATE FUNCTION idgen_drop_segment(tag text, if_exists boolean DEFAULT false) RETURNS void
+CREATE FUNCTION @extschema@.idgen_drop_segment(tag text, if_exists boolean DEFAULT false)
+RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_drop_segment';
-COMMENT ON FUNCTION idgen_drop_segment IS 'drops a tag, and forgets which IDs it issued';
+COMMENT ON FUNCTION @extschema@.idgen_drop_segment IS
+    'drops a tag, and forgets which IDs it issued';
 
-CREATE FUNCTION idgen_grant_segment(tag text, grantee name) RETURNS void
+CREATE FUNCTION @extschema@.idgen_grant_segment(tag text, grantee name) RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_grant_segment';
-COMMENT ON FUNCTION idgen_grant_segment IS 'lets a role, or public, draw from a tag';
+COMMENT ON FUNCTION @extschema@.idgen_grant_segment IS 'lets a role, or public, draw from a tag';
 
-CREATE FUNCTION idgen_revoke_segment(tag text, grantee name) RETURNS void
+CREATE FUNCTION @extschema@.idgen_revoke_segment(tag text, grantee name) RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_revoke_segment';
-COMMENT ON FUNCTION idgen_revoke_segment IS 'takes back the right to draw from a tag';
+COMMENT ON FUNCTION @extschema@.idgen_revoke_segment IS 'takes back the right to draw from a tag';
 
-CREATE FUNCTION idgen_segment_reserve(
+CREATE FUNCTION @extschema@.idgen_segment_reserve(
     tag text, count int, OUT first_id bigint, OUT last_id bigint, OUT increment int)
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_segment_reserve';
-COMMENT ON FUNCTION idgen_segment_reserve IS 'hands the caller a whole range of a tag''s IDs';
+COMMENT ON FUNCTION @extschema@.idgen_segment_reserve IS
+    'hands the caller a whole range of a tag''s IDs';
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_segment');
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_currval');

@@ -21,10 +21,10 @@ BEGIN
     FOREACH generator IN ARRAY '{idgen_snowflake, idgen_segment, idgen_uuid, idgen_uuid_v4}'::text[]
     LOOP
         EXECUTE pg_catalog.format(
-            'ALTER FUNCTION %1$I SUPPORT idgen_private.copy_support;
+            'ALTER FUNCTION %2$s.%1$I SUPPORT idgen_private.copy_support;
              COMMENT ON FUNCTION idgen_private.copy_%1$s IS ''for COPY alone: call %1$s instead'';
              CALL idgen_private.allow(''everyone'', ''FUNCTION idgen_private.copy_%1$s'')',
-            generator);
+            generator, '@extschema@');
     END LOOP;
 END
 $$;

@@ -7,8 +7,8 @@ CREATE FUNCTION idgen_private.status(
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_status';
 COMMENT ON FUNCTION idgen_private.status IS 'the row of idgen_status';
 
-CREATE VIEW idgen_status AS SELECT * FROM idgen_private.status();
-COMMENT ON VIEW idgen_status IS 'this server''s node id, layout, clock and lease';
+CREATE VIEW @extschema@.idgen_status AS SELECT * FROM idgen_private.status();
+COMMENT ON VIEW @extschema@.idgen_status IS 'this server''s node id, layout, clock and lease';
 
 CREATE FUNCTION idgen_private.segment_state(
     tag text, start bigint, increment int, max_value bigint,
@@ -17,13 +17,14 @@ CREATE FUNCTION idgen_private.segment_state(
 LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_segment_state';
 COMMENT ON FUNCTION idgen_private.segment_state IS 'a tag''s figures, for idgen_segments';
 
-CREATE VIEW idgen_segments AS
+CREATE VIEW @extschema@.idgen_segments AS
 SELECT t.tag, s.max_id, t.step, t.start, t.increment, t.max_step, t.prefetch, t.max_value,
        t.shared_as, coalesce(s.current_step, t.step) AS current_step, s.cached, s.ids_left,
        s.prefetches, s.stalls, s.stall_time, s.last_error
 FROM idgen_private.tag AS t,
      idgen_private.segment_state(t.tag, t.start, t.increment, t.max_value) AS s;
-COMMENT ON VIEW idgen_segments IS 'this database''s tags: their settings, progress and waits';
+COMMENT ON VIEW @extschema@.idgen_segments IS
+    'this database''s tags: their settings, progress and waits';
 
 CREATE FUNCTION idgen_private.cached_batch(
     tag text, slot int, OUT first_id bigint, OUT last_id bigint)

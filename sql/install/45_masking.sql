@@ -15,8 +15,8 @@ CREATE FUNCTION idgen_private.random_secret() RETURNS bytea
     LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'idgen_pg_random_secret';
 COMMENT ON FUNCTION idgen_private.random_secret() IS 'a new key for AES-256';
 
-CREATE FUNCTION idgen_create_mask_key(name text, secret bytea DEFAULT NULL, bits int DEFAULT NULL,
-    digits int DEFAULT NULL) RETURNS void
+CREATE FUNCTION @extschema@.idgen_create_mask_key(name text, secret bytea DEFAULT NULL,
+    bits int DEFAULT NULL, digits int DEFAULT NULL) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -56,11 +56,12 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_create_mask_key(text, bytea, int, int) IS
+COMMENT ON FUNCTION @extschema@.idgen_create_mask_key(text, bytea, int, int) IS
     'creates a key for idgen_mask and idgen_unmask';
 CALL idgen_private.allow('manager', 'FUNCTION idgen_create_mask_key(text, bytea, int, int)');
 
-CREATE FUNCTION idgen_drop_mask_key(name text, if_exists boolean DEFAULT false) RETURNS void
+CREATE FUNCTION @extschema@.idgen_drop_mask_key(name text, if_exists boolean DEFAULT false)
+    RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -76,17 +77,18 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_drop_mask_key(text, boolean) IS
+COMMENT ON FUNCTION @extschema@.idgen_drop_mask_key(text, boolean) IS
     'drops a mask key; what it masked can no longer be unmasked';
 CALL idgen_private.allow('manager', 'FUNCTION idgen_drop_mask_key(text, boolean)');
 
-CREATE FUNCTION idgen_mask(id bigint, key_name text) RETURNS bigint
+CREATE FUNCTION @extschema@.idgen_mask(id bigint, key_name text) RETURNS bigint
     LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'idgen_pg_mask';
-COMMENT ON FUNCTION idgen_mask(bigint, text) IS
+COMMENT ON FUNCTION @extschema@.idgen_mask(bigint, text) IS
     'an ID under a keyed permutation (FF1), for showing outside';
 CALL idgen_private.allow('manager', 'FUNCTION idgen_mask(bigint, text)');
 
-CREATE FUNCTION idgen_unmask(masked bigint, key_name text) RETURNS bigint
+CREATE FUNCTION @extschema@.idgen_unmask(masked bigint, key_name text) RETURNS bigint
     LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'idgen_pg_unmask';
-COMMENT ON FUNCTION idgen_unmask(bigint, text) IS 'the ID that idgen_mask turned into this number';
+COMMENT ON FUNCTION @extschema@.idgen_unmask(bigint, text) IS
+    'the ID that idgen_mask turned into this number';
 CALL idgen_private.allow('manager', 'FUNCTION idgen_unmask(bigint, text)');

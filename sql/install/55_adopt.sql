@@ -359,7 +359,7 @@ COMMENT ON FUNCTION idgen_private.adoption_steps(regclass, name, text, boolean) 
 CALL idgen_private.allow('everyone',
     'FUNCTION idgen_private.adoption_steps(regclass, name, text, boolean)');
 
-CREATE FUNCTION idgen_adopt(tbl regclass, col name, generator text DEFAULT 'snowflake',
+CREATE FUNCTION @extschema@.idgen_adopt(tbl regclass, col name, generator text DEFAULT 'snowflake',
     tag text DEFAULT NULL, widen boolean DEFAULT false, dry_run boolean DEFAULT false)
     RETURNS TABLE (object text, action text, sql text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
@@ -414,7 +414,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION idgen_adopt(regclass, name, text, text, boolean, boolean) IS
+COMMENT ON FUNCTION @extschema@.idgen_adopt(regclass, name, text, text, boolean, boolean) IS
     'moves a serial or identity column to snowflakes or a tag, and returns the steps';
 CALL idgen_private.allow('everyone',
     'FUNCTION idgen_adopt(regclass, name, text, text, boolean, boolean)');

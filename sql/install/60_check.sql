@@ -194,16 +194,18 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.findings(boolean) IS 'the rows of idgen_check, errors first';
 
-CREATE FUNCTION idgen_check()
+CREATE FUNCTION @extschema@.idgen_check()
     RETURNS TABLE (severity text, code text, object text, problem text, fix text)
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     AS 'SELECT * FROM idgen_private.findings(full_scan => false)';
-COMMENT ON FUNCTION idgen_check() IS 'what could repeat IDs or stop them, and how to mend it';
+COMMENT ON FUNCTION @extschema@.idgen_check() IS
+    'what could repeat IDs or stop them, and how to mend it';
 CALL idgen_private.allow('monitor', 'FUNCTION idgen_check()');
 
-CREATE FUNCTION idgen_check_full()
+CREATE FUNCTION @extschema@.idgen_check_full()
     RETURNS TABLE (severity text, code text, object text, problem text, fix text)
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     AS 'SELECT * FROM idgen_private.findings(full_scan => true)';
-COMMENT ON FUNCTION idgen_check_full() IS 'idgen_check, also scanning large tables that lack an index';
+COMMENT ON FUNCTION @extschema@.idgen_check_full() IS
+    'idgen_check, also scanning large tables that lack an index';
 CALL idgen_private.allow('monitor', 'FUNCTION idgen_check_full()');

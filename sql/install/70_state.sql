@@ -1,7 +1,7 @@
 -- Carrying tags and the snowflake mark to a logical replica, which copies rows but no sequences.
 
 -- Numbers that can pass 2^53 are strings, since a script that handles the JSON would round them.
-CREATE FUNCTION idgen_export_state(headroom bigint DEFAULT 0) RETURNS jsonb
+CREATE FUNCTION @extschema@.idgen_export_state(headroom bigint DEFAULT 0) RETURNS jsonb
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -39,7 +39,7 @@ BEGIN
         'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name));
 END
 $$;
-COMMENT ON FUNCTION idgen_export_state(bigint) IS
+COMMENT ON FUNCTION @extschema@.idgen_export_state(bigint) IS
     'the tags and the snowflake mark, for idgen_import_state on a logical replica';
 CALL idgen_private.allow('manager', 'FUNCTION idgen_export_state(bigint)');
 
@@ -135,9 +135,9 @@ $$;
 COMMENT ON FUNCTION idgen_private.import_state(jsonb, oid) IS
     'the work of idgen_import_state, given who called it';
 
-CREATE FUNCTION idgen_import_state(state jsonb) RETURNS void
+CREATE FUNCTION @extschema@.idgen_import_state(state jsonb) RETURNS void
     LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'idgen_pg_import_state';
-COMMENT ON FUNCTION idgen_import_state(jsonb) IS
+COMMENT ON FUNCTION @extschema@.idgen_import_state(jsonb) IS
     'creates and advances tags, and advances the snowflake mark, to an export''s state';
 CALL idgen_private.allow('manager', 'FUNCTION idgen_import_state(jsonb)');
 

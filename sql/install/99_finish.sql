@@ -6,12 +6,9 @@ DROP FUNCTION idgen_private.record_node();
 -- Privileges: none but those declared above, whatever default privileges were in force.
 DO $$
 DECLARE
-    script_path text := pg_catalog.current_setting('search_path');
     statements text[];
     statement text;
 BEGIN
-    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
-
     PERFORM idgen_private.revoke_all(object, acl, owner)
     FROM pg_depend AS member, LATERAL (
         SELECT format('ROUTINE %s', oid::regprocedure), coalesce(proacl, acldefault('f', proowner)),
@@ -37,7 +34,7 @@ BEGIN
                      ('monitor', 'pg_monitor')) AS roles (audience, role) USING (audience));
 
     -- The declarations name objects in the extension's schema without it.
-    PERFORM set_config('search_path', script_path, true);
+    SET LOCAL search_path = @extschema@, pg_temp;
     FOREACH statement IN ARRAY statements LOOP
         EXECUTE statement;
     END LOOP;

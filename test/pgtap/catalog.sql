@@ -22,6 +22,8 @@ SELECT is_empty($$SELECT relname FROM relation
     WHERE NOT private AND obj_description(oid, 'pg_class') IS NULL$$, 'every view has a comment');
 SELECT is_empty($$SELECT signature FROM routine WHERE NOT private AND proname !~ '^idgen_'$$,
     'every public name has the prefix');
+SELECT is_empty($$SELECT signature FROM routine WHERE pronamespace = 'pg_catalog'::regnamespace$$,
+    'no function is created in pg_catalog for want of its schema''s name');
 SELECT is_empty($$SELECT relname FROM relation WHERE NOT private AND relkind <> 'v'$$,
     'all state is in the private schema');
 SELECT is_empty($$SELECT signature FROM routine
