@@ -21,15 +21,15 @@ AS $$
     SELECT 'warning', 'default_node_id', 'idgen.node_id',
         'the node id is unset, so a second server with these settings would issue the same '
         'snowflakes; give each server its own idgen.node_id, or set idgen.coordinator', NULL
-    FROM @extschema@.idgen_status WHERE node_source = 'default' AND node_id IS NOT NULL
+    FROM idgen_private.status() WHERE node_source = 'default' AND node_id IS NOT NULL
     UNION ALL
     SELECT CASE WHEN layout_ends_at <= clock_timestamp() THEN 'error' ELSE 'warning' END,
         'layout_near_end', 'idgen.layout',
         format('layout "%s" issues no snowflakes from %s on', layout, layout_ends_at), NULL
-    FROM @extschema@.idgen_status WHERE layout_ends_at < clock_timestamp() + interval '2 years'
+    FROM idgen_private.status() WHERE layout_ends_at < clock_timestamp() + interval '2 years'
     UNION ALL
     SELECT finding.*
-    FROM @extschema@.idgen_status, idgen_private.snowflake_state(), greatest(last_id, mark) top,
+    FROM idgen_private.status(), idgen_private.snowflake_state(), greatest(last_id, mark) top,
         idgen_private.snowflake_layout marks,
         LATERAL (SELECT marks.last_value NOT IN (0, idgen_private.layout_fingerprint(layout)))
             other(layout_made_it),
@@ -42,12 +42,12 @@ AS $$
             SELECT 'warning', 'clock_behind_mark', 'snowflakes',
                 format('snowflakes have reached %s, ahead of the clock; correct the clock, or if it '
                     'was wrong before and is right now, see idgen_reset_snowflake',
-                    @extschema@.idgen_snowflake_time(
-                        least(top, @extschema@.idgen_snowflake_floor(timestamptz 'infinity', layout)), layout)), NULL
+                    idgen_private.snowflake_time(
+                        least(top, idgen_private.snowflake_floor(timestamptz 'infinity', layout)), layout)), NULL
             WHERE NOT layout_made_it
         ) finding
     -- A restart explains 5 seconds, and a burst idgen.max_drift.
-    WHERE top > @extschema@.idgen_snowflake_floor(clock_timestamp() + interval '5 seconds'
+    WHERE top > idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds'
         + current_setting('idgen.max_drift')::interval, layout)
 $$;
 COMMENT ON FUNCTION idgen_private.server_findings() IS
@@ -64,7 +64,7 @@ AS $$
     SELECT CASE WHEN s.ids_left = 0 THEN 'error' ELSE 'warning' END, 'tag_near_end', s.tag,
         format('the tag has %s IDs left up to its max_value of %s; widen its columns, then raise '
             'that with idgen_alter_segment', s.ids_left, s.max_value), NULL
-    FROM @extschema@.idgen_segments s
+    FROM idgen_private.segments s
     WHERE s.ids_left::numeric * s.increment < (s.max_value - s.start + 1::numeric) / 5
     UNION ALL
     SELECT 'warning', 'frequent_stalls', s.tag,
@@ -72,7 +72,7 @@ AS $$
             s.stalls, s.stall_time, s.prefetches, '; the last prefetch failed: ' || s.last_error),
         format('SELECT @extschema@.idgen_alter_segment(%L, step => %s, max_step => %s)', s.tag,
             larger.step, greatest(s.max_step, larger.step))
-    FROM @extschema@.idgen_segments s,
+    FROM idgen_private.segments s,
         LATERAL (SELECT least(greatest(s.step, s.current_step) * 10::bigint, 1000000000)) larger(step)
     WHERE s.prefetch < 1 AND s.stalls >= 20 AND s.stalls > s.prefetches / 10
 $$;
@@ -104,9 +104,9 @@ AS $$
         format('type %s holds IDs up to %s, and %s up to %s', n.type, n.id_limit,
             coalesce('tag "' || f.tag || '" goes', 'snowflakes go'), needed), n.widen_sql
     FROM fed f
-    LEFT JOIN @extschema@.idgen_segments s ON s.tag = f.tag,
+    LEFT JOIN idgen_private.segments s ON s.tag = f.tag,
         LATERAL (SELECT CASE f.generator WHEN 'segment' THEN s.max_value
-            ELSE @extschema@.idgen_snowflake_floor(timestamptz 'infinity', layout) END) generator(needed),
+            ELSE idgen_private.snowflake_floor(timestamptz 'infinity', layout) END) generator(needed),
         idgen_private.narrow_columns(f.tbl, f.col, needed) n
     WHERE f.direct AND NOT f.inherited
     UNION ALL
@@ -139,13 +139,13 @@ AS $$
     WITH unissued(generator, tag, low, high, start, increment) AS MATERIALIZED (
         -- Other servers' snowflakes may be 5 seconds ahead.
         SELECT 'snowflake', NULL, 1::numeric + greatest(last_id, mark,
-                @extschema@.idgen_snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
+                idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
             9223372036854775807, 0::bigint, 1
         FROM idgen_private.snowflake_state() WHERE layout IS NOT NULL
         UNION ALL
         -- Above its own batches, a shared tag's IDs are other servers' too.
         SELECT 'segment', s.tag, ids.low, ids.high, s.start, s.increment
-        FROM @extschema@.idgen_segments s, LATERAL (
+        FROM idgen_private.segments s, LATERAL (
             SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
             UNION ALL
             SELECT first_id, last_id FROM generate_series(0, 1) slot,
@@ -183,7 +183,7 @@ COMMENT ON FUNCTION idgen_private.value_findings(text, boolean) IS
 CREATE FUNCTION idgen_private.findings(full_scan boolean) RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
-    SELECT finding.* FROM @extschema@.idgen_status, LATERAL (
+    SELECT finding.* FROM idgen_private.status(), LATERAL (
         SELECT * FROM idgen_private.server_findings()
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)

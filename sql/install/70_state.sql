@@ -32,10 +32,10 @@ BEGIN
                     WHERE c.oid = idgen_private.tag_sequence(s.tag) AND a.privilege_type = 'USAGE'
                         AND a.grantee <> c.relowner
                     ORDER BY 1))
-            FROM @extschema@.idgen_segments s ORDER BY s.tag),
+            FROM idgen_private.segments s ORDER BY s.tag),
         'snowflake', (
             SELECT jsonb_build_object('layout', layout, 'past', greatest(last_id, mark)::text)
-            FROM idgen_private.snowflake_state(), @extschema@.idgen_status WHERE mark IS NOT NULL),
+            FROM idgen_private.snowflake_state(), idgen_private.status() WHERE mark IS NOT NULL),
         'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name));
 END
 $$;
@@ -60,7 +60,7 @@ BEGIN
     PERFORM idgen_private.restore_segment(theirs.tag, theirs.start, theirs.increment, theirs.step,
         theirs.max_step, theirs.prefetch, theirs.max_value, theirs.shared_as);
     IF entry ->> 'past' IS NOT NULL THEN
-        PERFORM @extschema@.idgen_advance_segment(theirs.tag, (entry ->> 'past')::bigint);
+        PERFORM idgen_private.advance_segment(theirs.tag, (entry ->> 'past')::bigint);
     END IF;
 
     FOR grantee IN
@@ -68,7 +68,7 @@ BEGIN
         UNION SELECT pg_get_userbyid(importer) WHERE is_new
     LOOP
         IF grantee = 'public' OR EXISTS (SELECT FROM pg_roles WHERE rolname = grantee) THEN
-            PERFORM @extschema@.idgen_grant_segment(theirs.tag, grantee);
+            PERFORM idgen_private.grant_segment(theirs.tag, grantee);
         ELSE
             RAISE WARNING 'role "%" does not exist, so tag "%" was not granted to it', grantee, theirs.tag
                 USING HINT = 'Create the role, then call idgen_grant_segment().';
@@ -95,7 +95,7 @@ DECLARE
     past bigint := state #>> '{snowflake,past}';
     their_layout text := state #>> '{snowflake,layout}';
     is_ahead boolean := past >= (SELECT greatest(last_id + 1::numeric,
-            @extschema@.idgen_snowflake_floor(clock_timestamp()))
+            idgen_private.snowflake_floor(clock_timestamp()))
         FROM idgen_private.snowflake_state() WHERE past IS NOT NULL);
     missing_keys text;
 BEGIN
@@ -103,7 +103,7 @@ BEGIN
     THEN
         RAISE invalid_parameter_value USING MESSAGE = 'the state is not an export of format 1',
             HINT = 'Pass what idgen_export_state() returned, from this release of idgen or an older one.';
-    ELSIF is_ahead AND their_layout <> (SELECT layout FROM @extschema@.idgen_status) THEN
+    ELSIF is_ahead AND their_layout <> (SELECT layout FROM idgen_private.status()) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('the exported snowflakes of layout "%s" are above this server''s',
                 their_layout),
@@ -113,11 +113,11 @@ BEGIN
     PERFORM idgen_private.import_tag(entry, importer) FROM jsonb_array_elements(state -> 'tags') entry;
 
     IF past IS NOT NULL AND (SELECT rolsuper FROM pg_roles WHERE oid = importer) THEN
-        PERFORM @extschema@.idgen_advance_snowflake(past);
+        PERFORM idgen_private.advance_snowflake(past);
     ELSIF is_ahead THEN
         RAISE WARNING 'the snowflake mark was not imported, because that needs a superuser'
             USING DETAIL = format('Until the clock passes %s, this server could repeat snowflakes.',
-                    @extschema@.idgen_snowflake_time(past)),
+                    idgen_private.snowflake_time(past)),
                 HINT = format('Wait for that, or have a superuser run '
                     'SELECT @extschema@.idgen_advance_snowflake(%s).', past);
     END IF;

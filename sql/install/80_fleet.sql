@@ -17,13 +17,13 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT CASE WHEN lease_expires_at IS NULL THEN 'error' ELSE 'warning' END,
         'coordinator_error', 'idgen.coordinator', coordinator_error, NULL
-    FROM @extschema@.idgen_status WHERE coordinator_error IS NOT NULL
+    FROM idgen_private.status() WHERE coordinator_error IS NOT NULL
     UNION ALL
     SELECT 'warning', risks[i][1], 'idgen.coordinator', risks[i][2], NULL
     FROM idgen_private.coordinator_risks() risks, generate_subscripts(risks, 1) i
     UNION ALL
     SELECT 'error', faults[i][1], s.tag, faults[i][2], NULL
-    FROM @extschema@.idgen_segments s,
+    FROM idgen_private.segments s,
         idgen_private.counter_faults(s.shared_as, s.start, s.increment, s.max_value,
             coalesce(s.max_id, -1)) faults,
         generate_subscripts(faults, 1) i

@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use Idgen::Steps qw(succeeds);
 use Idgen::Test;
 use Test::More;
 
@@ -44,5 +45,22 @@ $keeper->run(<<~'SQL');
     SELECT ids.idgen_check();
     SQL
 is_deeply(take_seen(), [], 'nor do the objects that it made');
+
+$keeper->run(<<~'SQL');
+    ALTER SCHEMA ids RENAME TO moved;
+    CREATE SCHEMA ids;
+    CREATE FUNCTION ids.note() RETURNS boolean LANGUAGE sql
+        AS $$INSERT INTO public.seen VALUES ('a view') RETURNING true$$;
+    CREATE VIEW ids.idgen_status AS SELECT * FROM moved.idgen_status WHERE ids.note();
+    CREATE VIEW ids.idgen_segments AS SELECT * FROM moved.idgen_segments WHERE ids.note();
+    SQL
+my $NEW_TAG = q{replace(moved.idgen_export_state()::text, '"order"', '"other"')::jsonb};
+for my $call ('idgen_check()', 'idgen_export_state()', "idgen_import_state($NEW_TAG)")
+{
+	my ($name) = $call =~ /(\w+)/;
+	succeeds($keeper->error("SELECT moved.$call"), "$name works in a schema that was renamed");
+	is_deeply(take_seen(), [], 'and uses nothing of the schema that took its name');
+}
+succeeds($admin->error("SELECT moved.idgen_import_state($NEW_TAG)"), 'a superuser\'s import works');
 
 done_testing();

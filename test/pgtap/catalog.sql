@@ -30,6 +30,10 @@ SELECT is_empty($$SELECT signature FROM routine
     WHERE lanname <> 'c' AND prosqlbody IS NULL
         AND NOT 'search_path=pg_catalog, pg_temp' = ANY (coalesce(proconfig, '{}'))$$,
     'every function in SQL is bound when created, or fixes its search_path');
+SELECT is_empty($$SELECT signature FROM routine
+    WHERE regexp_replace(prosrc, $re$--[^\n]*|'[^']*'$re$, '', 'g') ~ '\mpublic[.]idgen_'
+        AND (prosecdef OR NOT has_function_privilege('public', oid, 'EXECUTE'))$$,
+    'only what runs with its caller''s rights names the extension''s schema');
 SELECT is_empty($$SELECT relname FROM relation WHERE private
     AND EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee = 0)$$,
     'no private table or sequence is open to public');
