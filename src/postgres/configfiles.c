@@ -12,7 +12,7 @@
 #define COMMAND_LINE_FILE "postmaster.opts"
 
 static bool
-lookup_in_command_line(const char *name, char **value)
+lookup_in_command_line(const char *name, char **value, GucSource *source)
 {
 	FILE *file = AllocateFile(COMMAND_LINE_FILE, "r");
 	StringInfoData line;
@@ -33,13 +33,16 @@ lookup_in_command_line(const char *name, char **value)
 			word += 2;
 		ParseLongOption(word, &word_name, &word_value);
 		if (word_value != NULL && pg_strcasecmp(word_name, name) == 0)
+		{
 			*value = word_value;
+			*source = PGC_S_ARGV;
+		}
 	}
 	return true;
 }
 
 bool
-idgen_configfiles_lookup(const char *name, char **value)
+idgen_configfiles_lookup(const char *name, char **value, GucSource *source)
 {
 	ConfigVariable *head = NULL;
 	ConfigVariable *tail = NULL;
@@ -47,8 +50,9 @@ idgen_configfiles_lookup(const char *name, char **value)
 					ParseConfigFile(PG_AUTOCONF_FILENAME, false, NULL, 0, 0, LOG, &head, &tail);
 
 	*value = NULL;
+	*source = PGC_S_FILE;
 	for (ConfigVariable *item = head; item != NULL; item = item->next)
 		if (!item->ignore && pg_strcasecmp(item->name, name) == 0)
 			*value = item->value;
-	return readable && lookup_in_command_line(name, value);
+	return readable && lookup_in_command_line(name, value, source);
 }

@@ -8,6 +8,6 @@
 #include "postgres/compat.h"
 
 /* Sets *value to NULL if the setting is absent.  False if the files cannot be read. */
-extern bool idgen_configfiles_lookup(const char *name, char **value);
+extern bool idgen_configfiles_lookup(const char *name, char **value, GucSource *source);
 
 #endif

@@ -104,19 +104,21 @@ begin_definition(const char *name)
 /*
  * Until the library loads, a connection option or a role can overwrite the
  * placeholder.  PostgreSQL then rightly refuses that value, but it has lost the
- * server's by then, so we look it up again.
+ * server's by then, so we look it up again.  It keeps its source, since a
+ * reload resets whatever claims to come from the files and is not in them.
  */
 static void
 end_definition(const char *name, bool had_placeholder)
 {
+	GucSource source;
 	char *value;
 
 	if (!had_placeholder || from_server)
 		return;
-	if (!idgen_configfiles_lookup(name, &value))
+	if (!idgen_configfiles_lookup(name, &value, &source))
 		files_unreadable = true;
 	else if (value != NULL) /* SAVE, since this may be a parallel query */
-		set_config_option(name, value, PGC_SIGHUP, PGC_S_FILE, GUC_ACTION_SAVE, true, LOG, false);
+		set_config_option(name, value, PGC_SIGHUP, source, GUC_ACTION_SAVE, true, LOG, false);
 }
 
 static void

@@ -162,4 +162,10 @@ $node->command_ok(
 is(node_id(undef, options => '-c idgen.node_id=3'),
 	11, 'which outranks the files and the connection');
 
+$session = $node->session(options => '-c idgen.node_id=3');
+$session->run($NODE);
+$node->reconfigure('idgen.max_drift' => '2s');
+await($session, q{current_setting('idgen.max_drift') = '2s'});
+is($session->value($NODE), 11, 'also after a reload');
+
 done_testing();
