@@ -14,6 +14,7 @@
 #include "replication/walsender.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
@@ -40,6 +41,8 @@ idgen_reservation_lock(Oid sequence, bool give_way)
 {
 	LOCKTAG tag = reservation_tag(sequence);
 
+	/* The processes of a parallel query would all be granted it at once. */
+	PreventCommandIfParallelMode("a reservation of IDs");
 	return LockAcquire(&tag, ExclusiveLock, false, give_way) != LOCKACQUIRE_NOT_AVAIL;
 }
 

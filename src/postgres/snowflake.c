@@ -5,6 +5,7 @@
 #include "postgres/compat.h"
 
 #include "miscadmin.h"
+#include "tcop/utility.h"
 
 #include "postgres/catalog.h"
 #include "postgres/fleet.h"
@@ -27,6 +28,8 @@ static pg_noinline int64
 draw(FmgrInfo *site, int32 shard, int32 shards)
 {
 	IdgenSnowflakeCall call = {.stamp = idgen_system_stamp(), .shard = shard, .shards = shards};
+
+	PreventCommandIfParallelMode("idgen_snowflake()");
 
 	/* Statements in one query string or function have the same start, but call sites of their own.
 	 */

@@ -182,4 +182,14 @@ fails($clerk->error($DRAW), '42501', qr/idgen_grant_segment/, 'a revoke reaches 
 fails($two->error(q{SELECT idgen_currval('raced')}), '55000', qr/session/,
 	'currval is per session');
 
+$admin->run(<<~'SQL');
+    CREATE TABLE wide WITH (parallel_workers = 2) AS SELECT generate_series(1, 10000) AS v;
+    CREATE FUNCTION mislabelled() RETURNS bigint LANGUAGE plpgsql PARALLEL SAFE
+        AS 'BEGIN RETURN idgen_snowflake(); END';
+    SELECT idgen_snowflake();
+    SQL
+fails($admin->error('SET LOCAL parallel_setup_cost = 0; SELECT count(mislabelled()) FROM wide'),
+	'25000', qr/idgen_snowflake/,
+	'a parallel query, whose locks exclude nobody, draws no snowflake');
+
 done_testing();
