@@ -61,7 +61,7 @@ static void
 heed_primary(const IdgenMarks *marks, IdgenCounter *counter, const IdgenSnowflakeRules *rules)
 {
 	int64 mark = idgen_sequence_read(marks->sequence).limit;
-	int64 layout = idgen_sequence_read(marks->layout_sequence).limit;
+	int64 layout = idgen_sequence_read_layout(marks->layout_sequence);
 
 	/* A coordinator knows better: the node id on record may have been leased anew. */
 	if (idgen_settings()->coordinator[0] == '\0')
@@ -90,7 +90,7 @@ lock_marks(IdgenMarks *marks)
 		catalog = idgen_catalog();
 	} while (marks->sequence != catalog->mark);
 
-	/* The mark's lock stands for both sequences: they are dropped together. */
+	/* The mark's lock keeps both sequences from being dropped. */
 	marks->layout_sequence = catalog->mark_layout;
 	counter = idgen_counter_get(&ref, marks->sequence, true);
 	marks->marks[0] = &idgen_server()->file_mark;

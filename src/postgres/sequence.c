@@ -109,6 +109,17 @@ idgen_sequence_read(Oid sequence)
 	return stored;
 }
 
+int64
+idgen_sequence_read_layout(Oid sequence)
+{
+	int64 layout;
+
+	LockRelationOid(sequence, AccessShareLock);
+	layout = idgen_sequence_read(sequence).limit;
+	UnlockRelationOid(sequence, AccessShareLock);
+	return layout;
+}
+
 void
 idgen_sequence_set(Oid sequence, int64 value)
 {
@@ -187,7 +198,7 @@ store_read(void *context, IdgenStored *stored)
 
 	*stored = idgen_sequence_read(sequence->limit);
 	if (OidIsValid(sequence->layout))
-		stored->layout = idgen_sequence_read(sequence->layout).limit;
+		stored->layout = idgen_sequence_read_layout(sequence->layout);
 	return true;
 }
 
@@ -198,7 +209,7 @@ store_write(void *context, IdgenStored *stored)
 
 	/* The layout first: a crash in between leaves the old mark, which that layout is above. */
 	if (OidIsValid(sequence->layout) &&
-		idgen_sequence_read(sequence->layout).limit != stored->layout)
+		idgen_sequence_read_layout(sequence->layout) != stored->layout)
 		idgen_sequence_set(sequence->layout, stored->layout);
 	idgen_sequence_set(sequence->limit, stored->limit);
 	sequence->written = XactLastRecEnd;

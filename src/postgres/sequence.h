@@ -34,6 +34,9 @@ extern bool idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way);
 extern bool idgen_sequence_try_read(Oid sequence, IdgenStored *stored);
 extern IdgenStored idgen_sequence_read(Oid sequence);
 
+/* Reads a mark's second sequence, which is locked only for that long. */
+extern int64 idgen_sequence_read_layout(Oid sequence);
+
 /* Sets the value, and neither locks out other reservations nor syncs. */
 extern void idgen_sequence_set(Oid sequence, int64 value);
 

@@ -192,4 +192,18 @@ fails($admin->error('SET LOCAL parallel_setup_cost = 0; SELECT count(mislabelled
 	'25000', qr/idgen_snowflake/,
 	'a parallel query, whose locks exclude nobody, draws no snowflake');
 
+# A server that is built with assertions stops if a relation is opened without a lock.
+my $EXTEND = 'SELECT idgen_advance_snowflake(0)';
+$admin->run('BEGIN; ALTER SEQUENCE idgen_private.snowflake_layout OWNER TO postgres');
+fails($one->error("SET LOCAL lock_timeout = 50; $EXTEND"),
+	'55P03', qr/lock/, 'the mark\'s layout is read under a lock');
+$admin->run('ROLLBACK');
+
+$one->run('BEGIN; SELECT idgen_snowflake()');
+$two->start('DROP EXTENSION idgen CASCADE');
+await_blocked($admin, $two);
+succeeds($one->error($EXTEND), 'which a waiting DROP EXTENSION does not hold');
+$one->run('COMMIT');
+succeeds($two->finish_error, 'and that drop goes on afterwards');
+
 done_testing();
