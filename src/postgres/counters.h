@@ -29,8 +29,8 @@ typedef struct IdgenCounter
 		IdgenSegment segment;
 		IdgenMark mark;
 	};
-	IdgenAtomic heeded_in_recovery; /* marks only */
-	char last_error[208];           /* of the last prefetch; under the table's lock */
+	IdgenAtomic heeded_as; /* marks only: 1 more than the node id that heeded it in recovery */
+	char last_error[208];  /* of the last prefetch; under the table's lock */
 } IdgenCounter;
 
 /* A session's memory of where a counter is.  Zero it to begin. */

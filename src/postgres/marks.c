@@ -67,12 +67,12 @@ heed_primary(const IdgenMarks *marks, IdgenCounter *counter, const IdgenSnowflak
 	if (idgen_settings()->coordinator[0] == '\0')
 		check_standby_differs(rules, mark, layout);
 
-	/* Ours may be the node id of an earlier primary.  Only once, or we would always run ahead. */
-	if (!idgen_load(&counter->heeded_in_recovery) &&
+	/* Ours may be the node id of an earlier primary.  Once for each, or we would run ahead. */
+	if (idgen_load(&counter->heeded_as) != (int64) rules->lease.node + 1 &&
 		layout == idgen_layout_fingerprint(&rules->layout))
 	{
 		idgen_raise(&idgen_server()->snowflake.word.last, mark);
-		idgen_store(&counter->heeded_in_recovery, true);
+		idgen_store(&counter->heeded_as, (int64) rules->lease.node + 1);
 	}
 }
 

@@ -115,4 +115,17 @@ wait_until('a worker prefetches',
 	sub { $reader->draw($generators[0], 5); tag_column($reader, 'order', 'prefetches') });
 is(tag_column($reader, 'order', 'last_error'), undef, 'workers run on the new primary');
 
+# A running standby takes over a node id that its primary has given up.
+my $heir = $standby->new_standby('heir', conf => { 'idgen.node_id' => 3 }, clock => '-1h');
+$heir->sql($SNOWFLAKE);
+my $handed_over = new_ledger();
+$reader->run(q{SELECT idgen_advance_snowflake(idgen_snowflake_floor(now() + '2 hours'))});
+$handed_over->add($reader->draw('idgen_snowflake()', 100));
+$standby->reconfigure('idgen.node_id' => 4);
+$standby->sql($SNOWFLAKE);
+$standby->wait_for_catchup($heir);
+$heir->reconfigure('idgen.node_id' => 1);
+$handed_over->add($heir->session->draw('idgen_snowflake()', 100));
+$handed_over->is_rising('a standby goes on above the snowflakes of the node id that it takes over');
+
 done_testing();
