@@ -3,8 +3,8 @@
 EXTENSION = idgen
 IDGEN_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" idgen.control)
 
-# Objects and libraries are kept apart for each major version of PostgreSQL.
-BUILD = build/pg$(MAJORVERSION)
+# Objects and libraries are kept apart for each release of PostgreSQL, whose headers differ.
+BUILD = build/pg$(VERSION)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 # Coordinator back ends need client libraries, so they are modules of their own, built from the

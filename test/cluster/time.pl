@@ -9,11 +9,12 @@ use Test::More;
 my $node    = new_node('main');
 my $session = $node->session;
 
-# A check of the table "drawn". Uniform buckets give a chi-square near their number; the limit is
-# passed by chance less than once in a billion runs.
+# A check of the table "drawn". Uniform buckets give a chi-square near their number. In a burst a
+# table keeps its parity for a run of rows, of 8 on average or 128 when paced, which adds that many
+# times a chi-square of one degree. The limit is passed by chance about once in a billion runs.
 sub is_even
 {
-	my ($how, @moduli) = @_;
+	my ($how, $run, @moduli) = @_;
 	my @uneven = $session->column(
 		q{SELECT format('%s %% %s: %s', side, n, round(chi_square))
 		FROM (SELECT side, n, n * sum(hits * hits) / sum(hits) - sum(hits) AS chi_square
@@ -22,7 +23,7 @@ sub is_even
 						LATERAL (VALUES ('parent', parent), ('child', child)) t(side, id)
 					GROUP BY side, n, id % n) buckets
 			  GROUP BY side, n) tests
-		WHERE chi_square > 1.5 * n + 20 * sqrt(n) + 100}, \@moduli
+		WHERE chi_square > 1.5 * n + 20 * sqrt(n) + 100 + 40 * $2::int}, \@moduli, $run
 	);
 	is("@uneven", q{}, "two tables that draw in turn get even buckets $how");
 	$session->run('TRUNCATE drawn');
@@ -63,14 +64,14 @@ $session->run(
 	FROM (SELECT idgen_snowflake() parent, pg_sleep(0.001) a, idgen_snowflake() child, pg_sleep(0.001) b
 		  FROM generate_series(1, 400)) slowly'
 );
-is_even('with a pause between IDs', 2, 10, 16);
+is_even('with a pause between IDs', 0, 2, 10, 16);
 $session->run('INSERT INTO drawn DEFAULT VALUES') for 1 .. 2000;
-is_even('with a statement for each row', 2, 3, 10, 16, 100);
+is_even('with a statement for each row', 8, 2, 3, 10, 16, 100);
 $session->run($PAIRS, 30_000);
-is_even('at full speed', 2, 3, 10, 16, 1000, 1024);
+is_even('at full speed', 128, 2, 3, 10, 16, 1000, 1024);
 $session->run(q{SELECT idgen_advance_snowflake(idgen_snowflake_floor(now() + '1 hour'))});
 $session->run($PAIRS, 30_000);
-is_even('while IDs are ahead of the clock', 2, 3, 10, 16, 1000, 1024);
+is_even('while IDs are ahead of the clock', 128, 2, 3, 10, 16, 1000, 1024);
 
 # With 16 IDs a tick, any machine can outrun the clock.
 my $narrow = new_node(

@@ -4,7 +4,7 @@ BEGIN;
 SELECT no_plan();
 
 CREATE FUNCTION pg_temp.at(unix_ms bigint) RETURNS timestamptz
-    RETURN timestamptz 'epoch' + (unix_ms || ' ms')::interval;
+    RETURN timestamptz 'epoch' + make_interval(secs => unix_ms / 1000) + unix_ms % 1000 * interval '1 ms';
 
 CREATE TEMP TABLE decoded (layout text, id bigint, unix_ms bigint, node_id int, sequence int);
 CREATE TEMP TABLE floors (layout text, unix_ms bigint, id bigint);

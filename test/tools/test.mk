@@ -21,8 +21,10 @@ test: ## run the tests on throwaway servers; T=FILE runs one, V=1 shows each che
 test-postgres: ## run only the tests that depend on the version of PostgreSQL
 	@$(MAKE) -s test T='$(postgres_tests)'
 
+# Both come from conda-forge: pg_upgrade can fail from a minor release that is newer than its target.
 test-upgrade: ## test pg_upgrade from 15 to 18
-	@$(MAKE) -s test T='$(UPGRADE_TESTS)' PG=15 ALSO=18
+	@old=$$(test/tools/conda-env pg15 postgresql=15) && \
+		$(MAKE) -s test T='$(UPGRADE_TESTS)' PG_CONFIG=$$old/bin/pg_config ALSO=18
 
 test-versions: ## build without warnings and test on PostgreSQL 14 to 18
 	@for version in $(PG_VERSIONS); do \
