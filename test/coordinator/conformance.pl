@@ -7,13 +7,13 @@ use Idgen::Test;
 use IPC::Run qw(start);
 use Test::More;
 
-my ($major) = qx(pg_config --version) =~ /(\d+)/;
+my ($version) = qx(pg_config --version) =~ /(\d\S*)/;
 
 my @runs;
 for my $kind (@Idgen::Coordinator::KINDS)
 {
 	my $run = { kind => $kind, coordinator => Idgen::Coordinator->new($kind) };
-	$run->{process} = start [ "build/pg$major/conformance", $run->{coordinator}->url(1), 1100 ],
+	$run->{process} = start [ "build/pg$version/conformance", $run->{coordinator}->url(1), 1100 ],
 	  \undef, '>&', \$run->{output};
 	push @runs, $run;
 }
