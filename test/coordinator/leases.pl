@@ -9,6 +9,7 @@ use Idgen::Test;
 use Test::More;
 
 my $TWO_NODES = 'epoch=2020-01-01, tick=1ms, time=41, node=1, sequence=12';
+my $OLDER     = 'epoch=2005-01-01, tick=1ms, time=41, node=10, sequence=12';
 my $DRAW      = 'idgen_snowflake()';
 
 my $redis  = Idgen::Coordinator->new('redis');
@@ -72,6 +73,10 @@ is(
 );
 $other->reconfigure('idgen.node_id' => q{}, 'idgen.layout' => 'twitter');
 fails_with($other, $DRAW, '55000', "layout differs from the fleet's", 'another layout is refused');
+my $ahead = $origin->sql("SELECT $DRAW + (86400000::bigint << 13)");
+$origin->sql("SELECT idgen_advance_snowflake($ahead)");
+cmp_ok($origin->sql("SELECT $DRAW"),
+	'>', $ahead, 'a lease follows snowflakes that are advanced beyond its end');
 draw_on($origin);
 $ledger->is_unique('no snowflake was repeated');
 $_->stop for $origin, $other;
@@ -99,8 +104,13 @@ like(
 	'a coordinator that has lost its leases grants none at first, and then resumes unaided'
 );
 
-my $second = new_member('second', $redis->url(1), %RIVAL, lease_ttl => '1h');
-$second->stop;
+$first->reconfigure('idgen.layout' => $OLDER);
+$first->wait_for(q{SELECT coordinator_error ~ 'layout differs' FROM idgen_status});
+$redis->command(qw(-n 1 DEL idgen:fleet));
+$ledger->add(eventually($first, $DRAW));
+$ledger->is_rising("a fleet takes a new layout once its record is deleted");
+
+my $second = new_member('second', $redis->url(1), %RIVAL, lease_ttl => '1h', layout => $OLDER);
 
 my $holder = $first->session;
 my @later;
@@ -108,7 +118,6 @@ $holder->start('SELECT until_refused()');
 with_frozen_worker(
 	$first,
 	sub {
-		$second->start;
 		@later = (eventually($second, $DRAW), $second->session->draw($DRAW, 1000));
 		is(status_of($first), '0|setting|',
 			'a holder whose renewals are frozen knows that its lease has run out');

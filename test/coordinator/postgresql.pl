@@ -18,6 +18,14 @@ my $central     = $coordinator->node;
 my $url         = 'postgresql://idgen@127.0.0.1:' . $central->port . '/central';
 $node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
 
+my ($example) = grep { /shared_as/ } map { $_->{sql} } sql_blocks('docs/fleet.md');
+like(
+	$node->sql($example =~ s/'orders'/'example'/r),
+	qr/^\d{19}[|]1\n\d+[|]lease[|]/m,
+	"the manual's example runs"
+);
+$node->sql(q{SELECT idgen_drop_segment('order')});
+
 is(findings($node), $RISK, 'the check warns of fsync = off');
 unlink $central->data_dir . '/pg_hba.conf';
 $central->append_conf('pg_hba.conf',

@@ -35,6 +35,10 @@ sub check_sharing
 	$_->start(q{SELECT idgen_segment('order') FROM generate_series(1, 300)}) for @sessions;
 	$ledger->add_concurrent(map { [ $_->finish ] } @sessions);
 	$ledger->is_rising('a tag that becomes shared goes on above its own IDs, on both servers');
+	$ledger->add(
+		$west->session->column(
+			q{SELECT generate_series(first_id, last_id) FROM idgen_segment_reserve('order', 50)})
+	);
 	fails_with(
 		$west, q{idgen_create_segment('odd', increment => 2, shared_as => 'orders')},
 		'22023',
