@@ -152,8 +152,12 @@ store_sync(void *context)
 {
 	Row *row = context;
 
+	/* The write may have been rolled back, and then another can make the very same one. */
 	if (!idgen_query_commit(row->query))
+	{
+		idgen_receipt_init(&row->tag->segment.receipt);
 		return false;
+	}
 	idgen_store(&row->tag->committed, idgen_load(&row->tag->written));
 	return true;
 }

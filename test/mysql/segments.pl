@@ -69,6 +69,15 @@ is_deeply(
 	[ 201, 101, 202, 102 ],
 	'and can differ from row to row'
 );
+$sql->run(q{PREPARE by_name FROM 'SELECT idgen_segment(?), idgen_encode(?)'},
+	q{SET @tag = 'Order', @id = 33});
+is_deeply(
+	[ $sql->row('EXECUTE by_name USING @tag, @id') ],
+	[ 103, '0000000000011' ],
+	'or be a parameter'
+);
+like($sql->error(q{SELECT idgen_segment(X'ff41')}),
+	qr/utf8mb4|UTF-8/, 'bytes that are not text are refused');
 $server->create_table('awkward', 'segment', $tags[4]);
 is($sql->run('INSERT INTO awkward VALUES ()')->value('SELECT id FROM awkward'),
 	501, "in a column's generator too");
@@ -164,6 +173,36 @@ wait_until('a failed prefetch is reported',
 	sub { $server->status('last_error') =~ /tag "locked": Lock wait timeout/ });
 $sql->run('ROLLBACK');
 cmp_ok(($other->finish)[0], '>', 10, 'a waiting draw goes on when the lock is released');
+
+$server->create_table("by_$_", 'segment', $_) for qw(missing last locked);
+$server->configure(max_wait => 100);
+$other->run('BEGIN', q{SELECT * FROM idgen.leaf_alloc WHERE biz_tag = 'locked' FOR UPDATE});
+my %codes = (missing => 1176, last => 1690, locked => 1205);
+for my $tag (sort keys %codes)
+{
+	like(
+		$sql->error("INSERT IGNORE INTO by_$tag (n) SELECT n FROM numbers LIMIT 30"),
+		qr/^$codes{$tag}: idgen/,
+		"INSERT IGNORE fails with tag $tag"
+	);
+	is($sql->value("SELECT COUNT(*) FROM by_$tag"), 0, 'and stores nothing');
+}
+$other->run('ROLLBACK');
+$server->configure(max_wait => 600_000);
+
+# Only MariaDB can hold up a commit and let the update before it pass.
+if (is_mariadb)
+{
+	$server->create_tag('undone', step => 10, max_step => 10, prefetch => 1);
+	$server->configure(max_wait => 100);
+	$other->run('BACKUP STAGE START', 'BACKUP STAGE BLOCK_COMMIT');
+	like(refusal('undone'), qr/^1205/, 'a backup keeps a reservation from committing');
+	wait_until('it is rolled back', sub { $server->status('last_error') =~ /tag "undone"/ });
+	$other->run('BACKUP STAGE END',
+		q{UPDATE idgen.leaf_alloc SET max_id = max_id + step WHERE biz_tag = 'undone'});
+	$server->configure(max_wait => 600_000);
+	is_deeply([ draw('undone', 1) ], [11], 'whoever then reserves the same batch keeps it');
+}
 
 # Leaf's table as Leaf creates it, and a client that allocates as Leaf does.
 $sql->run(
