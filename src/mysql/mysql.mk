@@ -7,14 +7,22 @@ MYSQL_LIBRARY = build/mysql/component_idgen.so
 ENGINE_CC ?= cc
 ENGINE_CFLAGS ?= -O2 -g -Wall -Wextra -Wno-unused-parameter
 ENGINE_SOURCES = $(wildcard src/core/*.c src/coordinator/*.c src/mysql/*.c)
-engine_flags = -std=gnu11 -D_GNU_SOURCE -Isrc -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
+engine_flags = -std=gnu11 -D_GNU_SOURCE -Isrc -isystem $(LIBPQ_INCLUDE) -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
 
 # MariaDB finds the set-up of idgen_snowflake() and idgen_segment() under names that the core has too.
 mariadb_flags = -DIDGEN_MARIADB -isystem $(MARIADB_INCLUDE) \
 	-Didgen_snowflake_init=idgen_core_snowflake_init -Didgen_segment_init=idgen_core_segment_init
 
-mariadb: $(MARIADB_LIBRARY) ## build the MariaDB plugin, in build/mariadb
-mysql: $(MYSQL_LIBRARY) ## build the MySQL component, in build/mysql
+# The coordinator's drivers go beside each library, where their client libraries are installed.
+LIBPQ_INCLUDE ?= /usr/include/postgresql
+engine_driver = $(shell $(ENGINE_CC) $(engine_flags) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo idgen_$(2).so)
+ENGINE_DRIVERS := $(call engine_driver,libpq-fe.h,postgresql) $(call engine_driver,hiredis/hiredis.h,redis) \
+	$(call engine_driver,zookeeper/zookeeper.h,zookeeper)
+MARIADB_DRIVERS = $(ENGINE_DRIVERS:%=build/mariadb/%)
+MYSQL_DRIVERS = $(ENGINE_DRIVERS:%=build/mysql/%)
+
+mariadb: $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) ## build the MariaDB plugin, in build/mariadb
+mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) ## build the MySQL component, in build/mysql
 
 define compile_engine
 @mkdir -p $(@D)
@@ -28,12 +36,19 @@ build/mysql/%.o: %.c idgen.control
 	$(call compile_engine)
 
 $(MARIADB_LIBRARY): $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/mariadb/*.c))
-$(MARIADB_LIBRARY): engine_libraries = -lmysqlservices
 $(MYSQL_LIBRARY): $(patsubst %.c,build/mysql/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/component/*.c))
+$(MARIADB_DRIVERS): build/mariadb/idgen_%.so: build/mariadb/src/coordinator/drivers/%.o
+$(MYSQL_DRIVERS): build/mysql/idgen_%.so: build/mysql/src/coordinator/drivers/%.o
+
+engine_libraries_idgen_mariadb = -lmysqlservices -lcrypto -ldl
+engine_libraries_component_idgen = -lcrypto -ldl
+engine_libraries_idgen_postgresql = -lpq
+engine_libraries_idgen_redis = -lhiredis
+engine_libraries_idgen_zookeeper = -lzookeeper_mt
 
 # server.h says why the library is never unloaded.
-$(MARIADB_LIBRARY) $(MYSQL_LIBRARY):
-	$(ENGINE_CC) $(ENGINE_CFLAGS) -shared -pthread -Wl,-z,nodelete -o $@ $^ $(engine_libraries) -lcrypto -ldl
+$(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(MYSQL_LIBRARY) $(MYSQL_DRIVERS):
+	$(ENGINE_CC) $(ENGINE_CFLAGS) -shared -pthread -Wl,-z,nodelete -o $@ $^ $(engine_libraries_$(basename $(@F)))
 
 $(BUILD)/lint/src/mysql/%: LINT_FLAGS += -D_GNU_SOURCE
 $(BUILD)/lint/src/mysql/mariadb/%: LINT_FLAGS += $(mariadb_flags)
