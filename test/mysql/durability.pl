@@ -105,6 +105,16 @@ is($target->sql->value("SELECT n FROM $_ ORDER BY id DESC LIMIT 1"),
   for qw(orders lines_);
 is($target->sql->value(q{SELECT idgen_mask(1, 'key')}), $masked, 'and masks are the same');
 
+my $past = $target->sql->value(q{SELECT idgen_snowflake_floor(UNIX_TIMESTAMP() + 86400)});
+$target->sql->run("UPDATE idgen.snowflake_mark SET mark = GREATEST(mark, $past)",
+	'DO idgen_refresh()');
+cmp_ok($target->sql->value('SELECT idgen_snowflake()'),
+	'>', $past, 'raising the marks advances snowflakes');
+$target->sql->run('DELETE FROM idgen.snowflake_mark');
+unlink $target->crash->directory . '/data/idgen.mark';
+cmp_ok($target->start->sql->value('SELECT idgen_snowflake()'),
+	'<', $past, 'and removing them forgets the future');
+
 my $mark = $target->directory . '/data/idgen.mark';
 truncate $mark, 20 or BAIL_OUT("could not truncate $mark: $!");
 like(

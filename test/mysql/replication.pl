@@ -50,7 +50,7 @@ $sql->run(q{CREATE USER copier@'127.0.0.1'},
 $replica->sql->run(
 	"SET GLOBAL rpl_semi_sync_${copy}_enabled = 1",
 	(is_mariadb ? 'CHANGE MASTER' : 'CHANGE REPLICATION SOURCE')
-	  . " TO ${source}_host = '127.0.0.1', ${source}_port = $port, ${source}_user = 'copier'",
+	  . " TO ${source}_host = '127.0.0.1', ${source}_port = $port, ${source}_user = 'copier', ${source}_ssl = 0",
 	"START $copy"
 );
 
@@ -93,6 +93,15 @@ for my $logging ('binlog_format = MIXED', 'binlog_format = ROW, binlog_row_image
 		'and those of triggers and functions');
 }
 
+$sql->run('SET SESSION binlog_format = MIXED', q{INSERT INTO idgen.mask_key (name) VALUES ('key')});
+is_replicated(q{SELECT idgen_mask(1, 'key')}, 'a replica has the same random secret');
+if (is_mariadb)
+{
+	$sql->run('CREATE TABLE copied (id BIGINT DEFAULT idgen_snowflake()) SELECT d FROM digits');
+	is_replicated('SELECT id FROM copied ORDER BY id',
+		'and the same keys after CREATE TABLE ... SELECT');
+}
+
 $sql->run('SET GLOBAL binlog_format = STATEMENT');
 $primary->create_tag('logged');
 $sql->run(
@@ -131,6 +140,7 @@ if (is_mariadb)
 		qr/^1290: .* fill it with UPDATE/,
 		"an ALTER TABLE that would draw even one ID on the replica is refused: $_"
 	) for qw(DEFAULT COPY);
+	like($sql->error($add =~ s/ALTER/ALTER IGNORE/r), qr/^1290/, 'with IGNORE too');
 	my $unlogged = $primary->session->run('SET sql_log_bin = 0', 'INSERT INTO single VALUES (2)');
 	like($unlogged->error("$add, ALGORITHM = $_"),
 		qr/^184[56]/, "$_ cannot store the value of a trial")
