@@ -49,7 +49,9 @@ sub installs
 installs(
 	archive => sub {
 		my ($directory, $root) = @_;
-		in_directory($directory, 'env', "DESTDIR=$root", qw(pgxn install --nosudo --pg_config),
+
+		# pgxn knows nothing of DESTDIR, and insists on some program to stand for sudo.
+		in_directory($directory, 'env', "DESTDIR=$root", qw(pgxn install --sudo env --pg_config),
 			$pg_config, $archive);
 	}
 )->stop;
