@@ -53,7 +53,10 @@ sub ride_out
 	$node->sql(
 		'SELECT idgen_segment(n::text) FROM generate_series(1, 8) n, generate_series(1, 300)',
 		'doomed');
-	$node->wait_for("SELECT count(*) > 0 FROM $WORKERS AND datname = 'doomed'");
+	$node->wait_for(
+		"EXISTS (SELECT FROM $WORKERS AND datname = 'doomed')
+		OR EXISTS (SELECT FROM idgen_segments WHERE last_error IS NOT NULL)", 'doomed'
+	);
 	$fleet->{dropper} = $node->session;
 	$fleet->{dropper}->start('DROP DATABASE doomed');
 	return;
@@ -95,16 +98,33 @@ sub recover
 }
 
 my @fleets = map { prepare($_) } reverse @Idgen::Coordinator::KINDS;
-$_->{id} = node_of($_->{node}) for @fleets;
+my $url    = $fleets[0]{coordinator}->url(1);
+my $brief  = new_member('brief', $url, lease_ttl => '1s');
 my $crowded =
-  new_node('crowded',
-	conf => { 'idgen.coordinator' => $fleets[0]{coordinator}->url, max_worker_processes => 0 })
-  ->session;
+  new_node('crowded', conf => { 'idgen.coordinator' => $url, max_worker_processes => 0 })->session;
 $crowded->start('SELECT idgen_snowflake()');
-my $done = eval { ride_out($_) for @fleets; give_up($_) for @fleets; 1 };
+my $before = eventually($brief, 'idgen_snowflake()');
+$_->{id} = node_of($_->{node}) for @fleets;
+
+my $done = eval {
+	ride_out($_) for @fleets;
+	$brief->wait_for('SELECT lease_expires_at IS NULL FROM idgen_status');
+	my $caller = $brief->session;
+	$caller->start('SELECT idgen_snowflake()');
+	give_up($_) for @fleets;
+	fails(
+		$caller->finish_error, '58000',
+		"no lease.*$SILENT",
+		'after the lease, a snowflake fails and names the cause'
+	);
+	1;
+};
+my $failure = $@;
 $_->{coordinator}->thaw for @fleets;
-die "$@\n" if !$done;
+die "$failure\n" if !$done;
 recover($_) for @fleets;
+cmp_ok(eventually($brief, 'idgen_snowflake()'),
+	'>', $before, 'a lease that ran out comes back unaided');
 fails($crowded->finish_error, '58000', 'max_worker_processes',
 	'a worker that cannot start is named');
 done_testing();
