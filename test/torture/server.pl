@@ -12,10 +12,14 @@ sub alteration
 {
 	my $step = one_of(1, 10, 200, 5000);
 	my $max  = q{(SELECT max_id FROM idgen_segments WHERE tag = 'altered')};
+
+	# An interleaved tag takes a new increment only with a new start.
+	my $restart =
+	  q{(SELECT max_id + 1000000000 FROM idgen_segments WHERE tag = 'altered' AND increment > 1)};
 	return 'SELECT '
 	  . one_of(
 		"idgen_alter_segment('altered', step => $step, max_step => 5000)",
-		"idgen_alter_segment('altered', increment => " . one_of(1, 2, 7) . ')',
+		"idgen_alter_segment('altered', increment => " . one_of(1, 2, 7) . ", start => $restart)",
 		"idgen_alter_segment('altered', prefetch => " . one_of(0, 0.2, 0.9, 1) . ')',
 		"idgen_alter_segment('altered', start => $max + 1000000000)",
 		"idgen_advance_segment('altered', $max + " . one_of(-100, 0, 100) . ')',
