@@ -5,6 +5,8 @@
 #ifndef IDGEN_MYSQL_FUNCTIONS_H
 #define IDGEN_MYSQL_FUNCTIONS_H
 
+#include <string.h>
+
 #include "core/layout.h"
 #include "core/mask.h"
 #include "core/segment.h"
@@ -152,14 +154,17 @@ static inline bool
 idgen_call_has_entry(const IdgenCall *call, const IdgenUdfArgs *args, unsigned index)
 {
 	const char *name = args->values[index];
+	size_t length = args->lengths[index];
 
 	if (call->statement != idgen_server_statement() || name == NULL ||
-		args->lengths[index] != call->entry->length)
+		length != call->entry->length)
 		return false;
-	for (size_t i = 0; i < call->entry->length; i++)
-		if (name[i] != call->entry->name[i])
-			return false;
-	return true;
+
+	/* This is a good part of a draw's cost, and the compiler inlines only a fixed size. */
+	if (length >= 4 && length <= 8)
+		return memcmp(name, call->entry->name, 4) == 0 &&
+			   memcmp(name + length - 4, call->entry->name + length - 4, 4) == 0;
+	return memcmp(name, call->entry->name, length) == 0;
 }
 
 #endif

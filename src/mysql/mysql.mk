@@ -26,7 +26,7 @@ mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) ## build the MySQL component, in build/
 
 define compile_engine
 @mkdir -p $(@D)
-$(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(1) -fPIC -fvisibility=hidden -MMD -MP -c -o $@ $<
+$(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(1) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c -o $@ $<
 endef
 
 build/mariadb/%.o: %.c idgen.control

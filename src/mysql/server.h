@@ -25,8 +25,11 @@
 /* Can a crash lose a commit, in spite of FLUSH ENGINE LOGS? */
 #define IDGEN_SQL_LOSES_COMMITS "@@innodb_flush_log_at_trx_commit = 0"
 
+extern void *mariadb_current_thd(void) __asm__("_current_thd");
+extern long long thd_query_id(const void *thd);
+
 /* Changes with each statement.  A function in a DEFAULT is initialised only once per table. */
-extern int64_t idgen_server_statement(void);
+#define idgen_server_statement() thd_query_id(mariadb_current_thd())
 
 #else
 

@@ -78,6 +78,16 @@ is_deeply(
 );
 like($sql->error(q{SELECT idgen_segment(X'ff41')}),
 	qr/utf8mb4|UTF-8/, 'bytes that are not text are refused');
+
+if (!is_mariadb)
+{
+	$sql->run(q{PREPARE converted FROM "SELECT idgen_segment(CONVERT('订单' USING gbk))"});
+	is_deeply(
+		[ map { $sql->value('EXECUTE converted') } 1 .. 2 ],
+		[ 301, 302 ],
+		'MySQL converts other character sets'
+	);
+}
 $server->create_table('awkward', 'segment', $tags[4]);
 is($sql->run('INSERT INTO awkward VALUES ()')->value('SELECT id FROM awkward'),
 	501, "in a column's generator too");

@@ -76,7 +76,7 @@ typedef struct Services
 
 	const struct
 	{
-		AnyFunction get_argument;
+		int (*get_argument)(void *args, const char *property, unsigned index, const char **value);
 		AnyFunction get_result;
 		int (*set_argument)(void *args, const char *property, unsigned index, const void *value);
 		int (*set_result)(void *udf, const char *property, const void *value);

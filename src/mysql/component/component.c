@@ -18,6 +18,22 @@
 
 static Services services;
 
+/*
+ * Passing a string costs the server more in each row than a draw does.  It
+ * passes a "decimal" as the argument's own bytes, which will do if they are UTF-8.
+ */
+static void
+ask_for_utf8(IdgenUdfArgs *args, unsigned index)
+{
+	const char *charset = "";
+
+	services.mysql_udf_metadata->get_argument(args, "charset", index, &charset);
+	if (strncmp(charset, "utf8", strlen("utf8")) == 0)
+		args->types[index] = IDGEN_UDF_DECIMAL;
+	else
+		services.mysql_udf_metadata->set_argument(args, "charset", index, "utf8mb4");
+}
+
 static bool
 init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
 {
@@ -25,7 +41,7 @@ init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, 
 		return true;
 	for (unsigned i = 0; i < args->count; i++)
 		if (function->arguments[i] == 'n')
-			services.mysql_udf_metadata->set_argument(args, "charset", i, "utf8mb4");
+			ask_for_utf8(args, i);
 	if (function->result == IDGEN_RESULT_UUID || function->result == IDGEN_RESULT_TEXT)
 		services.mysql_udf_metadata->set_result(udf, "charset", "ascii");
 	return false;

@@ -27,7 +27,6 @@ extern struct sql_service_st *idgen_sql_service;
 
 extern bool abort_loop;              /* the server is shutting down */
 extern MYSQL_THD _current_thd(void); /* NOLINT(bugprone-reserved-identifier): the server's name */
-extern long long thd_query_id(const MYSQL_THD thd);
 extern int thd_binlog_format(const MYSQL_THD thd);
 extern bool opt_bin_log;
 extern void *find_sys_var(MYSQL_THD thd, const char *name, size_t length,

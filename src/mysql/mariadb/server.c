@@ -20,12 +20,6 @@ struct IdgenSql
 
 struct sql_service_st *idgen_sql_service;
 
-int64_t
-idgen_server_statement(void)
-{
-	return thd_query_id(_current_thd());
-}
-
 void
 idgen_server_raise(const IdgenError *error)
 {
