@@ -61,12 +61,16 @@ is(
 
 $server->configure(node_id => $theirs);
 like(
-	await_draw($server, qr/./),
+	await_draw($server, qr/^(?!1205|.*could not use)/),
 	qr/^1290: .*another server/i,
 	"PostgreSQL's node id cannot be claimed"
 );
 $server->configure(node_id => 'DEFAULT', layout => 'discord');
-like(await_draw($server, qr/./), qr/^1290: .*layout/, "nor can a layout differ from the fleet's");
+like(
+	await_draw($server, qr/^(?!1205|.*could not use)/),
+	qr/^1290: .*layout/,
+	"nor can a layout differ from the fleet's"
+);
 $server->configure(layout => 'DEFAULT');
 $ours = drawn_node($server);
 draw_on_both();

@@ -9,7 +9,7 @@ use Idgen::MySQL qw(is_mariadb);
 use Idgen::Wait  qw(wait_until);
 use Test::More;
 
-my $server = Idgen::MySQL->new('main');
+my $server = Idgen::MySQL->new('main', settings => { node_id => 9 });
 my $ledger = Idgen::Ledger->new;
 
 # Sessions that draw until they fail, and a worker that waits for a lock when the end comes.
@@ -59,6 +59,7 @@ for my $round (1 .. 2)
 }
 draw();
 $ledger->is_rising('IDs rise over a reinstall');
+is($server->status('node_id'), 9, 'which reads the options again');
 
 if (is_mariadb)
 {
@@ -99,7 +100,8 @@ else
 		qr/account 'idgen.worker'.* does not exist/,
 		"a missing account is named"
 	);
-	$server->sql->run(q{RENAME USER away TO 'idgen.worker'@'localhost'});
+	$server->sql->run(q{RENAME USER away TO 'idgen.worker'@'localhost'},
+		'SET PERSIST idgen.node_id = 11');
 }
 
 for my $round (1 .. 2)
@@ -111,6 +113,7 @@ for my $round (1 .. 2)
 	draw();
 }
 $ledger->is_rising('IDs rise over the shutdowns');
+is($server->status('node_id'), 11, 'and SET PERSIST lasts') if !is_mariadb;
 unlike($server->log_text, qr/got signal|Assertion|threads didn't exit/, 'the log shows no crash');
 
 done_testing();

@@ -193,13 +193,8 @@ $sql->run(q{SELECT idgen_segment('acknowledged')});
 # The replica hears no more, so the primary may issue only what it has heard of.
 catch_up();
 $replica->sql->run("STOP $copy");
-$primary->configure(max_wait => 300);
-my $error;
-until ($error = $sql->error(q{SELECT idgen_segment('acknowledged') FROM numbers LIMIT 1000}))
-{
-	BAIL_OUT('batches were issued without a replica')
-	  if $sql->value(q{SELECT idgen_currval('acknowledged')}) > 5000;
-}
+my $error =
+  $primary->await_timeout(q{SELECT idgen_segment('acknowledged') FROM numbers LIMIT 5000});
 like(
 	$error,
 	qr/^1205: .* waiting for a replica/,

@@ -27,6 +27,16 @@ sub refusal
 	return $sql->error('SELECT idgen_segment(' . $sql->quote($tag) . ')');
 }
 
+# The IDs of one batch, taken as Leaf takes them.
+sub allocate_as_leaf
+{
+	my ($table, $tag) = @_;
+	$other->run('BEGIN', "UPDATE $table SET max_id = max_id + step WHERE biz_tag = '$tag'");
+	my ($max_id, $step) = $other->row("SELECT max_id, step FROM $table WHERE biz_tag = '$tag'");
+	$other->run('COMMIT');
+	return $max_id - $step .. $max_id - 1;
+}
+
 my ($hint) = refusal('order') =~ /^1176: idgen: tag "order" does not exist; .* with (INSERT.*)/;
 is(
 	$hint,
@@ -144,10 +154,12 @@ like(refusal('order'), qr/^1176/, 'a deleted tag is gone');
 	my $ledger   = Idgen::Ledger->new;
 	my @sessions = map { $server->session } 1 .. 16;
 	$server->create_tag('small', step => 10);
+	$sql->run('SET GLOBAL max_connections = 10');
 	$_->start_drawing(q{idgen_segment('small')}, 2000) for @sessions;
 	$ledger->add_concurrent([ draw('small', 100_000) ], map { [ $_->finish ] } @sessions);
 	$ledger->is_rising('16 sessions and a large statement draw from a step of 10');
-	is($ledger->highest, 132_000, 'and no ID is lost');
+	is($ledger->highest, 132_000, 'and no ID is lost, though no connection is free');
+	$sql->run('SET GLOBAL max_connections = DEFAULT');
 }
 
 # The caller holds the lock that the worker needs.
@@ -159,9 +171,11 @@ $sql->run('BEGIN', q{SELECT * FROM idgen.leaf_alloc WHERE biz_tag = 'locked' FOR
 is_deeply([ draw('locked', 9) ], [ 2 .. 10 ], 'a caller that locks the row gets the IDs in memory');
 is($other->error(q{SELECT idgen_segment('ticket'), idgen_snowflake()}),
 	q{}, 'other tags and snowflakes go on');
-$server->configure(max_wait => 200);
-like(refusal('locked'), qr/$waited.* has locked the row/, 'then an error that names the lock');
-$server->configure(max_wait => 600_000);
+like(
+	$server->await_timeout(q{SELECT idgen_segment('locked')}),
+	qr/$waited.* has locked the row/,
+	'then an error that names the lock'
+);
 
 my $id     = $other->value('SELECT CONNECTION_ID()');
 my $stalls = $server->status('stalls');
@@ -185,33 +199,38 @@ $sql->run('ROLLBACK');
 cmp_ok(($other->finish)[0], '>', 10, 'a waiting draw goes on when the lock is released');
 
 $server->create_table("by_$_", 'segment', $_) for qw(missing last locked);
-$server->configure(max_wait => 100);
+my $insert = 'INSERT IGNORE INTO by_%s (n) SELECT n FROM numbers LIMIT 30';
+like(
+	$sql->error(sprintf $insert, 'missing'),
+	qr/^1176: idgen/,
+	'INSERT IGNORE fails for an unknown tag'
+);
+like($sql->error(sprintf $insert, 'last'), qr/^1690: idgen/, 'at the end of a range');
 $other->run('BEGIN', q{SELECT * FROM idgen.leaf_alloc WHERE biz_tag = 'locked' FOR UPDATE});
-my %codes = (missing => 1176, last => 1690, locked => 1205);
-for my $tag (sort keys %codes)
-{
-	like(
-		$sql->error("INSERT IGNORE INTO by_$tag (n) SELECT n FROM numbers LIMIT 30"),
-		qr/^$codes{$tag}: idgen/,
-		"INSERT IGNORE fails with tag $tag"
-	);
-	is($sql->value("SELECT COUNT(*) FROM by_$tag"), 0, 'and stores nothing');
-}
+like($server->await_timeout(sprintf $insert, 'locked'), qr/$waited/, 'and part of the way through');
 $other->run('ROLLBACK');
-$server->configure(max_wait => 600_000);
+is($sql->value("SELECT COUNT(*) FROM by_$_"), 0, "and stores nothing in by_$_")
+  for qw(missing last locked);
 
 # Only MariaDB can hold up a commit and let the update before it pass.
 if (is_mariadb)
 {
 	$server->create_tag('undone', step => 10, max_step => 10, prefetch => 1);
-	$server->configure(max_wait => 100);
 	$other->run('BACKUP STAGE START', 'BACKUP STAGE BLOCK_COMMIT');
-	like(refusal('undone'), qr/^1205/, 'a backup keeps a reservation from committing');
-	wait_until('it is rolled back', sub { $server->status('last_error') =~ /tag "undone"/ });
-	$other->run('BACKUP STAGE END',
-		q{UPDATE idgen.leaf_alloc SET max_id = max_id + step WHERE biz_tag = 'undone'});
-	$server->configure(max_wait => 600_000);
-	is_deeply([ draw('undone', 1) ], [11], 'whoever then reserves the same batch keeps it');
+	like($server->await_timeout(q{SELECT idgen_segment('undone')}),
+		qr/^1205/, 'a backup keeps a reservation from committing');
+	wait_until(
+		'it is rolled back',
+		sub {
+			!$sql->value(
+				q{SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'Waiting for backup lock'}
+			);
+		}
+	);
+	$other->run('BACKUP STAGE END');
+	my $ledger = Idgen::Ledger->new;
+	$ledger->add(allocate_as_leaf('idgen.leaf_alloc', 'undone'), draw('undone', 20));
+	$ledger->is_unique('whoever then reserves the same batch keeps it');
 }
 
 # Leaf's table as Leaf creates it, and a client that allocates as Leaf does.
@@ -235,11 +254,7 @@ my @ids;
 for (1 .. 60)
 {
 	$sql->start_drawing(q{idgen_segment('shared')}, 1 + $_**2);
-	my ($max_id, $step) =
-	  $other->run('BEGIN', q{UPDATE leaf SET max_id = max_id + step WHERE biz_tag = 'shared'})
-	  ->row(q{SELECT max_id, step FROM leaf WHERE biz_tag = 'shared'});
-	$other->run('COMMIT');
-	push @ids, $max_id - $step .. $max_id - 1, $sql->finish;
+	push @ids, allocate_as_leaf('leaf', 'shared'), $sql->finish;
 }
 my $ledger = Idgen::Ledger->new;
 $ledger->add(@ids);

@@ -163,7 +163,9 @@ sub start
 		map    { 'loose-' . setting($_) => $self->{settings}{$_} }
 		  grep { defined $self->{settings}{$_} } keys %{ $self->{settings} }
 	);
-	my @options = map { defined $options{$_} ? "--$_=$options{$_}" : "--$_" } sort keys %options;
+	my $file  = "$self->{directory}/my.cnf";
+	my @lines = map { defined $options{$_} ? qq{$_ = "$options{$_}"} : $_ } sort keys %options;
+	_run([ 'tee', $file ], join "\n", '[mysqld]', @lines, q{});
 
 	# libfaketime's "fix" ends each wait on the monotonic clock at once, so that idle threads spin.
 	my %clock =
@@ -172,7 +174,7 @@ sub start
 		$self->{name}, 'env',
 		(map { "$_=$clock{$_}" } keys %clock),
 		_program('/usr/sbin/mariadbd', 'mysqld'),
-		'--no-defaults', @options
+		"--defaults-file=$file"
 	);
 	$self->{session} =
 	  $self->{daemon}->await(sub { Idgen::MySQL::Session->new("$self->{directory}/socket") });
@@ -256,6 +258,19 @@ sub configure
 		$self->sql->run('SET GLOBAL ' . setting($name) . " = $value");
 	}
 	return $self;
+}
+
+# Runs a statement, with little patience, until it times out in reserving a batch. On a loaded
+# machine it may time out sooner, in reading the tag. Returns the error.
+sub await_timeout
+{
+	my ($self, $statement) = @_;
+	my $error;
+	$self->configure(max_wait => 200);
+	wait_until('a draw ends otherwise than in a slow read',
+		sub { ($error = $self->sql->error($statement)) !~ /^1205: idgen: could not read/ });
+	$self->configure(max_wait => 600_000);
+	return $error;
 }
 
 sub status
