@@ -12,8 +12,9 @@ use Torture::Clients qw(snowflakes tag);
 use Torture::Run     qw(one_of);
 use Torture::Server;
 
-# With as many node ids as servers, a newcomer can only get one that another has just used.
-my $LAYOUT = 'epoch=2020-01-01, tick=1ms, time=41, node=2, sequence=12';
+# With as many node ids as servers, a newcomer can only get one that another has just used. With so
+# short a sequence every tick is filled, so two holders that overlap in time do repeat an ID.
+my $LAYOUT = 'epoch=2020-01-01, tick=1ms, time=41, node=2, sequence=4';
 my $TTL    = 1;
 my @SKEWS  = (-2, -0.3, 0.5, 3);
 my $SETUP  = q{
@@ -34,7 +35,7 @@ my $coordinator = Idgen::Coordinator->new($kind);
 my @own_order = (scope => q{SELECT ltrim(current_setting('cluster_name'), 'server')});
 my $clients   = Torture::Clients->new(
 	$run->seed,
-	snowflakes('idgen_snowflake()', 1000, @own_order),
+	snowflakes('idgen_snowflake()', 200, @own_order),
 	tag('growing', 1000, @own_order),
 	tag('small',   20,   @own_order),
 	tag('ticket',  2)
