@@ -42,7 +42,15 @@ if (is_mariadb)
 	$server->{options}{'innodb-flush-log-at-trx-commit'} = 2;
 	$server->sql->run('SET GLOBAL innodb_flush_log_at_trx_commit = 2');
 }
+$server->create_tag('synced');
 $server->sql->run('FLUSH ENGINE LOGS');
+
+# kill -9 shows a missing flush only by luck, since InnoDB writes its log soon in any case.
+my $synced = q{SHOW GLOBAL STATUS LIKE 'Com_flush'};
+my $before = ($server->sql->row($synced))[1];
+cmp_ok(($server->sql->run(q{DO idgen_segment('synced')})->row($synced))[1],
+	'>', $before, 'the log is flushed before an ID is issued');
+
 draw_both($server->session->run('BEGIN'));
 $server->crash->set_clock('-1h')->start->set_clock('-1h');
 draw_both($server->sql);
