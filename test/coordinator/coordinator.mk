@@ -12,8 +12,3 @@ $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard s
 
 PG_TESTS += test/coordinator/leases.pl
 OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,outage postgresql redis settings zookeeper)
-
-test/coordinator/leases.pl test/torture/fleet.pl: build/coordinator/select_shim.so
-build/coordinator/select_shim.so: test/coordinator/select_shim.c
-	@mkdir -p $(@D)
-	$(CC) -O2 -Wall -fPIC -shared -o $@ $<

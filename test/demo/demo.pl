@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Idgen::Test;
+use Idgen::Test qw(:DEFAULT tell_user);
 use Test::More;
 
 my $SESSIONS  = 4;
@@ -15,14 +15,6 @@ CREATE TABLE orders (
     no  bigint DEFAULT idgen_segment('order'),
     ref uuid   DEFAULT idgen_uuid());
 SQL
-
-# The harness has taken STDOUT for its log.
-sub tell_user
-{
-	my (@lines) = @_;
-	print { Test::More->builder->output } map { "$_\n" } @lines;
-	return;
-}
 
 sub show_rows
 {

@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use Idgen::Coordinator;
-use Idgen::Test;
+use Idgen::Test qw(:DEFAULT tell_user);
 use Test::More;
 
 my $ORDERS_EACH = 3000;
@@ -21,14 +21,6 @@ BEGIN
 END $$;
 CREATE TRIGGER number_order BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION number_order();
 SQL
-
-# The harness has taken STDOUT for its log.
-sub tell_user
-{
-	my (@lines) = @_;
-	print { Test::More->builder->output } map { "$_\n" } @lines;
-	return;
-}
 
 sub show
 {

@@ -5,6 +5,7 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
+use Cwd  qw(abs_path);
 
 my %SECONDS_IN = (ms => 0.001, s => 1, m => 60, h => 3600, d => 86_400, y => 365 * 86_400);
 
@@ -22,7 +23,7 @@ sub environment
 	my ($library) = glob '/usr/lib{/*,64,}/faketime/libfaketimeMT.so.1';
 	croak 'libfaketime is not installed' if !$library || !-e $library;
 	return (
-		LD_PRELOAD                   => join(q{ }, $ENV{IDGEN_CLOCK_SHIM} // (), $library),
+		LD_PRELOAD                   => abs_path('build/preload/select.so') . " $library",
 		FAKETIME_TIMESTAMP_FILE      => $self->{file},
 		FAKETIME_NO_CACHE            => 1,
 		FAKETIME_DONT_FAKE_MONOTONIC => 1,

@@ -5,7 +5,6 @@ use strict;
 use warnings;
 
 use Carp       qw(croak);
-use Cwd        qw(getcwd);
 use Exporter   qw(import);
 use File::Temp qw(tempfile);
 use Idgen::Coordinator;
@@ -16,9 +15,6 @@ use Test::More;
 
 our @EXPORT_OK = qw(eventually fails_with findings keeps_secret new_member node_of password_file
   point status_error with_frozen_worker worker_of);
-
-# A lease follows the worker's clock, which must therefore be the sessions'.
-$ENV{IDGEN_CLOCK_SHIM} = getcwd() . '/build/coordinator/select_shim.so';
 
 # A server whose coordinator has this URL. Options are settings without "idgen.", and new_node's clock.
 sub new_member

@@ -59,8 +59,7 @@ sub _allocate
 	mkdir $_ for $self->backup_dir, $self->archive_dir;
 	$self->{idgen_clock} = Idgen::Clock->new($self->basedir . '/clock', $options{clock})
 	  if defined $options{clock};
-	$self->{idgen_disk} =
-	  { LD_PRELOAD => abs_path('build/cluster/disk_shim.so'), %{ $options{disk} } }
+	$self->{idgen_disk} = { LD_PRELOAD => abs_path('build/preload/disk.so'), %{ $options{disk} } }
 	  if $options{disk};
 	return $self;
 }

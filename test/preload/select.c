@@ -1,5 +1,5 @@
 /*
- * select_shim.c
+ * select.c
  *		Preloaded ahead of libfaketime, so that background workers see the faked clock too.
  *
  * libfaketime shows the true time for as long as its select() runs.  Up to

@@ -1,5 +1,5 @@
 /*
- * disk_shim.c
+ * disk.c
  *		Preloaded into a server, to watch its disk or to fill it.
  *
  * DISK_TRACE names a file that gets a record of each write to WAL or the mark
