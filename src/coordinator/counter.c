@@ -147,6 +147,7 @@ try_swap(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, b
 	if (call->action == IDGEN_COUNTER_VERIFY)
 	{
 		*done = true;
+		call->last = last;
 		return !counter.lost || report_loss(call, last);
 	}
 	if (call->action == IDGEN_COUNTER_ADVANCE && call->past >= last)

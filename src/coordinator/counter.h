@@ -31,6 +31,7 @@ typedef struct IdgenCounterCall
 	int32_t count;
 
 	IdgenBatch batch; /* what was allocated */
+	int64_t last;     /* what was verified: the last ID handed out */
 	IdgenProblem problem;
 } IdgenCounterCall;
 

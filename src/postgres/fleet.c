@@ -228,6 +228,18 @@ idgen_fleet_join(const char *shared_as, const IdgenTagRules *rules, int64 reserv
 		report_counter(&errand, shared_as);
 }
 
+int64
+idgen_fleet_last(const char *shared_as, const IdgenTagRules *rules, int64 reserved)
+{
+	IdgenErrand errand = errand_for(IDGEN_COUNTER_VERIFY, shared_as, rules, reserved);
+
+	if (idgen_desk_run(&errand))
+		return Max(errand.call.last, reserved);
+	if (errand.call.problem.status != IDGEN_FLEET_COUNTER_DIFFERS)
+		report_counter(&errand, shared_as);
+	return reserved;
+}
+
 void
 idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 reserved, int64 past)
 {

@@ -46,6 +46,9 @@ extern IdgenStatus idgen_fleet_allocate(const char *shared_as, const IdgenTagRul
  */
 extern void idgen_fleet_join(const char *shared_as, const IdgenTagRules *rules, int64 reserved);
 
+/* The last ID that the counter has given to any tag; `reserved` if it refuses these rules. */
+extern int64 idgen_fleet_last(const char *shared_as, const IdgenTagRules *rules, int64 reserved);
+
 /* Raises the counter above `past`, for a tag that has been given IDs up to `reserved`. */
 extern void idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 reserved,
 								int64 past);

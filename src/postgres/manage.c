@@ -218,13 +218,14 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 {
 	Definition tag = {.name = idgen_name_argument(fcinfo, ARG_TAG, "tag")};
 	const IdgenTag *current;
+	const char *old_counter;
 	IdgenTagRules old;
 	int64 reserved;
 
 	PreventCommandIfReadOnly("idgen_alter_segment()");
 	current = idgen_tag_open(tag.name, ShareRowExclusiveLock);
 	tag.rules = old = current->rules;
-	tag.shared_as = current->shared_as ? pstrdup(current->shared_as) : NULL;
+	tag.shared_as = old_counter = current->shared_as ? pstrdup(current->shared_as) : NULL;
 	reserved = idgen_sequence_read(current->sequence).limit;
 	read_settings(fcinfo, &tag);
 	check_change(fcinfo, &old, &tag, reserved);
@@ -233,6 +234,10 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 				   "max_value, shared_as) = ($2, $3, $4, $5, $6, $7, $8) WHERE tag = $1",
 				   &tag))
 		report_unseen_row(tag.name);
+
+	/* Other servers may have had higher IDs from the old counter than this one. */
+	if (old_counter != NULL && tag.rules.counter != old.counter)
+		reserved = idgen_fleet_last(old_counter, &old, reserved);
 	if (tag.shared_as != NULL &&
 		(tag.rules.counter != old.counter || tag.rules.start != old.start ||
 		 tag.rules.increment != old.increment || tag.rules.max_value != old.max_value))
