@@ -277,6 +277,22 @@ is_ours(const IdgenLessee *lessee, const Node *node)
 		   (node->holder == lessee->holder || node->holder == lessee->predecessor);
 }
 
+/*
+ * Raises the word over a time of our own past, as the marks do unless a restore
+ * has set them back.  Unlike the start of a lease, a reset can undo that.
+ */
+static void
+pass_over(IdgenLessee *lessee, int64_t node, int64_t ms)
+{
+	const IdgenLayout *layout = &lessee->layout;
+	int64_t tick = idgen_min(idgen_layout_tick_at(layout, ms), idgen_layout_max_tick(layout));
+
+	if (tick >= 0)
+		idgen_raise(
+			&lessee->snowflake->word.last,
+			idgen_layout_compose(layout, tick, (int32_t) node, idgen_layout_max_sequence(layout)));
+}
+
 /* Takes an id if it is free, and its IDs need not start after `latest_ms`. */
 static bool
 try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
@@ -311,6 +327,11 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 	lessee->memory.node = id + 1;
 	node->after = after_ms;
 	node->inherited = node->until;
+	if (is_ours(lessee, node) && node->expires == 0)
+	{
+		pass_over(lessee, id, node->until);
+		node->inherited = node->after;
+	}
 	if (!extend(step, node, &swapped))
 		return false;
 	if (swapped)

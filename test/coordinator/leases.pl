@@ -6,6 +6,7 @@ use Idgen::Coordinator;
 use Idgen::Fleet qw(eventually fails_with findings new_member node_of with_frozen_worker worker_of);
 use Idgen::Steps qw(fails);
 use Idgen::Test;
+use PostgreSQL::Test::Utils qw(system_or_bail);
 use Test::More;
 
 my $TWO_NODES = 'epoch=2020-01-01, tick=1ms, time=41, node=1, sequence=12';
@@ -73,12 +74,24 @@ is(
 );
 $other->reconfigure('idgen.node_id' => q{}, 'idgen.layout' => 'twitter');
 fails_with($other, $DRAW, '55000', "layout differs from the fleet's", 'another layout is refused');
+$origin->backup('before');
 my $ahead = $origin->sql("SELECT $DRAW + (86400000::bigint << 13)");
 $origin->sql("SELECT idgen_advance_snowflake($ahead)");
 cmp_ok($origin->sql("SELECT $DRAW"),
 	'>', $ahead, 'a lease follows snowflakes that are advanced beyond its end');
 draw_on($origin);
 $ledger->is_unique('no snowflake was repeated');
+
+# As with a delta restore, the file that is the same in the backup stays untouched.
+$ledger->add($origin->session->draw($DRAW, 20_000));
+$origin->stop;
+system_or_bail('find', $origin->data_dir, qw(-type f ! -name idgen.holder -delete));
+unlink $origin->backup_dir . '/before/idgen.holder';
+system_or_bail('cp', '-a', $origin->backup_dir . '/before/.', $origin->data_dir);
+$origin->start;
+$origin->sql("SELECT idgen_advance_snowflake($ahead)");
+$ledger->add($origin->session->draw($DRAW, 20_000));
+$ledger->is_unique('nor after a backup is restored in place, with its older marks');
 $_->stop for $origin, $other;
 
 # Both want node 0. The first one's IDs are an hour ahead of the second one's clock.
