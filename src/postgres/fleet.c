@@ -102,8 +102,11 @@ await_lease(const IdgenLease *spent)
 		IdgenFleetStatus status = bulletin->problem.status;
 		bool answered = bulletin->answered >= ask && is_current(bulletin);
 
-		/* Even an unchanged lease is worth a try once the worker has seen to it. */
-		if (has_lease(bulletin) &&
+		/*
+		 * Even an unchanged lease is worth a try once the worker has seen to it.
+		 * One that ran out on its way is not: each would start the wait afresh.
+		 */
+		if (has_lease(bulletin) && idgen_system_monotonic_us() < lease->deadline_us &&
 			(spent == NULL || lease->term != spent->term ||
 			 lease->deadline_us != spent->deadline_us || (answered && status == IDGEN_FLEET_OK)))
 		{

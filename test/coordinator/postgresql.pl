@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use Idgen::Coordinator;
-use Idgen::Fleet  qw(eventually findings keeps_secret password_file point status_error);
+use Idgen::Fleet  qw(eventually findings keeps_secret new_member password_file point status_error);
 use Idgen::Manual qw(sql_blocks);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
@@ -25,6 +25,17 @@ like(
 	"the manual's example runs"
 );
 $node->sql(q{SELECT idgen_drop_segment('order')});
+
+my $hasty = new_member('hasty', $coordinator->url(1), lease_ttl => '1s');
+eventually($hasty, 'idgen_snowflake()');
+$central->sql(
+	q{CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.1); RETURN NULL; END';
+	CREATE TRIGGER dawdle BEFORE UPDATE ON fleet1.idgen_fleet EXECUTE FUNCTION dawdle()}
+);
+$hasty->wait_for('SELECT lease_expires_at IS NULL FROM idgen_status');
+is($hasty->session->error('SET statement_timeout = 20000; SELECT idgen_snowflake()')->{sqlstate},
+	'58000', 'a call fails if every lease has run out by the time it is granted');
+$hasty->stop;
 
 is(findings($node), $RISK, 'the check warns of fsync = off');
 unlink $central->data_dir . '/pg_hba.conf';
