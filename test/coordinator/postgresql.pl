@@ -7,6 +7,7 @@ use Idgen::Fleet  qw(eventually findings keeps_secret new_member password_file p
 use Idgen::Manual qw(sql_blocks);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
+use IO::Socket::INET;
 use Test::More;
 
 my $PASSWORD = q{hunter2 'a' \\ @:/};
@@ -83,6 +84,32 @@ like(
 );
 $admin->run('GRANT SELECT ON idgen.idgen_fleet TO idgen');
 is(eventually($node, q{idgen_segment('order')}), 4, 'and a grant mends it');
+
+$admin->run('ALTER TABLE idgen.idgen_fleet SET LOGGED');
+$central->reconfigure(synchronous_standby_names => 'absent');
+$central->sql('CHECKPOINT');
+my $caller = $node->session;
+$caller->start(q{SELECT idgen_segment('order')});
+wait_until(
+	'the call ends',
+	sub {
+		$admin->run(
+			q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'});
+		return $caller->is_ready;
+	}
+);
+like(
+	$caller->finish_error->{message},
+	qr/could not use the coordinator/,
+	"a write counts for nothing if the wait for the coordinator's standby is cancelled"
+);
+$central->reconfigure(synchronous_standby_names => q{});
+
+my $silent = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 16)
+  or die "could not listen: $!\n";
+point($node, $url =~ s/@/'@127.0.0.1:' . $silent->sockport . q{,}/er, password_file($PASSWORD));
+cmp_ok(eventually($node, q{idgen_segment('order')}),
+	'>', 4, 'a host that is silent does not hide the next one in the URL');
 
 $node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
 $admin->run('DROP TABLE idgen.idgen_fleet');

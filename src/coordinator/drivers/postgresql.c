@@ -19,6 +19,7 @@ typedef struct Connection
 	PGconn *postgres;
 	PGresult *result; /* of the last statement */
 	IdgenWaiter *waiter;
+	bool unconfirmed; /* a commit has not waited for the synchronous standbys */
 } Connection;
 
 static bool
@@ -54,7 +55,8 @@ exchange(Connection *connection, IdgenProblem *problem, const char *sql, int cou
 		}
 		result = PQgetResult(postgres);
 		if (result == NULL)
-			return true;
+			return !connection->unconfirmed ||
+				   fail("the wait for its synchronous standbys was cancelled", problem);
 		PQclear(connection->result);
 		connection->result = result;
 	}
@@ -101,17 +103,61 @@ query(Connection *connection, IdgenProblem *problem, const char *sql, int count,
 	return succeeded(connection, problem);
 }
 
+/* A commit whose wait is cancelled succeeds, with a warning that has no code of its own. */
 static void
-ignore_notice(void *context, const char *message)
+on_notice(void *context, const PGresult *notice)
 {
+	const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+
+	if (function != NULL && strcmp(function, "SyncRepWaitForLSN") == 0)
+		((Connection *) context)->unconfirmed = true;
 }
+
+/*
+ * Without blocking, libpq never gives up on a silent host.  So each connection
+ * that timed out makes the next one begin a host further on in the URL.
+ */
+static unsigned timeouts;
+
+/* Puts a list with commas into `turned`, from that item on and round again. */
+static void
+turn_list(const char *list, char turned[IDGEN_URL_SIZE])
+{
+	const char *first = list;
+
+	for (unsigned i = 0; i < timeouts; i++)
+		first = strchr(first, ',') != NULL ? strchr(first, ',') + 1 : list;
+	if (first != list)
+		(void) snprintf(turned, IDGEN_URL_SIZE, "%s,%.*s", first, (int) (first - list - 1), list);
+}
+
+/* Each is empty, which leaves it to the URL, unless it has been turned. */
+typedef struct Hosts
+{
+	char host[IDGEN_URL_SIZE];
+	char hostaddr[IDGEN_URL_SIZE];
+	char port[IDGEN_URL_SIZE];
+} Hosts;
 
 /* A connection would report a malformed URL as if the server were out of reach. */
 static bool
-check_url(const char *url, IdgenProblem *problem)
+read_url(const char *url, Hosts *hosts, IdgenProblem *problem)
 {
 	char *error = NULL;
 	PQconninfoOption *options = PQconninfoParse(url, &error);
+
+	for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL;
+		 option++)
+	{
+		if (option->val == NULL)
+			continue;
+		if (strcmp(option->keyword, "host") == 0)
+			turn_list(option->val, hosts->host);
+		else if (strcmp(option->keyword, "hostaddr") == 0)
+			turn_list(option->val, hosts->hostaddr);
+		else if (strcmp(option->keyword, "port") == 0)
+			turn_list(option->val, hosts->port);
+	}
 
 	if (error != NULL)
 		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "libpq does not accept the URL: %.*s.",
@@ -128,24 +174,35 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 			  IdgenProblem *problem)
 {
 	char url[IDGEN_URL_SIZE + sizeof("postgresql://")];
-	const char *names[] = {"fallback_application_name", "target_session_attrs", "password",
-						   "dbname", NULL};
-	const char *values[] = {"idgen", "read-write", password, url, NULL};
+	Hosts hosts = {0};
+	const char *names[] = {"fallback_application_name",
+						   "target_session_attrs",
+						   "password",
+						   "dbname",
+						   "host",
+						   "hostaddr",
+						   "port",
+						   NULL};
+	const char *values[] = {"idgen",    "read-write",   password,   url,
+							hosts.host, hosts.hostaddr, hosts.port, NULL};
 	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
 	Connection *connection = context;
 	PGconn *postgres;
 
 	(void) snprintf(url, sizeof(url), "postgresql://%s", address);
-	if (!check_url(url, problem))
+	if (!read_url(url, &hosts, problem))
 		return false;
 	connection->waiter = waiter;
 	connection->postgres = postgres = PQconnectStartParams(names, values, true);
-	PQsetNoticeProcessor(postgres, ignore_notice, NULL);
+	PQsetNoticeReceiver(postgres, on_notice, connection);
 	while (PQstatus(postgres) != CONNECTION_BAD && status != PGRES_POLLING_OK)
 	{
 		if (!waiter->wait(waiter, PQsocket(postgres),
 						  status == PGRES_POLLING_READING ? POLLIN : POLLOUT, problem))
+		{
+			timeouts++;
 			return false;
+		}
 		status = PQconnectPoll(postgres);
 	}
 	if (PQstatus(postgres) != CONNECTION_OK || PQsetnonblocking(postgres, true) != 0)
@@ -154,6 +211,7 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 	/* Without a timeout, each statement that we gave up on would keep a connection there. */
 	return query(connection, problem,
 				 "SELECT pg_catalog.set_config('statement_timeout', $1, false), "
+				 "pg_catalog.set_config('client_min_messages', 'warning', false), "
 				 "pg_catalog.set_config('default_transaction_isolation', 'read committed', false)",
 				 1, (const char *[]){IDGEN_DECIMAL(IDGEN_LINK_TIMEOUT_MS)});
 }
