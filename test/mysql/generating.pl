@@ -62,6 +62,16 @@ for my $generator (
 	$ledger->is_rising("$generator rises across sessions, in turn and side by side");
 }
 
+# The subquery's arguments repeat, which invites a server to remember its results.
+for my $generator ('idgen_snowflake()', 'idgen_uuid()', q{idgen_segment('order')})
+{
+	my $query  = "SELECT (SELECT $generator FROM numbers WHERE n = a.d) FROM digits a, digits b";
+	my $ledger = Idgen::Ledger->new;
+	$sql->run('PREPARE subquery FROM ' . $sql->quote($query));
+	$ledger->add($sql->column($_)) for $query, ('EXECUTE subquery') x 2;
+	$ledger->is_unique("a correlated subquery draws $generator for each row");
+}
+
 my %shapes = (uuid => 7, uuid_v4 => 4);
 for my $name (sort keys %shapes)
 {

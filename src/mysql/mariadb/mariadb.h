@@ -38,6 +38,9 @@ extern const void *sys_var_value(
 extern PSI_stage_info stage_after_create;
 extern void set_thd_stage_info(MYSQL_THD thd, const PSI_stage_info *next, PSI_stage_info *current,
 							   const char *function, const char *file, unsigned line);
+extern char side_effect_builder __asm__("_ZN29Create_func_release_all_locks11s_singletonE");
+extern void *build_side_effect(void *builder, MYSQL_THD thd) __asm__(
+	"_ZN29Create_func_release_all_locks14create_builderEP3THD");
 extern MYSQL_THD create_thd(void) __asm__("_Z10create_thdv");
 extern void destroy_thd(MYSQL_THD thd) __asm__("_Z11destroy_thdP3THD");
 

@@ -16,6 +16,19 @@ _Static_assert(offsetof(UDF_INIT, ptr) == offsetof(IdgenUdf, call) &&
 				   offsetof(UDF_ARGS, lengths) == offsetof(IdgenUdfArgs, lengths),
 			   "the engine's idea of a loadable function differs from the server's");
 
+/*
+ * The subquery cache would give many rows one ID, and no service turns it off.
+ * Building a call of a native function with side effects does, for the
+ * subqueries around this one.  That call is never run.
+ */
+static bool
+init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
+{
+	if (function->flavour == IDGEN_VOLATILE)
+		build_side_effect(&side_effect_builder, _current_thd());
+	return idgen_function_init(function, udf, args, message);
+}
+
 #define DEFINE_SETUP(name, ...)                                                                    \
 	extern bool init_##name(IdgenUdf *udf, IdgenUdfArgs *args, char *message)                      \
 		IDGEN_EXPORT_AS("idgen_" #name "_init");                                                   \
@@ -23,7 +36,7 @@ _Static_assert(offsetof(UDF_INIT, ptr) == offsetof(IdgenUdf, call) &&
 	bool init_##name(IdgenUdf *udf, IdgenUdfArgs *args, char *message)                             \
 	{                                                                                              \
 		static const IdgenFunction function = IDGEN_DESCRIBE_FUNCTION(name, __VA_ARGS__);          \
-		return idgen_function_init(&function, udf, args, message);                                 \
+		return init_function(&function, udf, args, message);                                       \
 	}                                                                                              \
 	void deinit_##name(IdgenUdf *udf)                                                              \
 	{                                                                                              \
