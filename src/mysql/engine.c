@@ -23,7 +23,6 @@ idgen_engine_start(void)
 
 	idgen_snowflakes_prepare();
 	idgen_snowflakes_expire();
-	idgen_catalog_expire();
 	idgen_settings_publish();
 	idgen_leases_start();
 

@@ -12,6 +12,7 @@
 #include <openssl/rand.h>
 
 #include "core/node.h"
+#include "mysql/catalog.h"
 
 IdgenVariables idgen_variables;
 
@@ -164,6 +165,7 @@ idgen_settings_publish(void)
 	snprintf(config.password_file, IDGEN_SETTING_SIZE, "%s",
 			 or_empty(set->coordinator_password_file));
 	publish(&config);
+	idgen_catalog_expire(); /* tags may now be rows of another table */
 }
 
 void

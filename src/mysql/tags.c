@@ -49,6 +49,19 @@ typedef struct Row
 	IdgenStore store;
 } Row;
 
+/* Another table is another counter: its clients may have issued what is in memory here. */
+static uint64_t
+counter_of(const IdgenTableName *table)
+{
+	const char *parts[] = {table->database, table->table};
+	uint64_t hash = 0;
+
+	for (int i = 0; i < 2; i++)
+		for (size_t at = 0; at <= strlen(parts[i]); at++)
+			hash = (hash ^ (unsigned char) parts[i][at]) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
 static bool
 select_row(Row *row, const char *locking, IdgenStored *stored)
 {
@@ -88,7 +101,8 @@ select_row(Row *row, const char *locking, IdgenStored *stored)
 						.step = (int32_t) idgen_min(columns[COLUMN_STEP], INT32_MAX),
 						.max_step = (int32_t) idgen_min(
 							idgen_max(columns[COLUMN_MAX_STEP], columns[COLUMN_STEP]), INT32_MAX),
-						.prefetch = (float) columns[COLUMN_PREFETCH] / 1000000};
+						.prefetch = (float) columns[COLUMN_PREFETCH] / 1000000,
+						.counter = counter_of(&row->table)};
 	*stored = (IdgenStored){.limit = idgen_max(columns[COLUMN_MAX_ID], 1) - 1};
 	return true;
 }

@@ -238,8 +238,10 @@ $sql->run(
 	q{CREATE TABLE leaf (biz_tag VARCHAR(128) NOT NULL DEFAULT '' PRIMARY KEY, max_id BIGINT NOT NULL DEFAULT 1,}
 	  . q{ step INT NOT NULL, description VARCHAR(256), update_time TIMESTAMP NOT NULL}
 	  . q{ DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP) CHARACTER SET latin1},
-	q{INSERT INTO leaf (biz_tag, max_id, step) VALUES ('shared', 1, 7)}
+	q{INSERT INTO leaf (biz_tag, max_id, step) VALUES ('shared', 1, 7), ('moved', 5000, 1000)}
 );
+$server->create_tag('moved');
+draw('moved', 1);
 $server->configure(leaf_table => ' test.`leaf` ');
 if (!is_mariadb)
 {
@@ -250,6 +252,7 @@ if (!is_mariadb)
 	);
 	$sql->run(q{GRANT SELECT, UPDATE ON test.leaf TO 'idgen.worker'@'localhost'});
 }
+is_deeply([ draw('moved', 1) ], [5000], 'a batch from the former table is given up');
 my @ids;
 for (1 .. 60)
 {
@@ -259,7 +262,7 @@ for (1 .. 60)
 my $ledger = Idgen::Ledger->new;
 $ledger->add(@ids);
 $ledger->is_unique('idgen draws beside a Leaf client');
-is($sql->value('SELECT step FROM leaf'), 7, 'and leaves its step alone');
+is($sql->value(q{SELECT step FROM leaf WHERE biz_tag = 'shared'}), 7, 'and leaves its step alone');
 like(refusal('SHARED'), qr/^1176/, "a tag is matched exactly, whatever the table's collation");
 
 $sql->run(q{INSERT INTO leaf (biz_tag, max_id, step) VALUES ('broken', 1, 0), ('unsafe', 1, 10)});
