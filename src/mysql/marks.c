@@ -26,6 +26,7 @@ typedef struct Marks
 {
 	IdgenQuery *query;
 	IdgenMark *mark;
+	IdgenSnowflake *snowflake;
 	int32_t node;
 	bool leased;
 	IdgenRole role;
@@ -136,6 +137,12 @@ store_read(void *context, IdgenStored *stored)
 		return false;
 	if (row[0] > stored->limit)
 		*stored = (IdgenStored){.limit = row[0], .layout = row[1]};
+	else if (row[0] != idgen_load(&marks->mark->receipt.limit) &&
+			 row[0] != idgen_load(&marks->mark->limit))
+	{
+		/* The file would hide this mark from the core, though IDs may not have reached it. */
+		idgen_raise(&marks->snowflake->word.last, row[0]);
+	}
 	return true;
 }
 
@@ -176,7 +183,7 @@ bool
 idgen_marks_extend(IdgenMark *mark, IdgenSnowflake *snowflake, const IdgenSnowflakeRules *rules,
 				   bool leased, IdgenQuery *query)
 {
-	Marks marks = {query, mark, rules->lease.node, leased, IDGEN_ROLE_PRIMARY};
+	Marks marks = {query, mark, snowflake, rules->lease.node, leased, IDGEN_ROLE_PRIMARY};
 	IdgenStore store = {&marks,     store_lock,   store_read,      store_write,
 						store_sync, store_unlock, .allocate = NULL};
 

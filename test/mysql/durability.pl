@@ -106,6 +106,10 @@ my $masked = $server->sql->value(q{SELECT idgen_mask(1, 'key')});
 my $target = Idgen::MySQL->new('target', settings => { node_id => 1 });
 $target->create_tag('order');
 $target->sql->run(q{SELECT idgen_segment('order'), idgen_snowflake()});
+my $near = $target->sql->value('SELECT mark - (500 << 22) FROM idgen.snowflake_mark');
+$target->sql->run("UPDATE idgen.snowflake_mark SET mark = $near", 'DO idgen_refresh()');
+cmp_ok($target->sql->value('SELECT idgen_snowflake()'),
+	'>', $near, "a restored mark counts even below the server's own");
 $target->client($server->dump_databases(qw(idgen test)));
 $target->sql->run('DO idgen_refresh()', map { "INSERT INTO $_ (n) VALUES (-1)" } qw(orders lines_));
 is($target->sql->value("SELECT n FROM $_ ORDER BY id DESC LIMIT 1"),
@@ -114,7 +118,7 @@ is($target->sql->value("SELECT n FROM $_ ORDER BY id DESC LIMIT 1"),
 is($target->sql->value(q{SELECT idgen_mask(1, 'key')}), $masked, 'and masks are the same');
 
 my $past = $target->sql->value(q{SELECT idgen_snowflake_floor(UNIX_TIMESTAMP() + 86400)});
-$target->sql->run("UPDATE idgen.snowflake_mark SET mark = GREATEST(mark, $past)",
+$target->sql->run("UPDATE idgen.snowflake_mark SET mark = GREATEST(mark, $past) + 1",
 	'DO idgen_refresh()');
 cmp_ok($target->sql->value('SELECT idgen_snowflake()'),
 	'>', $past, 'raising the marks advances snowflakes');
