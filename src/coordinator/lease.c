@@ -293,18 +293,28 @@ pass_over(IdgenLessee *lessee, int64_t node, int64_t ms)
 			idgen_layout_compose(layout, tick, (int32_t) node, idgen_layout_max_sequence(layout)));
 }
 
-/* Takes an id if it is free, and its IDs need not start after `latest_ms`. */
+/*
+ * Takes an id if it is free, and its IDs need not start after `latest_ms`.
+ * INT64_MAX is for the last resort, which takes any id that can be had.
+ */
 static bool
 try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 {
 	IdgenLessee *lessee = step->lessee;
 	int64_t after_ms;
+	bool trusts_marks;
 	bool swapped;
 
 	if (!get_node(step, id, node))
 		return false;
 
-	/* What this server issued before a crash is below its marks: it need not sit out the rest. */
+	/*
+	 * What this server issued before a crash is below its marks, so it need not
+	 * sit out the rest of that lease.  But a restore in place may have set the
+	 * marks back, so any other id is better.
+	 */
+	trusts_marks =
+		is_ours(lessee, node) && node->holder != lessee->holder && node->expires > step->now;
 	if (is_ours(lessee, node))
 		after_ms = idgen_max(node->after, idgen_min(node->until, step->next_ms));
 	else if (node->expires <= step->now)
@@ -313,7 +323,7 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 		return true;
 
 	after_ms = idgen_max(after_ms, step->fleet.floor);
-	if (after_ms > latest_ms)
+	if (after_ms > latest_ms || (trusts_marks && latest_ms != INT64_MAX))
 	{
 		if (after_ms < lessee->spare_after_ms)
 		{
@@ -327,7 +337,7 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 	lessee->memory.node = id + 1;
 	node->after = after_ms;
 	node->inherited = node->until;
-	if (is_ours(lessee, node) && node->expires == 0)
+	if (is_ours(lessee, node) && node->expires <= step->now)
 	{
 		pass_over(lessee, id, node->until);
 		node->inherited = node->after;

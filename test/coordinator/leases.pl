@@ -49,7 +49,7 @@ is(node_of($standby), 1 - $id, 'a promoted standby keeps its lease');
 draw_on($origin, $standby);
 $origin->crash;
 $origin->start;
-is(node_of($origin), $id, 'a server that crashed has its id back long before the lease ends');
+is(node_of($origin), $id, 'in a full pool, a server that crashed has its id back at once');
 draw_on($origin);
 
 $standby->stop;
@@ -83,16 +83,20 @@ draw_on($origin);
 $ledger->is_unique('no snowflake was repeated');
 
 # As with a delta restore, the file that is the same in the backup stays untouched.
-$ledger->add($origin->session->draw($DRAW, 20_000));
-$origin->stop;
-system_or_bail('find', $origin->data_dir, qw(-type f ! -name idgen.holder -delete));
+$other->stop;
 unlink $origin->backup_dir . '/before/idgen.holder';
-system_or_bail('cp', '-a', $origin->backup_dir . '/before/.', $origin->data_dir);
-$origin->start;
-$origin->sql("SELECT idgen_advance_snowflake($ahead)");
 $ledger->add($origin->session->draw($DRAW, 20_000));
-$ledger->is_unique('nor after a backup is restored in place, with its older marks');
-$_->stop for $origin, $other;
+for my $end (qw(stop crash))
+{
+	$origin->$end;
+	system_or_bail('find', $origin->data_dir, qw(-type f ! -name idgen.holder -delete));
+	system_or_bail('cp', '-a', $origin->backup_dir . '/before/.', $origin->data_dir);
+	$origin->start;
+	$origin->sql("SELECT idgen_advance_snowflake($ahead)");
+	$ledger->add($origin->session->draw($DRAW, 20_000));
+	$ledger->is_unique("nor after a $end and a restore in place, with its older marks");
+}
+$origin->stop;
 
 # Both want node 0. The first one's IDs are an hour ahead of the second one's clock.
 my %RIVAL = (node_id => 0, lease_ttl => '1s');

@@ -76,7 +76,7 @@ $ours = drawn_node($server);
 draw_on_both();
 
 $server->crash->start;
-is(drawn_node($server), $ours, 'after kill -9 the server has its id back');
+isnt(drawn_node($server), $ours, 'after kill -9 the server leases another id at once');
 draw_on_both();
 
 # Cut off, it must stop before PostgreSQL takes its id over.
