@@ -46,7 +46,6 @@ sub table
 sub costs
 {
 	my ($heading, $unit, $samples, @names) = @_;
-	my $base = median($samples->{ $names[0] });
 	my @rows = [ $heading, "Best, $unit", "Median, $unit", 'Noise', 'Ratio' ];
 	for my $name (@names)
 	{
@@ -56,17 +55,19 @@ sub costs
 			$name,
 			(map { sprintf $_ < 10 ? '%.2f' : '%.1f', $_ } min(@$own), median($own)),
 			percent(spread($own)),
-			times_as(median($own) / $base)
+			times_as(ratio($samples, $name, $names[0]))
 		  ];
 	}
 	return table(@rows);
 }
 
 # The ratio of two names' medians.
+# Round by round, since a machine's speed drifts less within a round than between them.
 sub ratio
 {
 	my ($samples, $name, $base) = @_;
-	return median($samples->{$name}) / median($samples->{$base});
+	return median(
+		[ map { $samples->{$name}[$_] / $samples->{$base}[$_] } keys $samples->{$name}->@* ]);
 }
 
 sub at_most

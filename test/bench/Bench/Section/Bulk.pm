@@ -43,7 +43,7 @@ sub run
 {
 	my ($bench) = @_;
 	my @calls   = _calls($bench);
-	my $samples = interleave($bench->rounds(7), pairmap { $a => $bench->bulk_timer($b) } @calls);
+	my $samples = interleave($bench->rounds(21), pairmap { $a => $bench->bulk_timer($b) } @calls);
 	my @targets;
 	for my $pair (pairs @TARGETS)
 	{

@@ -10,7 +10,7 @@ use List::Util              qw(sum0);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
 my $WORKERS  = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE 'idgen%'};
-my $POSITION = 'SELECT pg_current_wal_insert_lsn()';
+my $POSITION = q{SELECT pg_current_wal_insert_lsn() - '0/0'};
 
 sub _wake_ups
 {
@@ -45,14 +45,16 @@ sub run
 	sleep 2;    # workers have a second to leave
 
 	# The postmaster would have to wake to start a worker, however short its life.
-	my @pids     = ($session->pid, slurp_file($server->data_dir . '/postmaster.pid') =~ /^(\d+)/);
-	my $workers  = $session->value($WORKERS);
+	my @pids    = ($session->pid, slurp_file($server->data_dir . '/postmaster.pid') =~ /^(\d+)/);
+	my $workers = $session->value($WORKERS);
+
+	# One query for both readings: planning a new one can prune a catalog's page, which writes WAL.
 	my $position = $session->value($POSITION);
 	_await_sleep(@pids);
 	my $before = _wake_ups(@pids);
 	sleep $seconds;
 	my $wake_ups = _wake_ups(@pids) - $before;
-	my $bytes    = $session->value("$POSITION - \$1::pg_lsn", $position);
+	my $bytes    = $session->value($POSITION) - $position;
 
 	return "### An idle server, for $seconds s\n\n"
 	  . targets(

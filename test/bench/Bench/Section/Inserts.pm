@@ -35,7 +35,7 @@ sub run
 	for my $clients (1, 8, 64)
 	{
 		my $samples =
-		  interleave($bench->rounds(4), map { _contender($bench, $_, $clients) } $SERIAL,
+		  interleave($bench->rounds(7), map { _contender($bench, $_, $clients) } $SERIAL,
 			@GENERATORS);
 		for my $key ($SERIAL, @GENERATORS)
 		{

@@ -13,6 +13,7 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 my ($RATE, $STEP, $DELAY_MS) = (10_000, 2000, 20);
 my %PREFETCH = ('prefetch off' => 1, 'prefetch on' => 0.2);
 my ($OFF, $ON) = sort keys %PREFETCH;
+my $FLOOR = 'floor: `pg_backend_pid()`';
 
 # One round: its calls, and the number of them that stalled.
 sub _round
@@ -20,13 +21,10 @@ sub _round
 	my ($bench, $tag, $seconds) = @_;
 	my $session = $bench->session;
 	my $log     = PostgreSQL::Test::Utils::tempdir() . '/calls';
-	my @stalls  = ('SELECT stalls FROM idgen_segments WHERE tag = $1', $tag);
+	my @stalls  = ('SELECT coalesce(sum(stalls), 0) FROM idgen_segments WHERE tag = $1', $tag);
 	my $before  = $session->value(@stalls);
-	$bench->pgbench(
-		"SELECT idgen_segment('$tag')", "--rate=$RATE",
-		"--time=$seconds",              '--log',
-		"--log-prefix=$log"
-	);
+	$bench->pgbench($tag eq $FLOOR ? 'SELECT pg_backend_pid()' : "SELECT idgen_segment('$tag')",
+		"--rate=$RATE", "--time=$seconds", '--log', "--log-prefix=$log");
 
 	# pgbench counts from when a call was due; the last field is how late it was sent.
 	my (@calls, $began);
@@ -58,12 +56,16 @@ sub run
 	my ($bench) = @_;
 	my $seconds = $bench->scaled(3);
 	$bench->server->reconfigure('idgen.debug_reserve_delay' => $DELAY_MS);
-	my $rounds = interleave($bench->rounds(3), map { _contender($bench, $_, $seconds) } $OFF, $ON);
+	my $rounds = interleave(
+		$bench->rounds(5),
+		$FLOOR => sub { _round($bench, $FLOOR, $seconds) },
+		map { _contender($bench, $_, $seconds) } $OFF, $ON
+	);
 	$bench->server->reconfigure('idgen.debug_reserve_delay' => 0);
 
 	my @rows = [ 'Tag', 'Calls', 'Stalls', map { "$_, us" } qw(Median p99 p99.9 p99.99 Slowest) ];
 	my (%stalls, %tail);
-	for my $tag ($OFF, $ON)
+	for my $tag ($FLOOR, $OFF, $ON)
 	{
 		my @latencies = map { $_->{microseconds} } map { $_->{calls}->@* } $rounds->{$tag}->@*;
 		$stalls{$tag} = sum0 map { $_->{stalls} } $rounds->{$tag}->@*;
