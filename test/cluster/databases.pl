@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Idgen::Steps qw(draw_together succeeds tag_column $WORKERS);
+use Idgen::Steps qw(await await_no_worker draw_together succeeds tag_column $WORKERS);
 use Idgen::Test;
 use List::Util qw(max);
 use Test::More;
@@ -67,6 +67,18 @@ succeeds($admin->error("CREATE DATABASE db1 TEMPLATE db2 $COPY"), 'so does a cop
 cmp_ok($node->sql("SELECT $DRAW", 'db1'), '>', $last, 'whose tags go on above the original');
 start_worker_in('db3');
 succeeds($admin->error('DROP DATABASE db3 WITH (FORCE)'), 'a forced drop ends the worker');
+
+my $session = $node->session(dbname => 'db5');
+$session->run(q{SELECT idgen_create_segment('stuck', step => 100), idgen_segment('stuck')});
+$node->reconfigure('idgen.debug_reserve_delay' => 60_000);
+await_no_worker($admin);
+$session->draw(q{idgen_segment('stuck')}, 50);
+await($admin,
+	"SELECT count(*) > 0 FROM $WORKERS AND datname = 'db5' AND query = 'fetching a batch'");
+$session->disconnect;
+succeeds($admin->error('DROP DATABASE db5'),
+	'a worker whose reservation is stuck gives up in time');
+$node->reconfigure('idgen.debug_reserve_delay' => 0);
 
 my $MEMORY = 'FROM idgen_private.memory()';
 my $USE =
