@@ -1,6 +1,6 @@
 /*
  * disk.c
- *		Preloaded into a server, to watch its disk or to fill it.
+ *		Preloaded into a server, to watch its disk, to fill it or to stall it.
  *
  * DISK_TRACE names a file that gets a record of each write to WAL or the mark
  * file, each sync and rename, and each message to a client: a line with the
@@ -8,7 +8,8 @@
  * slowed, so that an ID that does not wait for one gets out first.
  *
  * DISK_FULL names a symbolic link.  While it exists, a write to a path that
- * contains the link's text fails for lack of space.
+ * contains the link's text fails for lack of space.  DISK_STALL is alike: a
+ * sync of such a path is recorded as a stall, and waits until the link is gone.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -67,14 +68,21 @@ record(const char *call, const char *path, off_t offset, const void *bytes, size
 	close(file);
 }
 
+static bool
+is_named_by(const char *variable, const Path *path)
+{
+	Path part = target_of(getenv(variable));
+
+	return part.text[0] != '\0' && strstr(path->text, part.text) != NULL;
+}
+
 static ssize_t
 write_with(long call, int file, const void *bytes, size_t length, off_t offset)
 {
 	Path path = path_of(file);
-	Path full = target_of(getenv("DISK_FULL"));
 	ssize_t written;
 
-	if (full.text[0] != '\0' && strstr(path.text, full.text) != NULL)
+	if (is_named_by("DISK_FULL", &path))
 	{
 		errno = ENOSPC;
 		return -1;
@@ -88,10 +96,17 @@ write_with(long call, int file, const void *bytes, size_t length, off_t offset)
 static int
 sync_with(long call, int file)
 {
+	Path path = path_of(file);
+
 	usleep(SYNC_DELAY_US);
+	while (is_named_by("DISK_STALL", &path))
+	{
+		record("stall", path.text, 0, NULL, 0);
+		usleep(SYNC_DELAY_US);
+	}
 	if (syscall(call, file) != 0)
 		return -1;
-	record("sync", path_of(file).text, 0, NULL, 0);
+	record("sync", path.text, 0, NULL, 0);
 	return 0;
 }
 

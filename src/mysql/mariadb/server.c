@@ -71,6 +71,9 @@ idgen_server_warn(const char *message)
 /*
  * Left to itself, the SQL service makes a session that a shutdown does not wait
  * for, and closes the binary log under it.  It uses this one instead.
+ *
+ * This one is also a system thread, whose COMMIT waits for InnoDB's log.  Any
+ * other session waits only as it answers its client, which a worker never does.
  */
 IdgenSql *
 idgen_server_open(IdgenError *error)

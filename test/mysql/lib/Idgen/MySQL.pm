@@ -70,7 +70,8 @@ sub _run
 	return $output;
 }
 
-# Options: options (the server's), settings (idgen's), clock (an offset; see Idgen::Clock).
+# Options: options (the server's), settings (idgen's), and either clock (an offset; see Idgen::Clock)
+# or disk (the variables of test/preload/disk.c).
 sub new
 {
 	my ($class, $name, %given) = @_;
@@ -89,6 +90,7 @@ sub _define
 		options   =>
 		  { 'server-id' => ++$servers, 'skip-networking' => 1, %{ $given{options} // {} } },
 		settings => $given{settings} // {},
+		disk     => $given{disk},
 	}, $class;
 	$self->{clock} = Idgen::Clock->new("$directory/clock", $given{clock}) if defined $given{clock};
 
@@ -168,11 +170,13 @@ sub start
 	_run([ 'tee', $file ], join "\n", '[mysqld]', @lines, q{});
 
 	# libfaketime's "fix" ends each wait on the monotonic clock at once, so that idle threads spin.
-	my %clock =
-	  $self->{clock} ? ($self->{clock}->environment, FAKETIME_FORCE_MONOTONIC_FIX => 0) : ();
+	my %environment =
+		$self->{clock} ? ($self->{clock}->environment, FAKETIME_FORCE_MONOTONIC_FIX => 0)
+	  : $self->{disk}  ? (LD_PRELOAD => abs_path('build/preload/disk.so'), %{ $self->{disk} })
+	  :                  ();
 	$self->{daemon} = Idgen::Daemon->new(
 		$self->{name}, 'env',
-		(map { "$_=$clock{$_}" } keys %clock),
+		(map { "$_=$environment{$_}" } keys %environment),
 		_program('/usr/sbin/mariadbd', 'mysqld'),
 		"--defaults-file=$file"
 	);
