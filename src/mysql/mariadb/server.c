@@ -72,8 +72,8 @@ idgen_server_warn(const char *message)
  * Left to itself, the SQL service makes a session that a shutdown does not wait
  * for, and closes the binary log under it.  It uses this one instead.
  *
- * This one is also a system thread, whose COMMIT waits for InnoDB's log.  Any
- * other session waits only as it answers its client, which a worker never does.
+ * This one is also a system thread, whose COMMIT waits for InnoDB's log.  In any
+ * other, a COMMIT through the SQL service can return before the log is synced.
  */
 IdgenSql *
 idgen_server_open(IdgenError *error)
