@@ -9,7 +9,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 # Coordinator back ends need client libraries, so they are modules of their own, built from the
 # subdirectories of src/coordinator.
-SOURCES = $(wildcard src/core/*.c src/coordinator/*.c src/postgres/*.c)
+SOURCES = $(wildcard src/core/*.c src/coordinator/*.c src/postgres/*.c src/postgres/*/*.c)
 LIBRARIES = $(BUILD)/idgen.so
 PG_CPPFLAGS = -Isrc -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
 

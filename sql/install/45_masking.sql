@@ -1,4 +1,4 @@
--- Masks. src/postgres/masking.c reads this table by column position.
+-- Masks. src/postgres/functions/masking.c reads this table by column position.
 
 CREATE TABLE idgen_private.mask_key (
     name text COLLATE "C" PRIMARY KEY,

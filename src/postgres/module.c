@@ -4,7 +4,7 @@
  */
 #include "postgres/compat.h"
 
-#include "postgres/settings.h"
+#include "postgres/shared/settings.h"
 
 IDGEN_MODULE_MAGIC;
 

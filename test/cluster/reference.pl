@@ -65,7 +65,7 @@ has_all(
 
 my $shared = $session->value(q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'});
 my $codes  = slurp_file("$shared/errcodes.txt");
-my $c      = join q{}, map { slurp_file($_) } glob 'src/postgres/*.c';
+my $c      = join q{}, map { slurp_file($_) } glob 'src/postgres/*/*.c';
 my $sql    = join q{}, map { slurp_file($_) } glob 'sql/install/*.sql';
 has_all(
 	$reference,

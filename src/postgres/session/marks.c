@@ -1,0 +1,174 @@
+/*
+ * marks.c
+ *		The two marks below which a session issues snowflakes.
+ */
+#include "postgres/session/marks.h"
+
+#include "access/xlog.h"
+
+#include "postgres/fleet/fleet.h"
+#include "postgres/session/errors.h"
+#include "postgres/session/objects.h"
+#include "postgres/session/scope.h"
+#include "postgres/shared/entries.h"
+#include "postgres/shared/server.h"
+#include "postgres/shared/settings.h"
+#include "postgres/stores/filestore.h"
+#include "postgres/stores/locks.h"
+#include "postgres/stores/sequence.h"
+
+void
+idgen_snowflake_rules(IdgenSnowflakeRules *rules)
+{
+	const IdgenSettings *settings = idgen_snowflake_settings();
+
+	for (;;)
+	{
+		*rules =
+			(IdgenSnowflakeRules){.host = &idgen_host,
+								  .layout = settings->layout,
+								  .lease = idgen_lease_forever(Max(settings->node, 0)),
+								  .on_rollback = (IdgenRollbackPolicy) settings->on_clock_rollback,
+								  .max_clock_wait_ms = settings->max_clock_wait_ms,
+								  .max_clock_jump_ms = (int64) settings->max_clock_jump_s * 1000,
+								  .max_drift_ms = settings->max_drift_ms};
+		if (settings->coordinator[0] == '\0')
+			return;
+
+		/* A lease is for one layout, which may have changed during the wait for it. */
+		rules->lease = idgen_fleet_lease();
+		settings = idgen_snowflake_settings();
+		if (memcmp(&rules->layout, &settings->layout, sizeof(IdgenLayout)) == 0)
+			return;
+	}
+}
+
+static void
+check_standby_differs(const IdgenSnowflakeRules *rules, int64 mark, int64 layout)
+{
+	if (mark < 0 || layout != idgen_layout_fingerprint(&rules->layout))
+		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot issue snowflakes on a standby whose primary has recorded no node id "
+					   "under this layout"),
+				errhint("Give both the same idgen.layout, and call idgen_snowflake() once in this "
+						"database on the primary."));
+	if (idgen_layout_node_of(&rules->layout, mark) == rules->lease.node)
+		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot issue snowflakes on a standby that has its primary's node id, %d",
+					   rules->lease.node),
+				errhint("Set another idgen.node_id on the standby, and reload it."));
+}
+
+static void
+heed_primary(const IdgenMarks *marks, IdgenEntry *entry, const IdgenSnowflakeRules *rules)
+{
+	int64 mark = idgen_sequence_read(marks->sequence).limit;
+	int64 layout = idgen_sequence_read_layout(marks->layout_sequence);
+
+	/* A coordinator knows better: the node id on record may have been leased anew. */
+	if (idgen_settings()->coordinator[0] == '\0')
+		check_standby_differs(rules, mark, layout);
+
+	/* Ours may be the node id of an earlier primary.  Once for each, or we would run ahead. */
+	if (idgen_load(&entry->heeded_as) != (int64) rules->lease.node + 1 &&
+		layout == idgen_layout_fingerprint(&rules->layout))
+	{
+		idgen_raise(&idgen_server()->snowflake.word.last, mark);
+		idgen_store(&entry->heeded_as, (int64) rules->lease.node + 1);
+	}
+}
+
+static IdgenEntry *
+lock_marks(IdgenMarks *marks)
+{
+	static IdgenEntryRef ref;
+	const IdgenObjects *objects;
+	IdgenEntry *entry;
+
+	do
+	{
+		marks->sequence = idgen_objects()->mark;
+		idgen_sequence_lock(marks->sequence, RowExclusiveLock, false);
+		objects = idgen_objects();
+	} while (marks->sequence != objects->mark);
+
+	/* The mark's lock keeps both sequences from being dropped. */
+	marks->layout_sequence = objects->mark_layout;
+	entry = idgen_entry_get(&ref, marks->sequence, true);
+	marks->marks[0] = &idgen_server()->file_mark;
+	marks->marks[1] = &entry->mark;
+	marks->count = RecoveryInProgress() ? 1 : 2;
+	return entry;
+}
+
+const IdgenMarks *
+idgen_marks_open(const IdgenSnowflakeRules *rules)
+{
+	static IdgenMarks marks;
+	static uint64 checked_scope;
+	uint64 scope = idgen_scope();
+	IdgenEntry *entry;
+
+	/* A standby checks every time: it may be promoted, or be given another node id. */
+	if (scope == checked_scope && marks.count == 2)
+		return &marks;
+
+	entry = lock_marks(&marks);
+	if (marks.count == 1)
+		heed_primary(&marks, entry, rules);
+	else
+	{
+		IdgenStored stored = idgen_sequence_read(marks.sequence);
+
+		/* A restore's setval sends no invalidation. */
+		if (!idgen_receipt_peek(&entry->mark.receipt, &stored))
+			idgen_marks_extend(&marks, rules, false);
+		checked_scope = scope;
+	}
+	return &marks;
+}
+
+void
+idgen_marks_extend(const IdgenMarks *marks, const IdgenSnowflakeRules *rules, bool give_way)
+{
+	IdgenSequence sequence = {
+		.limit = marks->sequence, .layout = marks->layout_sequence, .give_way = give_way};
+	IdgenStore stores[] = {idgen_file_store(give_way), idgen_sequence_store(&sequence)};
+
+	for (int i = 0; i < Min(marks->count, (int) lengthof(stores)); i++)
+	{
+		IdgenStatus status =
+			idgen_mark_extend(marks->marks[i], &stores[i], &idgen_server()->snowflake, rules);
+
+		if (status != IDGEN_STORE_FAILED || !give_way)
+			idgen_check_status(status, NULL);
+	}
+}
+
+static void
+disown_own_write(IdgenMark *mark)
+{
+	idgen_mark_disown(mark, idgen_load(&mark->receipt.limit));
+}
+
+void
+idgen_marks_reset(const IdgenSnowflakeRules *rules)
+{
+	IdgenStore file = idgen_file_store(false);
+	IdgenStored stored;
+	IdgenMarks marks;
+
+	lock_marks(&marks);
+	idgen_reservation_lock(InvalidOid, false);
+	idgen_reservation_lock(marks.sequence, false);
+
+	file.read(file.context, &stored);
+	idgen_entries_visit_marks(disown_own_write);
+	idgen_mark_disown(marks.marks[0], stored.limit);
+	idgen_mark_disown(marks.marks[1], idgen_sequence_read(marks.sequence).limit);
+	idgen_mark_reset_snowflake(&idgen_server()->snowflake, rules);
+	idgen_marks_extend(&marks, rules, false);
+
+	idgen_reservation_unlock(marks.sequence);
+	idgen_reservation_unlock(InvalidOid);
+}

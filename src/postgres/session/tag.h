@@ -1,0 +1,65 @@
+/*
+ * tag.h
+ *		Finding a tag: its sequence, its settings and its entry in shared memory.
+ */
+#ifndef IDGEN_TAG_H
+#define IDGEN_TAG_H
+
+#include "postgres/compat.h"
+
+#include "mb/pg_wchar.h"
+#include "storage/lockdefs.h"
+
+#include "postgres/shared/entries.h"
+
+#define IDGEN_TAG_MAX_CHARS 128
+#define IDGEN_TAG_SIZE (IDGEN_TAG_MAX_CHARS * MAX_MULTIBYTE_CHAR_LEN + 1)
+
+/* What a session knows of a tag.  It is freed only when a scope ends. */
+typedef struct IdgenTag
+{
+	/* All that a draw touches comes first. */
+	uint64 scope; /* in which the tag was locked and checked for drawing */
+	IdgenSegment *segment;
+	IdgenWindow window;
+	int64 last_id;
+
+	uint64 objects_version; /* at which the settings were read */
+	Oid sequence;
+	IdgenTagRules rules;
+	char *shared_as;
+	IdgenEntryRef entry;
+	NameData sequence_name;
+	char name[FLEXIBLE_ARRAY_MEMBER];
+} IdgenTag;
+
+/* An argument that names a tag or a counter, checked.  `what` is the argument's name. */
+extern char *idgen_name_argument(FunctionCallInfo fcinfo, int number, const char *what);
+
+/* The tag if this session has met it before.  Says nothing of whether it still exists. */
+extern IdgenTag *idgen_tag_recall(const char *name, size_t length);
+
+/* Locks the tag's sequence until the transaction ends, and reads the latest settings. */
+extern IdgenTag *idgen_tag_open(const char *name, LOCKMODE mode);
+
+/* The same for a worker: NULL if the tag is gone or busy. */
+extern IdgenTag *idgen_tag_try_open(const char *name);
+
+/* For a drop: locks the tag's sequence if it has one, and forgets the tag. */
+extern Oid idgen_tag_lock_sequence(const char *name, LOCKMODE mode);
+
+/* For a tag that is open in RowExclusiveLock mode or stronger. */
+extern IdgenSegment *idgen_tag_segment(IdgenTag *tag);
+
+/* These neither lock nor fail.  A damaged tag has only one of its row and its sequence. */
+extern NameData idgen_tag_sequence_name(const char *name);
+extern Oid idgen_tag_find_sequence(const char *name);
+extern bool idgen_tag_has_row(const char *name);
+
+/* The error for a tag that lacks its row, its sequence or both. */
+extern void idgen_tag_report_missing(const char *name) __attribute__((noreturn));
+
+/* Turns the name of a shared counter, or NULL, into IdgenTagRules' counter. */
+extern uint64 idgen_tag_counter_key(const char *shared_as);
+
+#endif

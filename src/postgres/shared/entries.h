@@ -1,0 +1,59 @@
+/*
+ * entries.h
+ *		The shared memory behind each sequence: a tag's batches, or a database's mark.
+ *
+ * An entry may be used while its sequence is locked in RowExclusiveLock mode
+ * or stronger, and is freed only under a lock that conflicts with that.
+ */
+#ifndef IDGEN_ENTRIES_H
+#define IDGEN_ENTRIES_H
+
+#include "postgres/compat.h"
+
+#include "utils/dsa.h"
+
+#include "core/mark.h"
+#include "core/segment.h"
+
+/* What each takes of shared memory: one of the sizes that the allocator serves without waste. */
+#define IDGEN_ENTRY_BYTES 512
+
+typedef struct IdgenEntry
+{
+	dsa_pointer next;
+	Oid database;
+	Oid sequence;
+	bool is_mark;
+	union
+	{
+		IdgenSegment segment;
+		IdgenMark mark;
+	};
+	IdgenAtomic heeded_as; /* marks only: 1 more than the node id that heeded it in recovery */
+	char last_error[208];  /* of the last prefetch; under the table's lock */
+} IdgenEntry;
+
+/* A session's memory of where an entry is.  Zero it to begin. */
+typedef struct IdgenEntryRef
+{
+	IdgenEntry *entry;
+	Oid sequence;
+	int64 frees;
+} IdgenEntryRef;
+
+/* Finds or creates the entry of a locked sequence of this database. */
+extern IdgenEntry *idgen_entry_get(IdgenEntryRef *ref, Oid sequence, bool is_mark);
+
+/* Needs no lock on the sequence, and gives figures that are only fit for display. */
+extern bool idgen_entry_copy(Oid sequence, IdgenEntry *copy);
+
+extern void idgen_entry_set_error(Oid sequence, const char *message);
+extern void idgen_entry_free(Oid sequence);
+
+/* Calls a function, which must not fail or wait, for the mark of each database that has drawn. */
+extern void idgen_entries_visit_marks(void (*visit)(IdgenMark *mark));
+
+/* Frees the entries of all that has been dropped, and returns how many are left. */
+extern int64 idgen_entries_sweep(void);
+
+#endif

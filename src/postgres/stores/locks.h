@@ -1,0 +1,23 @@
+/*
+ * locks.h
+ *		The two locks on a stored limit: on its sequence, and around each reservation.
+ */
+#ifndef IDGEN_LOCKS_H
+#define IDGEN_LOCKS_H
+
+#include "postgres/compat.h"
+
+#include "storage/lockdefs.h"
+
+/* Locks until the transaction ends, whatever becomes of the subtransaction. */
+extern bool idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way);
+
+/*
+ * The lock around each read-then-write of a limit; with InvalidOid, that of the
+ * mark file.  It is heavyweight, so waits can be cancelled, deadlocks are
+ * detected, and an error or an exit frees it.
+ */
+extern bool idgen_reservation_lock(Oid sequence, bool give_way);
+extern void idgen_reservation_unlock(Oid sequence);
+
+#endif

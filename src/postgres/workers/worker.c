@@ -1,0 +1,138 @@
+/*
+ * worker.c
+ *		The background worker that makes reservations before they are needed.
+ */
+#include "postgres/compat.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "tcop/tcopprot.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+#include "utils/timeout.h"
+
+#include "postgres/session/errors.h"
+#include "postgres/session/marks.h"
+#include "postgres/shared/server.h"
+#include "postgres/stores/sequence.h"
+#include "postgres/workers/prefetch.h"
+
+/* Well within the five seconds that DROP DATABASE waits for us. */
+#define REQUEST_TIMEOUT_MS 2500
+
+PGDLLEXPORT void idgen_worker_main(Datum ticket);
+
+static void
+prefetch_marks(void)
+{
+	IdgenSnowflakeRules rules;
+
+	idgen_snowflake_rules(&rules);
+	idgen_marks_extend(idgen_marks_open(&rules), &rules, true);
+}
+
+static void
+prefetch_batch(const char *name)
+{
+	IdgenTag *tag = idgen_tag_try_open(name);
+	IdgenSequence sequence;
+	IdgenStore store;
+	IdgenStatus status;
+
+	if (tag == NULL)
+		return;
+	sequence =
+		(IdgenSequence){.limit = tag->sequence, .shared_as = tag->shared_as, .give_way = true};
+	store = idgen_sequence_store(&sequence);
+	status = idgen_segment_prefetch(idgen_tag_segment(tag), &store, &tag->rules, &idgen_host);
+	if (status == IDGEN_OK)
+		idgen_entry_set_error(tag->sequence, "");
+	else if (status != IDGEN_STORE_FAILED && status != IDGEN_RANGE_ENDED)
+		idgen_check_status(status, name);
+}
+
+static void
+serve(const IdgenRequest *request)
+{
+	SetCurrentStatementStartTimestamp();
+	pgstat_report_activity(STATE_RUNNING, request->tag[0] ? "fetching a batch" : "extending marks");
+	enable_timeout_after(STATEMENT_TIMEOUT, REQUEST_TIMEOUT_MS);
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	/* What we cannot see is dropped, or not committed yet, and is left to its own session. */
+	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(request->sequence)))
+	{
+		if (request->tag[0] == '\0')
+			prefetch_marks();
+		else
+			prefetch_batch(request->tag);
+	}
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+}
+
+static void
+recover_from_error(const IdgenRequest *request, MemoryContext context)
+{
+	ErrorData *error;
+
+	HOLD_INTERRUPTS();
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	EmitErrorReport();
+	FlushErrorState();
+	AbortOutOfAnyTransaction();
+	MemoryContextSwitchTo(context);
+	idgen_entry_set_error(request->sequence,
+						  error->context ? psprintf("%s: %s", error->context, error->message)
+										 : error->message);
+	idgen_prefetch_drop_stale();
+	MemoryContextReset(context);
+	RESUME_INTERRUPTS();
+}
+
+void
+idgen_worker_main(Datum ticket)
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "idgen worker", ALLOCSET_SMALL_SIZES);
+	Oid database = idgen_prefetch_begin(ticket);
+	IdgenRequest request;
+
+	if (!OidIsValid(database))
+		return;
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+
+	/* A reservation has been flushed and confirmed before its commit, which carries nothing. */
+	SetConfigOption("synchronous_commit", "off", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+
+	while (idgen_prefetch_next(&request))
+	{
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		PG_TRY();
+		{
+			serve(&request);
+		}
+		PG_CATCH();
+		{
+			recover_from_error(&request, context);
+		}
+		PG_END_TRY();
+		disable_all_timeouts(false);
+		QueryCancelPending = false;
+		pgstat_report_activity(STATE_IDLE, NULL);
+	}
+}
