@@ -10,8 +10,22 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 CREATE SCHEMA idgen_private;
 COMMENT ON SCHEMA idgen_private IS 'idgen''s own state: use its functions and views instead';
 
+-- A library older than this refuses to serve these objects. It reads the number from the text.
+CREATE FUNCTION idgen_private.library_needed() RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$SELECT '0.2.0'$$;
+COMMENT ON FUNCTION idgen_private.library_needed IS
+    'the oldest release of the library that can serve these SQL objects';
+
+CREATE FUNCTION idgen_private.library_version() RETURNS text
+LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_library_version';
+COMMENT ON FUNCTION idgen_private.library_version IS
+    'the release of the library that this session has loaded';
+
 -- Each part of this script says who may use its objects. The last part takes away every other
--- privilege, default privileges included, and drops these two.
+-- privilege, default privileges included, and drops these three. An update lists the objects that
+-- it found as "earlier", and their privileges stay as users left them.
+CREATE TABLE idgen_private.earlier (classid oid, objid oid);
+
 CREATE TABLE idgen_private.allowed (
     audience text NOT NULL CHECK (audience IN ('everyone', 'manager', 'monitor')),
     object   text NOT NULL

@@ -22,7 +22,8 @@ BEGIN
         FROM pg_namespace WHERE (tableoid, oid) = (member.classid, member.objid)
     ) AS found (object, acl, owner)
     WHERE member.deptype = 'e' AND member.refclassid = 'pg_extension'::regclass
-      AND member.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen');
+      AND member.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen')
+      AND (member.classid, member.objid) NOT IN (TABLE idgen_private.earlier);
 
     statements := ARRAY(
         SELECT format('GRANT %s ON %s TO %s',
@@ -42,7 +43,7 @@ END
 $$;
 
 DROP PROCEDURE idgen_private.allow;
-DROP TABLE idgen_private.allowed;
+DROP TABLE idgen_private.allowed, idgen_private.earlier;
 
 -- Functions that run with their caller's rights have helpers there.
 GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;

@@ -1,4 +1,4 @@
-# COPY FROM inserts many rows at a time under idgen's defaults, and that shortcut reaches nothing else.
+# COPY FROM gives what INSERT gives: each generator in a default runs exactly once for each row.
 use strict;
 use warnings;
 
@@ -29,7 +29,6 @@ $node->sql(<<~'SQL');
     GRANT INSERT ON target TO loader;
     SQL
 
-my $from = $node->lsn('insert');
 is(copy_into('target'), q{}, 'COPY succeeds');
 is(
 	$node->sql(
@@ -39,14 +38,35 @@ is(
 	'each row has IDs of its own'
 );
 is($node->sql('SELECT count(*) FROM target WHERE b <> v'), 0, 'in the order of the input');
-my ($records) = PostgreSQL::Test::Utils::run_command(
-	[
-		'pg_waldump',    '--rmgr=Heap2',
-		"--start=$from", '--end=' . $node->lsn('flush'),
-		'--path=' . $node->data_dir . '/pg_wal'
-	]
+
+# PostgreSQL inlines these functions, and so repeats their argument, unless it is volatile.
+$node->sql(<<~'SQL');
+    CREATE FUNCTION gray(n bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN n # (n >> 1);
+    CREATE FUNCTION checked(n bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN n * 10 + n % 7;
+    CREATE FUNCTION twice(u uuid) RETURNS uuid[] LANGUAGE sql IMMUTABLE RETURN ARRAY[u, u];
+    SELECT idgen_create_segment('u');
+    CREATE TABLE wrapped (
+        v int, a bigint DEFAULT gray(idgen_snowflake()), b bigint DEFAULT checked(idgen_segment('u')),
+        c uuid[] DEFAULT twice(idgen_uuid()), d uuid[] DEFAULT twice(idgen_uuid_v4()));
+    SQL
+copy_into('wrapped');
+is(
+	$node->sql(
+		'SELECT count(DISTINCT a), count(*) FILTER (WHERE b = checked(v)),
+		count(*) FILTER (WHERE c[1] = c[2] AND d[1] = d[2]) FROM wrapped'
+	),
+	'3000|3000|3000',
+	'a function around a generator gets one ID for each row'
 );
-like($records, qr/MULTI_INSERT[+]INIT/, 'and rows go in a page at a time');
+is(
+	$node->sql(
+		q{SELECT string_agg(proname, ' ') FROM pg_proc
+		WHERE prosrc IN (SELECT prosrc FROM pg_proc WHERE proname ~ '^idgen_' AND provolatile = 'v')
+		AND probin LIKE '%idgen' AND (provolatile <> 'v' OR prosupport <> 0)}
+	),
+	q{},
+	'no generator can be reached under another volatility'
+);
 
 # ADD COLUMN evaluates a default that is not volatile once, for all the rows.
 $node->sql(<<~'SQL');

@@ -1,4 +1,4 @@
-# A library that does not match the SQL objects refuses to touch their state.
+# A library serves the SQL objects of earlier releases, and of later ones that need nothing newer.
 use strict;
 use warnings;
 
@@ -11,25 +11,43 @@ my $version = $node->sql(q{SELECT extversion FROM pg_extension WHERE extname = '
 my $CLAIM   = q{UPDATE pg_extension SET extversion = $1 WHERE extname = 'idgen'};
 $node->sql(q{SELECT idgen_create_segment('order')});
 
-# This is what the catalog says after the library's package has been replaced.
-for my $other ('0.0.1', '99.0.0')
+# This is what the catalog says once the library or the objects have been replaced.
+sub pretend
 {
-	$node->session->run($CLAIM, $other);
+	my ($installed, $needed) = @_;
+	my $admin = $node->session;
+	$admin->run($CLAIM, $installed);
+	$admin->run(q{UPDATE pg_proc SET prosrc = $1 WHERE proname = 'library_needed'},
+		"SELECT '$needed'");
+	return;
+}
+
+for my $pair ([ '0.1.0', '0.1.0' ], [ '0.10.0', $version ], [ '99.0.0', '0.1.9' ])
+{
+	pretend(@{$pair});
+	succeeds($node->session->error(q{SELECT idgen_snowflake(), idgen_segment('order')}),
+		"objects of $pair->[0] that need $pair->[1] are served");
+}
+
+for my $other ('0.10.0', '99.0.0', 'next')
+{
+	pretend($other, $other);
 	my $session = $node->session;
 	fails(
 		$session->error("SELECT $_"),
 		'55000',
-		qr/\Q$version\E.*\Q$other\E.*ALTER EXTENSION idgen UPDATE/,
-		"$_ names both versions, with objects of $other"
+		qr/\Q$version\E.*\Q$other\E.*Install the newer library/,
+		"$_ names both versions, with objects that need $other"
 	  )
 	  for 'idgen_snowflake()', q{idgen_segment('order')}, q{idgen_create_segment('new')},
-	  q{idgen_advance_segment('order', 5)}, q{idgen_drop_segment('order')};
+	  q{idgen_advance_segment('order', 50)}, q{idgen_drop_segment('order')};
 	succeeds($session->error('SELECT idgen_uuid(), idgen_snowflake_time(1)'),
 		'what has no state works');
 
-	$node->session->run($CLAIM, $version);
+	pretend($version, $version);
 	succeeds($session->error('SELECT idgen_snowflake()'), 'the session recovers once they match');
 }
-is($node->sql(q{SELECT idgen_segment('order')}), 1, 'the refused calls changed nothing');
+is($node->sql(q{SELECT idgen_segment('order')}),         4, 'the refused calls changed nothing');
+is($node->sql('SELECT idgen_private.library_version()'), $version, 'the library tells its release');
 
 done_testing();

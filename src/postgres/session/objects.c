@@ -4,23 +4,19 @@
  */
 #include "postgres/session/objects.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "postgres/session/scope.h"
+#include "postgres/session/version.h"
 
 static IdgenObjects objects;
 static uint64 changes = 1;
@@ -30,44 +26,6 @@ on_relation_change(Datum argument, Oid relation)
 {
 	if (relation == InvalidOid || relation == objects.tags || objects.version != changes)
 		changes++;
-}
-
-/* Returns the extension's schema. */
-static Oid
-check_installed_version(void)
-{
-	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
-	const char *installed = NULL;
-	Oid schema = InvalidOid;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-	bool null;
-
-	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum("idgen"));
-	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
-	row = systable_getnext(scan);
-	if (HeapTupleIsValid(row))
-	{
-		schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
-		installed = TextDatumGetCString(
-			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(extensions), &null));
-	}
-	systable_endscan(scan);
-	table_close(extensions, AccessShareLock);
-
-	if (installed == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("extension \"idgen\" is not installed in this database"),
-				errhint("Run CREATE EXTENSION idgen."));
-	if (strcmp(installed, IDGEN_VERSION) != 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("idgen's library is version %s, but its SQL objects are version %s",
-					   IDGEN_VERSION, installed),
-				errhint("Run ALTER EXTENSION idgen UPDATE if the library is newer. Otherwise "
-						"install the newer library and reconnect, or restart if it is preloaded."));
-	return schema;
 }
 
 static Oid
@@ -105,11 +63,13 @@ idgen_objects(void)
 		CacheRegisterRelcacheCallback(on_relation_change, 0);
 		listening = true;
 	}
-	while (objects.version != changes)
+
+	/* One pass only: a change during it leaves the version behind, so the next call looks again. */
+	if (objects.version != changes)
 	{
 		uint64 version = changes;
 
-		objects.api_schema = check_installed_version();
+		objects.api_schema = idgen_version_check();
 		objects.schema = get_namespace_oid(IDGEN_SCHEMA, false);
 		objects.tags = find_relation("tag");
 		objects.tags_index = find_relation("tag_pkey");

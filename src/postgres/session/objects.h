@@ -21,7 +21,7 @@ typedef struct IdgenObjects
 	Oid mark_layout;
 } IdgenObjects;
 
-/* Cheap.  Fails if the installed SQL is not this library's version. */
+/* Cheap.  Fails if the installed SQL objects need a newer library. */
 extern const IdgenObjects *idgen_objects(void);
 
 extern Oid idgen_relation_owner(Oid relation);
