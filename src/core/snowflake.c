@@ -319,8 +319,14 @@ idgen_snowflake_advance(IdgenSnowflake *snowflake, const IdgenSnowflakeRules *ru
 	if (past >= 0 &&
 		idgen_layout_tick_of(&rules->layout, past) >= idgen_layout_max_tick(&rules->layout))
 		return IDGEN_LAYOUT_ENDED;
-	idgen_raise(&snowflake->word.last, past);
+	idgen_snowflake_raise(snowflake, past);
 	return IDGEN_OK;
+}
+
+void
+idgen_snowflake_raise(IdgenSnowflake *snowflake, int64_t past)
+{
+	idgen_raise(&snowflake->word.last, past);
 }
 
 int64_t

@@ -117,6 +117,9 @@ extern int64_t idgen_snowflake_max_shards(const IdgenLayout *layout);
 extern IdgenStatus idgen_snowflake_advance(IdgenSnowflake *snowflake,
 										   const IdgenSnowflakeRules *rules, int64_t past);
 
+/* The same with no check, for an ID that this server's node id may already have issued. */
+extern void idgen_snowflake_raise(IdgenSnowflake *snowflake, int64_t past);
+
 /* The Unix time of the last ID, or INT64_MIN if there is none that the layout can hold. */
 extern int64_t idgen_snowflake_last_ms(const IdgenSnowflake *snowflake, const IdgenLayout *layout);
 

@@ -141,7 +141,7 @@ store_read(void *context, IdgenStored *stored)
 			 row[0] != idgen_load(&marks->mark->limit))
 	{
 		/* The file would hide this mark from the core, though IDs may not have reached it. */
-		idgen_raise(&marks->snowflake->word.last, row[0]);
+		idgen_snowflake_raise(marks->snowflake, row[0]);
 	}
 	return true;
 }

@@ -73,7 +73,7 @@ heed_primary(const IdgenMarks *marks, IdgenEntry *entry, const IdgenSnowflakeRul
 	if (idgen_load(&entry->heeded_as) != (int64) rules->lease.node + 1 &&
 		layout == idgen_layout_fingerprint(&rules->layout))
 	{
-		idgen_raise(&idgen_server()->snowflake.word.last, mark);
+		idgen_snowflake_raise(&idgen_server()->snowflake, mark);
 		idgen_store(&entry->heeded_as, (int64) rules->lease.node + 1);
 	}
 }

@@ -17,8 +17,8 @@
 #include "access/parallel.h"
 #include "postmaster/interrupt.h"
 
+#include "coordinator/link.h"
 #include "core/snowflake.h"
-#include "postgres/fleet/fleet.h"
 #include "postgres/shared/blocks.h"
 #include "postgres/shared/configfiles.h"
 
@@ -81,7 +81,7 @@ check_coordinator(char **value, void **extra, GucSource source)
 {
 	const char *stand_in = NULL;
 
-	if (idgen_fleet_address_has_password(*value))
+	if (idgen_link_url_has_password(*value))
 		stand_in = IDGEN_COORDINATOR_HAD_PASSWORD;
 	else if (strlen(*value) >= sizeof(assigned.coordinator))
 		stand_in = IDGEN_COORDINATOR_TOO_LONG;
