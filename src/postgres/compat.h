@@ -71,6 +71,24 @@ GetNamedDSMSegment(const char *name, size_t size, void (*init)(void *), bool *fo
 #define IDGEN_MODULE_MAGIC PG_MODULE_MAGIC
 #endif
 
+/* These took more arguments in 19.  Callers use the earlier forms. */
+#if PG_VERSION_NUM >= 190000
+#include "access/tableam.h"
+
+static inline void
+idgen_call_block_init(void *block, void *init)
+{
+	((void (*)(void *)) init)(block);
+}
+
+#define GetNamedDSMSegment(name, size, init, found)                                                \
+	GetNamedDSMSegment(name, size, idgen_call_block_init, found, (void *) (init))
+#define LWLockNewTrancheId() LWLockNewTrancheId("idgen")
+#define LWLockRegisterTranche(tranche, name) ((void) 0)
+#define table_beginscan(table, snapshot, count, keys)                                              \
+	table_beginscan(table, snapshot, count, keys, SO_NONE)
+#endif
+
 /*
  * Does the server, as opposed to this process, have synchronous standbys in its
  * settings?  Call with SyncRepLock held.  The flags arrived in minor releases.

@@ -7,7 +7,7 @@ SERVER_PACKAGES = gcc libc6-dev libssl-dev libkrb5-dev postgresql-PGMAJOR postgr
 	perl libipc-run-perl libdbd-pg-perl
 TEST_PACKAGES += $(SERVER_PACKAGES) postgresql-PGMAJOR-pgtap libfaketime pgbouncer
 
-PG_VERSIONS = 14 15 16 17 18
+PG_VERSIONS = 14 15 16 17 18 19
 JOBS ?= $(shell nproc)
 SANDBOX = PG= PG_CONFIG='$(PG_CONFIG)' ALSO='$(ALSO)' test/tools/sandbox
 
@@ -26,10 +26,13 @@ test-upgrade: ## test pg_upgrade from 15 to 18
 	@old=$$(test/tools/conda-env pg15 postgresql=15) && \
 		$(MAKE) -s test T='$(UPGRADE_TESTS)' PG_CONFIG=$$old/bin/pg_config ALSO=18
 
-test-versions: ## build without warnings and test on PostgreSQL 14 to 18
+# conda-forge has no 19 yet, so that comes from Debian's sid unless it is installed.
+test-versions: ## build without warnings and test on PostgreSQL 14 to 19
 	@for version in $(PG_VERSIONS); do \
 		echo "PostgreSQL $$version"; \
-		$(MAKE) -s strict test-postgres PG=$$version || exit; \
+		make='$(MAKE)'; \
+		test $$version != 19 || test -d /usr/include/postgresql/19 || make='test/tools/in-root sid'; \
+		$$make -s strict test-postgres PG=$$version || exit; \
 	done
 	@$(MAKE) -s test-upgrade
 
