@@ -4,6 +4,12 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+CREATE TABLE idgen_private.earlier (classid oid, objid oid);
+
+INSERT INTO idgen_private.earlier SELECT classid, objid FROM pg_depend
+WHERE deptype = 'e' AND refclassid = 'pg_extension'::regclass
+  AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen');
+
 -- 0.1.0's library refuses the objects of any other release, so it must not be the one that runs this.
 DO $$
 BEGIN
@@ -32,6 +38,39 @@ DROP FUNCTION idgen_private.copy_idgen_segment;
 DROP FUNCTION idgen_private.copy_idgen_uuid;
 DROP FUNCTION idgen_private.copy_idgen_uuid_v4;
 
+-- Other sessions that still run 0.1.0's library would fail from here on. Linux shows a library
+-- whose file has been replaced as deleted; on other systems this finds nothing.
+DO $$
+DECLARE
+    process int;
+    stale int[];
+BEGIN
+    PERFORM pg_stat_clear_snapshot();
+    FOR process IN
+        SELECT pid FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid() ORDER BY pid
+    LOOP
+        BEGIN
+            IF position('/idgen.so (deleted)' IN
+                        pg_read_binary_file(format('/proc/%s/maps', process), 0, 10000000, true)) > 0
+            THEN
+                stale := stale || process;
+            END IF;
+        EXCEPTION WHEN internal_error OR insufficient_privilege THEN
+            NULL; -- the process has just ended, or the system does not tell
+        END;
+    END LOOP;
+    IF stale IS NOT NULL THEN
+        RAISE object_in_use USING
+            MESSAGE = 'other sessions of this database still run an earlier library of idgen',
+            DETAIL = format('Their process IDs are %s%s.', array_to_string(stale[:20], ', '),
+                            CASE WHEN cardinality(stale) > 20 THEN ' and more' END),
+            HINT = 'Have them reconnect, or end them with pg_terminate_backend(). '
+                   'Then run the update again.';
+    END IF;
+END
+$$;
+
 CREATE FUNCTION idgen_private.library_needed() RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$SELECT '0.2.0'$$;
 
@@ -43,12 +82,6 @@ LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_library_ve
 
 COMMENT ON FUNCTION idgen_private.library_version IS
     'the release of the library that this session has loaded';
-
-CREATE TABLE idgen_private.earlier (classid oid, objid oid);
-
-INSERT INTO idgen_private.earlier SELECT classid, objid FROM pg_depend
-WHERE deptype = 'e' AND refclassid = 'pg_extension'::regclass
-  AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen');
 
 CREATE TABLE idgen_private.allowed (
     audience text NOT NULL CHECK (audience IN ('everyone', 'manager', 'monitor')),

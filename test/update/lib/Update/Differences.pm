@@ -1,0 +1,31 @@
+package Update::Differences;
+
+# Where the release's own tests may fail on the new one. Only an addition or a corrected result is
+# a reason.
+use strict;
+use warnings;
+
+use Exporter qw(import);
+
+our @EXPORT_OK = qw(allowed unused);
+
+# `text` matches a failed pgTAP check with its diagnostics, or a line of a regression file's diff.
+# With `library`, the new library makes the difference even before the update.
+my @DIFFERENCES = ();
+
+sub allowed
+{
+	my ($stage, $file, $text) = @_;
+	my @matches =
+	  grep { $_->{file} eq $file && $text =~ $_->{text} && ($stage eq 'after' || $_->{library}) }
+	  @DIFFERENCES;
+	$_->{used} = 1 for @matches;
+	return scalar @matches;
+}
+
+sub unused
+{
+	return map { "$_->{file}: $_->{why}" } grep { !$_->{used} } @DIFFERENCES;
+}
+
+1;

@@ -1,0 +1,112 @@
+package Update::Host;
+
+# A PostgreSQL installation of its own, whose idgen can be replaced while its servers run.
+use strict;
+use warnings;
+
+use Carp           qw(croak);
+use Exporter       qw(import);
+use File::Basename qw(basename);
+use File::Copy     qw(cp);
+use File::Temp     qw(tempdir);
+use Idgen::Test;
+use IPC::Run                qw(run);
+use PostgreSQL::Test::Utils qw(slurp_file);
+
+our @EXPORT_OK = qw(output_of released_files released_version new_version runs_replaced_library);
+
+sub output_of
+{
+	my (@command) = @_;
+	my ($output, $errors);
+	run(\@command, \undef, \$output, \$errors) or croak "@command failed: $errors";
+	return $output =~ s/\n\z//r;
+}
+
+sub released_version
+{
+	return $ENV{RELEASED_VERSION} // croak 'run this with "make test-update"';
+}
+
+sub new_version
+{
+	return (slurp_file('idgen.control') =~ /^default_version = '(.*)'/m)[0];
+}
+
+# The directory with the release's lib, extension, sql, expected and pgtap.
+sub released_files
+{
+	return $ENV{RELEASED_FILES} // croak 'run this with "make test-update"';
+}
+
+sub runs_replaced_library
+{
+	my ($pid) = @_;
+	return slurp_file("/proc/$pid/maps") =~ m{/idgen[.]so [(]deleted[)]} ? 1 : 0;
+}
+
+sub _directories
+{
+	my ($pg_config) = @_;
+	my ($lib, $share) = split /\n/, output_of($pg_config, qw(--pkglibdir --sharedir));
+	return (lib => $lib, extension => "$share/extension");
+}
+
+# Returns one that has the released idgen.
+sub new
+{
+	my ($class) = @_;
+	my $prefix =
+	  output_of('test/tools/copy-postgres', $ENV{IDGEN_PG_CONFIG}, tempdir('hXXXX', TMPDIR => 1));
+	my $self = bless { prefix => $prefix, _directories("$prefix/bin/pg_config") }, $class;
+	$self->_install(map { $_ => released_files() . "/$_" } qw(lib extension));
+	return $self;
+}
+
+sub install_new
+{
+	my ($self) = @_;
+	return $self->_install(_directories('pg_config'));
+}
+
+# As dpkg does: each file is renamed into place, and then those that the package lacks are removed.
+sub _install
+{
+	my ($self, %from) = @_;
+	for my $kind (qw(lib extension))
+	{
+		my %gone = map { $_ => 1 } glob "$self->{$kind}/idgen*";
+		for my $source (grep { -f } glob "$from{$kind}/idgen*")
+		{
+			my $target = "$self->{$kind}/" . basename($source);
+			cp($source, "$target.new") or croak "could not copy $source: $!";
+			rename "$target.new", $target or croak "could not replace $target: $!";
+			delete $gone{$target};
+		}
+		unlink keys %gone;
+	}
+	return;
+}
+
+# Lets CREATE EXTENSION make the release's objects under the new library.
+sub restore_released_script
+{
+	my ($self) = @_;
+	my $script = released_files() . '/extension/idgen--' . released_version() . '.sql';
+	cp($script, $self->{extension}) or croak "could not copy $script: $!";
+	return;
+}
+
+sub node
+{
+	my ($self, $name, %options) = @_;
+	return new_node($name, %options, install_path => $self->{prefix});
+}
+
+sub standby_of
+{
+	my ($self, $primary, $name, %options) = @_;
+	return $primary->new_standby($name, %options, install_path => $self->{prefix});
+}
+
+1;

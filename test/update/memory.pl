@@ -1,0 +1,59 @@
+# Sessions of both libraries share the release's blocks of memory, so their layouts must not change.
+use strict;
+use warnings;
+
+use lib 'test/update/lib';
+
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+use Update::Host qw(output_of released_files);
+
+# Each block's name, and its type in the release and now.
+my @BLOCKS = (
+	[ 'idgen',             'IdgenServer',  'IdgenServer' ],
+	[ 'idgen settings',    'Published',    'Published' ],
+	[ 'idgen counters',    'Table',        'Table' ],
+	[ 'idgen counters',    'IdgenCounter', 'IdgenEntry' ],
+	[ 'idgen prefetch',    'Queue',        'Queue' ],
+	[ 'idgen coordinator', 'IdgenDesk',    'IdgenDesk' ],
+);
+
+my $released = released_files() . '/lib/idgen.so';
+my $current  = output_of(qw(pg_config --pkglibdir)) . '/idgen.so';
+
+# Returns { member => { path => "offset+size" }, enumerator => { name => value } }.
+sub layout
+{
+	my ($library, $type) = @_;
+	my $text = output_of(qw(gdb -nx -batch -x test/update/layout.py -ex),
+		"python layout('$type')", $library);
+	my %layout = (member => {}, enumerator => {});
+	$layout{ $_->[0] }{ $_->[1] } = $_->[2] for map { [split] } split /\n/, $text;
+	return \%layout;
+}
+
+for my $block (@BLOCKS)
+{
+	my ($name, $old_type, $new_type) = @{$block};
+	my ($old, $new) = (layout($released, $old_type), layout($current, $new_type));
+	ok((index(slurp_file($_), "$name\0") >= 0), "the block \"$name\" is named in $_")
+	  for $released, $current;
+	is(
+		join("\n", sort values %{ $new->{member} }),
+		join("\n", sort values %{ $old->{member} }),
+		"$new_type has members of the same sizes at the same places"
+	);
+
+	# A name may change, but one that stays must not move.
+	for my $kind (qw(member enumerator))
+	{
+		my @moved = grep { ($new->{$kind}{$_} // $old->{$kind}{$_}) ne $old->{$kind}{$_} }
+		  sort keys %{ $old->{$kind} };
+		is("@moved", q{}, "no $kind of $new_type has moved");
+	}
+}
+
+like(output_of(qw(nm --dynamic --defined-only), $current), qr/ T $_$/m, "old sessions can start $_")
+  for qw(idgen_worker_main idgen_fleet_worker_main);
+
+done_testing();
