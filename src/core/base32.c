@@ -1,6 +1,6 @@
 /*
  * base32.c
- *		IDs as 13 characters of Crockford's base32, which sort as the IDs do.
+ *		Crockford's base32: IDs as 13 characters and UUIDs as 26, which sort as the values do.
  */
 #include "core/base32.h"
 
@@ -9,7 +9,23 @@
 
 #define SYMBOL_BITS 5
 
-static const char symbols[] = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+static const char symbols[] = IDGEN_BASE32_UPPER;
+
+/* How many symbols a kind of text has, and what to say when it is otherwise. */
+typedef struct Form
+{
+	int length;
+	const char *too_long;
+	const char *too_short;
+	const char *too_large;
+} Form;
+
+static const Form id_form = {IDGEN_BASE32_LENGTH, "it has more than 13 digits and letters",
+							 "it has fewer than 13 digits and letters",
+							 "it is above the largest ID, 7ZZZZZZZZZZZZ"};
+static const Form uuid_form = {IDGEN_BASE32_UUID_LENGTH, "it has more than 26 digits and letters",
+							   "it has fewer than 26 digits and letters",
+							   "its first digit is above 7, so it needs more than 128 bits"};
 
 void
 idgen_base32_encode(int64_t id, char text[IDGEN_BASE32_LENGTH])
@@ -18,6 +34,37 @@ idgen_base32_encode(int64_t id, char text[IDGEN_BASE32_LENGTH])
 
 	for (int i = IDGEN_BASE32_LENGTH - 1; i >= 0; i--, rest >>= SYMBOL_BITS)
 		text[i] = symbols[rest & 31];
+}
+
+static inline uint64_t
+big_endian(uint64_t value)
+{
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+	value = __builtin_bswap64(value);
+#endif
+	return value;
+}
+
+void
+idgen_base32_encode_uuid(const unsigned char uuid[IDGEN_UUID_SIZE], const char *alphabet,
+						 char text[IDGEN_BASE32_UUID_LENGTH])
+{
+	uint64_t halves[2];
+	uint64_t high;
+	uint64_t low;
+
+	memcpy(halves, uuid, sizeof(halves));
+	high = big_endian(halves[0]);
+	low = big_endian(halves[1]);
+
+	/* The first 13 symbols hold 63 bits.  The other 13 hold 65, one of them from the high half. */
+	text[13] = alphabet[(high & 1) << 4 | low >> 60];
+#pragma GCC unroll 13
+	for (int i = 0; i < 13; i++)
+		text[12 - i] = alphabet[high >> (1 + i * SYMBOL_BITS) & 31];
+#pragma GCC unroll 12
+	for (int i = 0; i < 12; i++)
+		text[25 - i] = alphabet[low >> i * SYMBOL_BITS & 31];
 }
 
 static bool
@@ -42,11 +89,11 @@ value_of(char c)
 	return found == NULL ? -1 : (int) (found - symbols);
 }
 
-const char *
-idgen_base32_decode(const char *text, size_t length, int64_t *id)
+/* Reads a number of up to 128 bits.  In both forms the first symbol holds only three. */
+static const char *
+decode(const Form *form, const char *text, size_t length, uint64_t *high, uint64_t *low)
 {
 	const char *end = text + length;
-	uint64_t number = 0;
 	bool too_large = false;
 	int count = 0;
 
@@ -54,7 +101,7 @@ idgen_base32_decode(const char *text, size_t length, int64_t *id)
 		text++;
 	while (text < end && is_blank(end[-1]))
 		end--;
-	for (; text < end; text++)
+	for (*high = *low = 0; text < end; text++)
 	{
 		int value = value_of(*text);
 
@@ -64,17 +111,39 @@ idgen_base32_decode(const char *text, size_t length, int64_t *id)
 			return "it has a space inside, where only hyphens may separate groups";
 		if (value < 0)
 			return "it has a character other than digits, hyphens and the letters A to Z except U";
-		if (++count > IDGEN_BASE32_LENGTH)
-			return "it has more than 13 digits and letters";
-		too_large |= number > (uint64_t) INT64_MAX >> SYMBOL_BITS;
-		number = number << SYMBOL_BITS | (uint64_t) value;
+		if (++count > form->length)
+			return form->too_long;
+		too_large |= count == 1 && value > 7;
+		*high = *high << SYMBOL_BITS | *low >> (64 - SYMBOL_BITS);
+		*low = *low << SYMBOL_BITS | (uint64_t) value;
 	}
 
 	/* A text that was cut short would otherwise read as another ID. */
-	if (count < IDGEN_BASE32_LENGTH)
-		return "it has fewer than 13 digits and letters";
-	if (too_large)
-		return "it is above the largest ID, 7ZZZZZZZZZZZZ";
-	*id = (int64_t) number;
-	return NULL;
+	if (count < form->length)
+		return form->too_short;
+	return too_large ? form->too_large : NULL;
+}
+
+const char *
+idgen_base32_decode(const char *text, size_t length, int64_t *id)
+{
+	uint64_t high;
+	uint64_t low;
+	const char *problem = decode(&id_form, text, length, &high, &low);
+
+	if (problem == NULL)
+		*id = (int64_t) low;
+	return problem;
+}
+
+const char *
+idgen_base32_decode_uuid(const char *text, size_t length, unsigned char uuid[IDGEN_UUID_SIZE])
+{
+	uint64_t high;
+	uint64_t low;
+	const char *problem = decode(&uuid_form, text, length, &high, &low);
+
+	if (problem == NULL)
+		memcpy(uuid, (uint64_t[]){big_endian(high), big_endian(low)}, IDGEN_UUID_SIZE);
+	return problem;
 }

@@ -1,6 +1,8 @@
 /*
  * base32.h
- *		IDs as 13 characters of Crockford's base32, which sort as the IDs do.
+ *		Crockford's base32: IDs as 13 characters and UUIDs as 26, which sort as the values do.
+ *
+ * A UUID in upper case is a ULID.  In lower case it is the end of a TypeID.
  */
 #ifndef IDGEN_BASE32_H
 #define IDGEN_BASE32_H
@@ -8,15 +10,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define IDGEN_BASE32_LENGTH 13
+#include "core/uuid.h"
 
-/* The ID must not be negative.  Writes no terminator. */
+#define IDGEN_BASE32_LENGTH 13
+#define IDGEN_BASE32_UUID_LENGTH 26
+
+#define IDGEN_BASE32_UPPER "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+#define IDGEN_BASE32_LOWER "0123456789abcdefghjkmnpqrstvwxyz"
+
+/* These write no terminator.  An ID must not be negative.  The alphabet is one of those above. */
 extern void idgen_base32_encode(int64_t id, char text[IDGEN_BASE32_LENGTH]);
+extern void idgen_base32_encode_uuid(const unsigned char uuid[IDGEN_UUID_SIZE],
+									 const char *alphabet, char text[IDGEN_BASE32_UUID_LENGTH]);
 
 /*
- * Takes either case, hyphens, surrounding blanks, O for 0, and I or L for 1.
- * Returns NULL, or what is wrong with the text as a lowercase clause.
+ * These take either case, hyphens, surrounding blanks, O for 0, and I or L for 1.
+ * They return NULL, or what is wrong with the text as a lowercase clause.
  */
 extern const char *idgen_base32_decode(const char *text, size_t length, int64_t *id);
+extern const char *idgen_base32_decode_uuid(const char *text, size_t length,
+											unsigned char uuid[IDGEN_UUID_SIZE]);
 
 #endif

@@ -1,16 +1,20 @@
-FUZZ_SECONDS = 60
+# Each test/fuzz/*.c is a libFuzzer target, which starts from the lines of its .seeds file.
 
-build/fuzz/parsers: test/fuzz/parsers.c src/core/layout.c src/core/base32.c \
-		test/unit/parser_properties.h
+FUZZ_SECONDS = 60
+FUZZ_TARGETS = $(patsubst test/%.c,build/%,$(wildcard test/fuzz/*.c))
+FUZZ_SOURCES = $(wildcard $(addprefix src/core/,layout.c base32.c typeid.c series*.c))
+
+$(FUZZ_TARGETS): build/fuzz/%: test/fuzz/%.c $(FUZZ_SOURCES) $(wildcard test/unit/*_properties.h)
 	@mkdir -p $(@D)
 	clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Isrc \
 		-o $@ $(filter %.c,$^)
 
-fuzz: build/fuzz/parsers ## fuzz the parsers of layouts and base32 for FUZZ_SECONDS
-	@mkdir -p build/fuzz/corpus
-	printf 'epoch=2026-01-01 08:00:00.5+08:00, tick=1ms, time=41, node=10, sequence=12' \
-		>build/fuzz/corpus/layout
-	printf ' 0123-4567-89ab-c ' >build/fuzz/corpus/base32
-	$< -max_total_time=$(FUZZ_SECONDS) -max_len=400 -artifact_prefix=build/fuzz/ build/fuzz/corpus
+fuzz: $(FUZZ_TARGETS) ## fuzz each parser (layouts, base32, TypeIDs, series formats) for FUZZ_SECONDS
+	@for target in $^; do \
+		mkdir -p $$target.corpus && \
+		awk -v to=$$target.corpus/seed '{ printf "%s", $$0 >(to NR) }' test/$${target#build/}.seeds && \
+		$$target -max_total_time=$(FUZZ_SECONDS) -max_len=400 -artifact_prefix=$$target- \
+			$$target.corpus || exit; \
+	done
 
 .PHONY: fuzz
