@@ -54,4 +54,24 @@ typedef struct IdgenBackend
 	bool (*add)(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem);
 } IdgenBackend;
 
+#define IDGEN_URL_SIZE 1024
+#define IDGEN_MAX_FINDINGS 4
+
+/* No operation takes longer, apart from looking up a host name. */
+#define IDGEN_LINK_TIMEOUT_MS 3000
+
+/* A setting of the coordinator's own that can lose a record. */
+typedef struct IdgenFinding
+{
+	char code[40];
+	char problem[200];
+	char fix[120];
+} IdgenFinding;
+
+typedef struct IdgenFindings
+{
+	int count;
+	IdgenFinding items[IDGEN_MAX_FINDINGS];
+} IdgenFindings;
+
 #endif

@@ -1,16 +1,33 @@
 # The coordinator's drivers. Each is a module of its own, built only where its client library is.
+# This is the one list of them: a name, the header that shows the library, and its flags.
 
-has_header = $(shell $(CC) $(CPPFLAGS) -I$(includedir) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo $(2))
+DRIVER_NAMES = postgresql redis zookeeper
 
-DRIVERS := $(call has_header,libpq-fe.h,postgresql) $(call has_header,hiredis/hiredis.h,redis) \
-	$(call has_header,zookeeper/zookeeper.h,zookeeper)
-DRIVER_MODULES = $(DRIVERS:%=$(BUILD)/idgen_%.so)
-LIBRARIES += $(DRIVER_MODULES)
+driver_header_postgresql = libpq-fe.h
+driver_libraries_postgresql = -lpq
 
-$(DRIVER_MODULES): $(BUILD)/idgen_%.so: $(BUILD)/src/coordinator/drivers/%.o
+driver_header_redis = hiredis/hiredis.h
+driver_libraries_redis = -lhiredis
 
-$(BUILD)/src/coordinator/drivers/%.o: override CPPFLAGS += -D_GNU_SOURCE -I$(includedir)
-$(BUILD)/idgen_postgresql.so: SHLIB_LINK += -L$(libdir) -lpq
-$(BUILD)/idgen_redis.so: SHLIB_LINK += -lhiredis
-$(BUILD)/idgen_zookeeper.so: SHLIB_LINK += -lzookeeper_mt -pthread
+driver_header_zookeeper = zookeeper/zookeeper.h
+driver_libraries_zookeeper = -lzookeeper_mt -pthread
+
+# $(call available_drivers,COMPILER AND FLAGS): the names of the drivers that it can build.
+available_drivers = $(foreach name,$(DRIVER_NAMES),$(shell \
+	$(1) $(driver_flags_$(name)) -E -include $(driver_header_$(name)) -x c /dev/null >/dev/null 2>&1 && echo $(name)))
+
+# $(call driver_objects,NAME,BUILD DIRECTORY): compile these with $(driver_flags_NAME).
+driver_objects = $(patsubst %.c,$(2)/%.o,$(wildcard src/coordinator/drivers/$(1).c src/coordinator/drivers/$(1)/*.c))
+
+DRIVERS := $(call available_drivers,$(CC) $(CPPFLAGS) -I$(includedir))
+LIBRARIES += $(DRIVERS:%=$(BUILD)/idgen_%.so)
+
+define driver_rules
+$$(BUILD)/idgen_$(1).so: $$(call driver_objects,$(1),$$(BUILD))
+$$(BUILD)/idgen_$(1).so: SHLIB_LINK += -L$$(libdir) $$(driver_libraries_$(1))
+$$(call driver_objects,$(1),$$(BUILD)): override CPPFLAGS += -D_GNU_SOURCE -I$$(includedir) $$(driver_flags_$(1))
+$$(BUILD)/lint/src/coordinator/drivers/$(1)%: LINT_FLAGS += $$(driver_flags_$(1))
+endef
+$(foreach name,$(DRIVER_NAMES),$(eval $(call driver_rules,$(name))))
+
 $(BUILD)/idgen.so: SHLIB_LINK += -ldl

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "coordinator/link.h"
+#include "coordinator/backend.h"
 
 /* Changes whenever a structure that a driver sees does. */
 #define IDGEN_DRIVER_SYMBOL "idgen_driver_1"

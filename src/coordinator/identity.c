@@ -102,7 +102,7 @@ name_holder(const char *directory)
 }
 
 bool
-idgen_identity_begin(IdgenLessee *lessee, const char *directory, IdgenProblem *problem)
+idgen_identity_begin(void *directory, IdgenLessee *lessee, IdgenProblem *problem)
 {
 	char text[IDGEN_RECORD_TEXT_SIZE];
 	struct stat status;
@@ -126,7 +126,7 @@ idgen_identity_begin(IdgenLessee *lessee, const char *directory, IdgenProblem *p
 }
 
 bool
-idgen_identity_save(const IdgenLeaseMemory *memory, const char *directory, IdgenProblem *problem)
+idgen_identity_save(void *directory, const IdgenLeaseMemory *memory, IdgenProblem *problem)
 {
 	IdgenLeaseMemory saved = *memory;
 

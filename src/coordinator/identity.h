@@ -10,10 +10,11 @@
 /*
  * Sets the lessee's holder, predecessor and memory.  The server must have the
  * directory to itself, and keep there a mark that covers all its snowflakes.
+ * `directory` is its path, untyped so that both functions fit IdgenKeeperServer.
  */
-extern bool idgen_identity_begin(IdgenLessee *lessee, const char *directory, IdgenProblem *problem);
+extern bool idgen_identity_begin(void *directory, IdgenLessee *lessee, IdgenProblem *problem);
 
-extern bool idgen_identity_save(const IdgenLeaseMemory *memory, const char *directory,
+extern bool idgen_identity_save(void *directory, const IdgenLeaseMemory *memory,
 								IdgenProblem *problem);
 
 #endif

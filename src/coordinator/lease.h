@@ -2,14 +2,7 @@
  * lease.h
  *		Takes, keeps and gives back the lease of a node id.
  *
- * One thread or process of a server runs this:
- *
- *		IdgenLessee lessee = {.host = ..., and so on down to .memory};
- *		while (running)
- *			idgen_lessee_step(&lessee, the Unix time of the next snowflake);
- *			save lessee.memory if it changed; publish lessee.held, .lease and .problem;
- *			sleep until lessee.due_us, or until a draw says IDGEN_NEED_LEASE;
- *		idgen_lessee_release(&lessee);
+ * keeper.h decides when to call these.
  */
 #ifndef IDGEN_LEASE_H
 #define IDGEN_LEASE_H

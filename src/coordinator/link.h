@@ -11,26 +11,6 @@
 
 #include "coordinator/backend.h"
 
-#define IDGEN_URL_SIZE 1024
-#define IDGEN_MAX_FINDINGS 4
-
-/* No operation takes longer, apart from looking up a host name. */
-#define IDGEN_LINK_TIMEOUT_MS 3000
-
-/* A setting of the coordinator's own that can lose a record. */
-typedef struct IdgenFinding
-{
-	char code[40];
-	char problem[200];
-	char fix[120];
-} IdgenFinding;
-
-typedef struct IdgenFindings
-{
-	int count;
-	IdgenFinding items[IDGEN_MAX_FINDINGS];
-} IdgenFindings;
-
 typedef struct IdgenLink IdgenLink;
 
 extern bool idgen_link_url_has_password(const char *url);

@@ -27,7 +27,9 @@ typedef enum IdgenFleetStatus
 
 	IDGEN_FLEET_COUNTER_LOST,
 	IDGEN_FLEET_COUNTER_DIFFERS,
-	IDGEN_FLEET_RANGE_ENDED
+	IDGEN_FLEET_RANGE_ENDED,
+
+	IDGEN_FLEET_STATUSES
 } IdgenFleetStatus;
 
 typedef struct IdgenProblem

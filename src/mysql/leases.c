@@ -1,169 +1,147 @@
 /*
  * leases.c
- *		The thread that keeps this server's lease of a node id.
+ *		The thread that runs this server's lease keeper, and the callers' waits for it.
  */
 #include "mysql/leases.h"
 
-#include <string.h>
-
 #include "coordinator/identity.h"
 #include "coordinator/link.h"
+#include "coordinator/waiting.h"
 #include "mysql/snowflakes.h"
 #include "mysql/work.h"
 
 #define STOP_US (INT64_C(1000) * (IDGEN_LINK_TIMEOUT_MS + 1000))
-#define RETRY_US 1000000
 #define POLL_US 2000
-
-/* The settings that a lease is good for. */
-typedef struct Terms
-{
-	int64_t layout;
-	int32_t node;
-} Terms;
-
-typedef struct Outcome
-{
-	Terms terms;
-	bool held;
-	IdgenLease lease;
-	IdgenProblem problem;
-} Outcome;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static Outcome outcome;
+static IdgenKeeperStatus published;
+static IdgenLeaseRequests requests;
 static bool running;
-static bool wanted; /* a caller is waiting for the next step */
 
-/* Only the thread uses this. */
-static bool releasing;
+/* Only the keeper's thread uses this. */
+static bool stopping;
 
-/* All zero if no lease is called for. */
-static Terms
-terms_of(const IdgenConfig *config)
+/* What idgen_leases_get last gave this thread, which is what its draw has tried. */
+static _Thread_local IdgenLease given;
+static _Thread_local bool was_given;
+
+/* The coordinator's own settings are read-only, so the id need not cover them. */
+static IdgenKeeperSettings
+keeper_settings(const IdgenConfig *config)
 {
-	if (!config->installed || config->coordinator[0] == '\0' || config->snowflake_error.code != 0)
-		return (Terms){0};
-	return (Terms){idgen_layout_fingerprint(&config->rules.layout), config->node};
-}
+	IdgenKeeperSettings settings = {.id = 1,
+									.can_lease = config->snowflake_error.code == 0,
+									.layout = config->rules.layout,
+									.wanted = config->node,
+									.ttl_ms = config->lease_ttl_ms,
+									.max_clock_jump_ms = config->rules.max_clock_jump_ms};
 
-static bool
-suits(Terms terms, const IdgenConfig *config)
-{
-	Terms needed = terms_of(config);
-
-	return terms.layout == needed.layout && terms.node == needed.node;
+	if (settings.can_lease)
+		settings.id = ((uint64_t) idgen_layout_fingerprint(&settings.layout) +
+					   (uint64_t) settings.wanted * UINT64_C(0x9e3779b97f4a7c15))
+						  << 2 |
+					  2;
+	return settings;
 }
 
 static bool
 is_interrupted(void)
 {
-	return !releasing && !idgen_config()->installed;
+	return !stopping && !idgen_config()->installed;
+}
+
+static bool
+fail(const IdgenProblem *problem, IdgenError *error)
+{
+	return idgen_fail(error, IDGEN_ER_REFUSED, "%s. %s %s", idgen_fleet_message(problem->status),
+					  problem->detail, idgen_fleet_hint(problem->status));
 }
 
 static void
-describe(const IdgenProblem *problem, IdgenError *error)
+publish(void *context, const IdgenKeeperStatus *status)
 {
-	idgen_fail(error, IDGEN_ER_REFUSED, "%s. %s %s", idgen_fleet_message(problem->status),
-			   problem->detail, idgen_fleet_hint(problem->status));
-}
-
-/* Publishes what the lessee has, and sleeps until its next step is due or wanted. */
-static void
-publish_and_sleep(Terms terms, const IdgenLessee *lessee)
-{
-	IdgenFleetStatus status = lessee->problem.status;
-	IdgenError error;
-
 	pthread_mutex_lock(&mutex);
-	if (status != outcome.problem.status && status != IDGEN_FLEET_OK &&
-		status != IDGEN_FLEET_FOUNDING && idgen_config()->installed)
-	{
-		describe(&lessee->problem, &error);
-		idgen_warn("%s", error.message);
-	}
-	outcome = (Outcome){terms, lessee->held, lessee->lease, lessee->problem};
-	while (!wanted && idgen_work_wait(&changed, &mutex, lessee->due_us))
-		;
-	wanted = false;
+	published = *status;
 	pthread_mutex_unlock(&mutex);
 }
 
+/* The engine's log takes only warnings.  An uninstall interrupts a step, which deserves none. */
 static void
-step(IdgenLessee *lessee, IdgenLeaseMemory *saved)
+write_log(void *context, const char *message, const IdgenProblem *problem)
 {
-	const IdgenConfig *config = idgen_config();
-	int64_t now_ms =
-		idgen_clock_read(&idgen_snowflakes.clock, &idgen_host, config->rules.max_clock_jump_ms).ms;
-
-	lessee->ttl_ms = config->lease_ttl_ms;
-	idgen_lessee_step(
-		lessee, idgen_max(now_ms, idgen_snowflake_last_ms(&idgen_snowflakes, &lessee->layout)));
-	if (memcmp(saved, &lessee->memory, sizeof(*saved)) != 0 &&
-		idgen_identity_save(&lessee->memory, ".", &lessee->problem))
-		*saved = lessee->memory;
+	if (problem != NULL && idgen_config()->installed)
+		idgen_warn("%s. %s %s", message, problem->detail, idgen_fleet_hint(problem->status));
 }
 
-/* Keeps a lease for as long as the settings call for the same one. */
+/* Keeps a lease until the settings are withdrawn. */
 static void
-keep_lease(const IdgenConfig *config)
+keep_lease(IdgenLink *link)
 {
-	Terms terms = terms_of(config);
-	IdgenLessee lessee = {.host = &idgen_host,
-						  .snowflake = &idgen_snowflakes,
-						  .layout = config->rules.layout,
-						  .wanted = config->node,
-						  .ttl_ms = config->lease_ttl_ms,
-						  .due_us = idgen_system_monotonic_us() + RETRY_US};
-	IdgenLink *link = idgen_link_create(config->coordinator, config->password_file, is_interrupted);
+	static const IdgenKeeperServer server = {idgen_identity_begin, idgen_identity_save, publish,
+											 write_log};
+	IdgenKeeper keeper = {.server = &server,
+						  .context = ".",
+						  .lessee = {.host = &idgen_host,
+									 .backend = idgen_link_backend(link),
+									 .snowflake = &idgen_snowflakes}};
+	const IdgenConfig *config;
 
-	if (link != NULL && terms.layout != 0 && idgen_identity_begin(&lessee, ".", &lessee.problem))
+	while ((config = idgen_config())->installed)
 	{
-		IdgenLeaseMemory saved = lessee.memory;
+		IdgenKeeperSettings settings = keeper_settings(config);
+		bool is_due;
 
-		lessee.backend = idgen_link_backend(link);
-		while (suits(terms, idgen_config()))
-		{
-			step(&lessee, &saved);
-			publish_and_sleep(terms, &lessee);
-		}
-		releasing = true;
-		idgen_lessee_release(&lessee);
-		releasing = false;
-		terms = (Terms){0};
-		lessee.due_us = 0;
+		idgen_keeper_follow(&keeper, &settings);
+		pthread_mutex_lock(&mutex);
+		is_due = idgen_keeper_accept(&keeper, &requests);
+		if (!is_due && idgen_config()->installed)
+			idgen_work_wait(&changed, &mutex, idgen_keeper_due_us(&keeper, &requests));
+		pthread_mutex_unlock(&mutex);
+		if (is_due)
+			idgen_keeper_step(&keeper);
 	}
-	if (link != NULL)
-		idgen_link_destroy(link);
-	publish_and_sleep(terms, &lessee);
+	stopping = true;
+	idgen_keeper_stop(&keeper);
+	stopping = false;
 }
 
+/* Without the memory for a link the thread ends, and the next request starts another. */
 static void *
 run(void *unused)
 {
+	const IdgenConfig *config = idgen_config();
+	IdgenLink *link = idgen_link_create(config->coordinator, config->password_file, is_interrupted);
+
+	if (link != NULL)
+		keep_lease(link);
+	idgen_link_destroy(link);
+
 	pthread_mutex_lock(&mutex);
-	while (idgen_config()->installed)
-	{
-		pthread_mutex_unlock(&mutex);
-		keep_lease(idgen_config());
-		pthread_mutex_lock(&mutex);
-	}
-	running = false;
+	running = link != NULL && idgen_config()->installed && idgen_work_spawn(run, NULL);
 	pthread_cond_broadcast(&changed);
 	pthread_mutex_unlock(&mutex);
 	return unused;
 }
 
+static uint64_t
+request_step(const IdgenConfig *config, bool falls_short)
+{
+	uint64_t request;
+
+	pthread_mutex_lock(&mutex);
+	if (!running && config->coordinator[0] != '\0')
+		running = idgen_work_spawn(run, NULL);
+	request = idgen_keeper_request(&requests, falls_short);
+	pthread_cond_broadcast(&changed);
+	pthread_mutex_unlock(&mutex);
+	return request;
+}
+
 void
 idgen_leases_start(void)
 {
-	pthread_mutex_lock(&mutex);
-	if (!running && idgen_config()->coordinator[0] != '\0')
-		running = idgen_work_spawn(run, NULL);
-	wanted = true;
-	pthread_cond_broadcast(&changed);
-	pthread_mutex_unlock(&mutex);
+	request_step(idgen_config(), false);
 }
 
 void
@@ -172,7 +150,6 @@ idgen_leases_stop(void)
 	int64_t deadline_us = idgen_system_monotonic_us() + STOP_US;
 
 	pthread_mutex_lock(&mutex);
-	wanted = true;
 	pthread_cond_broadcast(&changed);
 	while (running && idgen_work_wait(&changed, &mutex, deadline_us))
 		;
@@ -182,24 +159,20 @@ idgen_leases_stop(void)
 bool
 idgen_leases_get(const IdgenConfig *config, IdgenLease *lease)
 {
-	bool held;
-
 	pthread_mutex_lock(&mutex);
-	held = outcome.held && suits(outcome.terms, config);
-	*lease = outcome.lease;
+	was_given = idgen_keeper_has_lease(&published, &config->rules.layout, config->node);
+	*lease = given = published.lease;
 	pthread_mutex_unlock(&mutex);
-	return held;
+	return was_given;
 }
 
-static IdgenFleetStatus
-find_problem(const IdgenConfig *config, IdgenError *error)
+static IdgenKeeperStatus
+read_status(void)
 {
-	IdgenFleetStatus status = IDGEN_FLEET_OK;
+	IdgenKeeperStatus status;
 
 	pthread_mutex_lock(&mutex);
-	if (suits(outcome.terms, config))
-		status = outcome.problem.status;
-	describe(&outcome.problem, error);
+	status = published;
 	pthread_mutex_unlock(&mutex);
 	return status;
 }
@@ -207,21 +180,40 @@ find_problem(const IdgenConfig *config, IdgenError *error)
 bool
 idgen_leases_check(const IdgenConfig *config, IdgenError *error)
 {
-	return find_problem(config, error) == IDGEN_FLEET_OK;
+	IdgenKeeperStatus status = read_status();
+
+	return status.settings_id != keeper_settings(config).id ||
+		   status.problem.status == IDGEN_FLEET_OK || fail(&status.problem, error);
 }
 
 bool
 idgen_leases_await(const IdgenConfig *config, int64_t deadline_us, IdgenError *error)
 {
-	IdgenFleetStatus status = find_problem(config, error);
+	IdgenKeeperSettings settings = keeper_settings(config);
+	IdgenFleetWait wait = {.began_us = idgen_system_monotonic_us(),
+						   .deadline_us = deadline_us,
+						   .is_for_lease = true,
+						   .request = request_step(config, was_given),
+						   .spent = was_given ? &given : NULL};
 
-	/* After a failure the thread tries again at its own pace, however many callers there are. */
-	if (status != IDGEN_FLEET_OK && status != IDGEN_FLEET_FOUNDING)
-		return false;
-	if (idgen_system_monotonic_us() >= deadline_us)
-		return idgen_fail(error, IDGEN_ER_TIMEOUT,
-						  "the coordinator granted no lease within " IDGEN_SETTING "max_wait");
-	if (status == IDGEN_FLEET_OK)
-		idgen_leases_start();
-	return idgen_work_nap(POLL_US, error);
+	/* If the settings change under the wait, the caller starts again with the new ones. */
+	while ((config = idgen_config())->installed && keeper_settings(config).id == settings.id)
+	{
+		IdgenKeeperStatus status = read_status();
+		int64_t now_us = idgen_system_monotonic_us();
+		IdgenLeaseAnswer answer = idgen_wait_answer(&wait, &status, &settings, now_us);
+
+		if (answer == IDGEN_LEASE_REFUSED)
+			return fail(&wait.problem, error);
+		if (now_us >= deadline_us && status.failing_since_us == 0)
+			return idgen_fail(error, IDGEN_ER_TIMEOUT,
+							  "the coordinator granted no lease within " IDGEN_SETTING "max_wait");
+		if (answer == IDGEN_LEASE_GRANTED)
+			break;
+		if (!idgen_wait_has_time(&wait, &status, settings.id, now_us))
+			return fail(&wait.problem, error);
+		if (!idgen_work_nap(POLL_US, error))
+			return false;
+	}
+	return true;
 }

@@ -1,6 +1,6 @@
 /*
  * leases.h
- *		The thread that keeps this server's lease of a node id.
+ *		The thread that runs this server's lease keeper, and the callers' waits for it.
  */
 #ifndef IDGEN_MYSQL_LEASES_H
 #define IDGEN_MYSQL_LEASES_H
@@ -16,7 +16,7 @@ extern void idgen_leases_stop(void);
 /* The lease for these settings, if there is one.  It may have run out: it says so itself. */
 extern bool idgen_leases_get(const IdgenConfig *config, IdgenLease *lease);
 
-/* Waits a moment for a lease, or fails with the reason that none is coming. */
+/* Waits for a better lease than this thread last got, or fails with the reason that none comes. */
 extern bool idgen_leases_await(const IdgenConfig *config, int64_t deadline_us, IdgenError *error);
 
 /* Fails with whatever went wrong in the last contact with the coordinator. */

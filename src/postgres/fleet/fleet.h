@@ -20,9 +20,6 @@ typedef struct IdgenFleetHealth
 	const char *error; /* NULL while all is well */
 } IdgenFleetHealth;
 
-/* Called while settings are read, perhaps in the postmaster: it must not fail. */
-extern bool idgen_fleet_address_has_password(const char *address);
-
 /*
  * The server's lease under the current settings, waiting for one if there is
  * none.  Called at least once a statement, so it is cheap while one is held.

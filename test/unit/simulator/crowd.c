@@ -14,15 +14,15 @@
 #define CHURN_SECONDS 120
 
 static Server servers[SERVERS];
-static Membership memberships[SERVERS];
+static Member members[SERVERS];
 
 static void
 create(int i)
 {
 	server_create(&servers[i], i, layout_of("twitter"));
 	servers[i].caller_count = 0;
-	servers[i].membership = &memberships[i];
-	memberships[i] = (Membership){.wanted = IDGEN_NODE_UNSET, .ttl_ms = TTL_MS};
+	servers[i].membership = &members[i].membership;
+	members[i].membership = (Membership){.wanted = IDGEN_NODE_UNSET, .ttl_ms = TTL_MS};
 }
 
 static void
@@ -42,7 +42,7 @@ count_holders(void)
 	{
 		const IdgenLease *lease = &servers[i].rules.lease;
 
-		if (!memberships[i].held || server_monotonic_us(&servers[i]) >= lease->deadline_us)
+		if (!members[i].membership.held || server_monotonic_us(&servers[i]) >= lease->deadline_us)
 			continue;
 		if (taken[lease->node])
 			violation("two servers hold node %d", lease->node);
@@ -61,7 +61,7 @@ churn(int second)
 	if (second % 3 == 1)
 	{
 		member_stop(&servers[i]);
-		while (memberships[i].process != NULL)
+		while (members[i].membership.process != NULL)
 			sleep_us(10 * MS);
 	}
 	kill_machine(&servers[i]);

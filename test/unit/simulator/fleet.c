@@ -34,7 +34,7 @@ static const char *const layouts[] = {
 };
 
 static Server servers[SERVERS];
-static Membership memberships[SERVERS];
+static Member members[SERVERS];
 static int servers_made;
 static Tenure tenures[MAX_TENURES];
 static int tenure_count;
@@ -65,11 +65,12 @@ static void
 check_sole_holder(const Server *server, const IdgenLease *lease)
 {
 	if (!may_lose_records || server_monotonic_us(server) >= lease->deadline_us ||
-		!server->membership->lessee.held || server->membership->lessee.lease.term != lease->term)
+		!member_of(server)->keeper.lessee.held ||
+		member_of(server)->keeper.lessee.lease.term != lease->term)
 		return;
 	for (const Server *other = servers; other < servers + SERVERS; other++)
 	{
-		const IdgenLessee *lessee = &other->membership->lessee;
+		const IdgenLessee *lessee = &member_of(other)->keeper.lessee;
 
 		if (other != server && other->is_up && lessee->held && lessee->lease.node == lease->node &&
 			server_monotonic_us(other) + MS < lessee->lease.deadline_us)
@@ -156,7 +157,7 @@ skew_clock(Server *server)
 static void
 create(Server *server)
 {
-	Membership *membership = &memberships[server - servers];
+	Membership *membership = &members[server - servers].membership;
 
 	server_create(server, servers_made++, layout);
 	server->tag = tag;
@@ -201,7 +202,7 @@ freeze(Server *server)
 
 	if (!server->is_up || server->membership->process == NULL)
 		return;
-	TRACE("server %d freezes, or its lessee does, for %" PRId64 " us", server->number, for_us);
+	TRACE("server %d freezes, or its keeper does, for %" PRId64 " us", server->number, for_us);
 	counts[COUNT_FREEZES]++;
 	if (one_in(2))
 		freeze_process(server->membership->process, for_us);
@@ -286,7 +287,7 @@ upset_coordinator(Server *server)
 	counts[COUNT_OUTAGES]++;
 	coordinator.down_until_us = world.now_us + (one_in(4) ? any_outage_us() : below(SECOND));
 	for (int i = 0; i < SERVERS; i++)
-		if (!may_lose_records || memberships[i].saved.fleet == 0)
+		if (!may_lose_records || members[i].membership.saved.fleet == 0)
 			return;
 	TRACE("and has lost its records");
 	counts[COUNT_WIPES]++;
@@ -312,10 +313,10 @@ heal(void)
 	coordinator.clock_offset_ms = highest_offset_ms;
 	for (int i = 0; i < SERVERS; i++)
 	{
-		if (servers[i].is_up &&
-			(i >= running || memberships[i].stopping || memberships[i].wanted != IDGEN_NODE_UNSET))
+		if (servers[i].is_up && (i >= running || members[i].membership.stopping ||
+								 members[i].membership.wanted != IDGEN_NODE_UNSET))
 			server_crash(&servers[i], false);
-		memberships[i].wanted = IDGEN_NODE_UNSET;
+		members[i].membership.wanted = IDGEN_NODE_UNSET;
 		if (i < running && !servers[i].is_up)
 			server_boot(&servers[i]);
 	}

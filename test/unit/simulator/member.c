@@ -1,6 +1,6 @@
 /*
  * member.c
- *		A server's dealings with its coordinator, through the shipped lessee and counter.
+ *		A server's dealings with its coordinator, through the shipped keeper and counter.
  */
 #include "simulator/member.h"
 
@@ -8,88 +8,137 @@
 
 #include "simulator/coordinator.h"
 
-static void
-step(Server *server)
+static IdgenKeeperSettings
+settings_of(const Server *server)
 {
-	Membership *membership = server->membership;
-	IdgenLessee *lessee = &membership->lessee;
-	int64_t term = lessee->lease.term;
-	int64_t now_ms = idgen_clock_read(&server->snowflake.clock, &server_host, DAY_MS).ms;
+	return (IdgenKeeperSettings){.id = 1,
+								 .can_lease = true,
+								 .layout = server->rules.layout,
+								 .wanted = member_of(server)->wanted_at_boot,
+								 .ttl_ms = server->membership->ttl_ms,
+								 .max_clock_jump_ms = DAY_MS};
+}
 
-	idgen_lessee_step(
-		lessee, idgen_max(now_ms, idgen_snowflake_last_ms(&server->snowflake, &lessee->layout)));
-	if (lessee->lease.term != term)
-	{
-		TRACE("server %d leases node %d", server->number, lessee->lease.node);
-		counts[COUNT_LEASES]++;
-	}
-	if (lessee->problem.status != IDGEN_FLEET_OK)
-		TRACE("server %d: %s", server->number, lessee->problem.detail);
-	membership->saved = lessee->memory;
-	membership->held = lessee->held;
-	if (lessee->held)
-		server->rules.lease = lessee->lease;
-	if (server->caller_count > 0)
-		announce(&membership->held);
+static bool
+identify(void *context, IdgenLessee *lessee, IdgenProblem *problem)
+{
+	Membership *membership = ((Server *) context)->membership;
+
+	(void) problem;
+	lessee->holder = (int64_t) (random_bits() >> 2) + 1;
+	lessee->predecessor = membership->last_holder;
+	lessee->memory = membership->saved;
+	membership->last_holder = lessee->holder;
+	return true;
+}
+
+static bool
+save(void *context, const IdgenLeaseMemory *memory, IdgenProblem *problem)
+{
+	(void) problem;
+	((Server *) context)->membership->saved = *memory;
+	return true;
 }
 
 static void
-run_lessee(void *argument)
+publish(void *context, const IdgenKeeperStatus *status)
+{
+	Server *server = context;
+	Member *member = member_of(server);
+
+	counts[COUNT_LEASES] += status->lease.term != member->status.lease.term;
+	member->status = *status;
+	server->membership->held = status->held;
+	if (status->held)
+		server->rules.lease = status->lease;
+	if (server->caller_count > 0)
+		announce(&member->status);
+}
+
+static void
+write_log(void *context, const char *message, const IdgenProblem *problem)
+{
+	TRACE("server %d: %s. %s", ((Server *) context)->number, message,
+		  problem != NULL ? problem->detail : "");
+}
+
+static void
+run_keeper(void *argument)
 {
 	Server *server = argument;
-	Membership *membership = server->membership;
+	Member *member = member_of(server);
+	IdgenKeeper *keeper = &member->keeper;
+	IdgenKeeperSettings settings = settings_of(server);
 
-	while (!membership->stopping)
+	idgen_keeper_follow(keeper, &settings);
+	while (!server->membership->stopping)
 	{
-		step(server);
-		if (!membership->stopping)
-			await(membership,
-				  idgen_max(membership->lessee.due_us - server_monotonic_us(server), 0));
+		if (idgen_keeper_accept(keeper, &member->requests))
+			idgen_keeper_step(keeper);
+		if (!server->membership->stopping)
+			await(member, idgen_max(idgen_keeper_due_us(keeper, &member->requests) -
+										server_monotonic_us(server),
+									0));
 	}
-	idgen_lessee_release(&membership->lessee);
-	membership->held = false;
-	membership->process = NULL;
+	idgen_keeper_stop(keeper);
+	server->membership->process = NULL;
 }
 
 void
 member_start(Server *server)
 {
+	static const IdgenKeeperServer callbacks = {identify, save, publish, write_log};
 	Membership *membership = server->membership;
+	Member *member = member_of(server);
 
-	membership->lessee = (IdgenLessee){.host = &server_host,
-									   .backend = &coordinator.backend,
-									   .snowflake = &server->snowflake,
-									   .layout = server->rules.layout,
-									   .wanted = membership->wanted,
-									   .ttl_ms = membership->ttl_ms,
-									   .holder = (int64_t) (random_bits() >> 2) + 1,
-									   .predecessor = membership->last_holder,
-									   .memory = membership->saved};
-	membership->last_holder = membership->lessee.holder;
+	*member = (Member){.membership = *membership,
+					   .wanted_at_boot = membership->wanted,
+					   .keeper = {.server = &callbacks,
+								  .context = server,
+								  .lessee = {.host = &server_host,
+											 .backend = &coordinator.backend,
+											 .snowflake = &server->snowflake}}};
 	membership->held = membership->stopping = false;
 	server->rules.lease = (IdgenLease){0};
-	membership->process = spawn(run_lessee, server, server);
+	membership->process = spawn(run_keeper, server, server);
 }
 
 void
 member_stop(Server *server)
 {
 	server->membership->stopping = true;
-	announce(server->membership);
+	announce(member_of(server));
 }
 
+/* A caller that has a lease comes here only if that did not cover its ID. */
 IdgenStatus
 member_await_lease(Server *server, IdgenLease *lease)
 {
-	Membership *membership = server->membership;
+	Member *member = member_of(server);
+	IdgenFleetWait wait = {.began_us = server_monotonic_us(server), .is_for_lease = true};
+	IdgenKeeperSettings settings;
 
-	if (membership == NULL)
+	if (member == NULL)
 		violation("a server with a node id of its own is asked for a lease");
-	if (membership->held)
-		announce(membership);
-	await(&membership->held, SECOND);
-	*lease = server->rules.lease;
-	return membership->held ? IDGEN_OK : IDGEN_NEED_LEASE;
+	settings = settings_of(server);
+	wait.deadline_us = wait.began_us + IDGEN_LEASE_WAIT_US;
+	wait.spent = member->status.held ? lease : NULL;
+	wait.request = idgen_keeper_request(&member->requests, wait.spent != NULL);
+	announce(member);
+	for (;;)
+	{
+		int64_t now_us = server_monotonic_us(server);
+		IdgenLeaseAnswer answer = idgen_wait_answer(&wait, &member->status, &settings, now_us);
+
+		if (answer == IDGEN_LEASE_GRANTED)
+			break;
+		if (answer == IDGEN_LEASE_REFUSED ||
+			!idgen_wait_has_time(&wait, &member->status, settings.id, now_us))
+			return IDGEN_NEED_LEASE;
+		await(&member->status, 100 * MS);
+	}
+	*lease = member->status.lease;
+	return IDGEN_OK;
 }
 
 IdgenFleetStatus

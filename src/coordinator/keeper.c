@@ -1,0 +1,214 @@
+/*
+ * keeper.c
+ *		Keeps a server's lease: decides when to step it, and publishes the outcome.
+ *
+ * The invariant: a status answers only the requests that were made before its
+ * step began, so no caller takes an older outcome for its own.
+ */
+#include "coordinator/keeper.h"
+
+#include <string.h>
+
+#define IDLE_US 1000000
+#define MIN_PAUSE_US 50000
+
+static int64_t
+now_us(const IdgenKeeper *keeper)
+{
+	return keeper->lessee.host->monotonic_us();
+}
+
+static void
+publish(IdgenKeeper *keeper)
+{
+	IdgenKeeperStatus *status = &keeper->status;
+
+	status->held = keeper->lessee.held;
+	status->lease = keeper->lessee.lease;
+	status->layout = keeper->lessee.layout;
+	status->wanted = keeper->lessee.wanted;
+	keeper->server->publish(keeper->context, status);
+}
+
+/* Returns whether an outage has just begun or ended. */
+static bool
+note_outage(IdgenKeeper *keeper, const IdgenProblem *problem, int64_t began_us)
+{
+	bool failing = problem->status == IDGEN_FLEET_UNREACHABLE;
+
+	if (failing == (keeper->status.failing_since_us != 0))
+		return false;
+	keeper->status.failing_since_us = failing ? began_us : 0;
+	return true;
+}
+
+/* Logs the start and the end of each problem.  Founding a fleet is none. */
+static void
+note_problem(IdgenKeeper *keeper, const IdgenProblem *problem)
+{
+	IdgenFleetStatus before = keeper->status.problem.status;
+
+	keeper->status.problem = *problem;
+	if (problem->status == before || problem->status == IDGEN_FLEET_FOUNDING)
+		return;
+	if (problem->status != IDGEN_FLEET_OK)
+		keeper->server->log(keeper->context, idgen_fleet_message(problem->status), problem);
+	else if (before != IDGEN_FLEET_FOUNDING)
+		keeper->server->log(keeper->context, "the coordinator is in order again", NULL);
+}
+
+/* Under a new URL the lease is kept: it may well lead to the same coordinator. */
+bool
+idgen_keeper_follow(IdgenKeeper *keeper, const IdgenKeeperSettings *settings)
+{
+	IdgenLessee *lessee = &keeper->lessee;
+	bool is_new = settings->id != keeper->settings.id;
+
+	keeper->settings = *settings;
+	lessee->ttl_ms = settings->ttl_ms;
+	if (!is_new)
+		return false;
+	if (!settings->can_lease || settings->wanted != lessee->wanted ||
+		memcmp(&settings->layout, &lessee->layout, sizeof(IdgenLayout)) != 0)
+	{
+		idgen_lessee_release(lessee);
+		keeper->accepted.falls_short = false;
+	}
+	lessee->layout = settings->layout;
+	lessee->wanted = settings->wanted;
+	lessee->due_us = lessee->renew_us = 0;
+	keeper->status = (IdgenKeeperStatus){.answered = keeper->status.answered};
+	publish(keeper);
+	return true;
+}
+
+int64_t
+idgen_keeper_due_us(const IdgenKeeper *keeper, const IdgenLeaseRequests *requests)
+{
+	if (requests->count > keeper->status.answered)
+		return idgen_min(keeper->lessee.due_us, keeper->accept_after_us);
+	return keeper->lessee.due_us;
+}
+
+bool
+idgen_keeper_accept(IdgenKeeper *keeper, IdgenLeaseRequests *requests)
+{
+	if (now_us(keeper) < idgen_keeper_due_us(keeper, requests))
+		return false;
+
+	/* A search for a free id takes several steps, and answers only what came before the first. */
+	if (!keeper->lessee.searching)
+	{
+		keeper->accepted.count = requests->count;
+		keeper->accepted.falls_short |= requests->falls_short;
+		requests->falls_short = false;
+	}
+	return true;
+}
+
+/* The Unix time that the lease must cover. */
+static int64_t
+next_snowflake_ms(const IdgenKeeper *keeper)
+{
+	const IdgenLessee *lessee = &keeper->lessee;
+	IdgenSnowflake *snowflake = lessee->snowflake;
+	int64_t last_ms = idgen_snowflake_last_ms(snowflake, &lessee->layout);
+	int64_t now_ms =
+		idgen_clock_read(&snowflake->clock, lessee->host, keeper->settings.max_clock_jump_ms).ms;
+
+	/*
+	 * The word may be an ID of an earlier layout, which this one reads as a time far ahead.  So
+	 * follow it past the lease only when a draw, which checks the layout, has asked for that.
+	 */
+	if (keeper->accepted.falls_short || (lessee->held && last_ms <= lessee->lease.until_ms))
+		return idgen_max(now_ms, last_ms);
+	return now_ms;
+}
+
+static bool
+has_identity(IdgenKeeper *keeper, IdgenProblem *problem)
+{
+	IdgenLessee *lessee = &keeper->lessee;
+
+	if (lessee->holder == 0 && keeper->server->identify(keeper->context, lessee, problem))
+		keeper->saved = lessee->memory;
+	return lessee->holder != 0;
+}
+
+/* A failure is the step's problem, unless it has another, and the next step tries again. */
+static void
+save_memory(IdgenKeeper *keeper, IdgenProblem *problem)
+{
+	const IdgenLeaseMemory *memory = &keeper->lessee.memory;
+	IdgenProblem failure;
+
+	if (keeper->lessee.holder == 0 || memcmp(&keeper->saved, memory, sizeof(*memory)) == 0)
+		return;
+	if (keeper->server->save(keeper->context, memory, &failure))
+		keeper->saved = *memory;
+	else if (problem->status == IDGEN_FLEET_OK)
+		*problem = failure;
+}
+
+void
+idgen_keeper_step(IdgenKeeper *keeper)
+{
+	IdgenLessee *lessee = &keeper->lessee;
+	int64_t began_us = now_us(keeper);
+	int64_t term = lessee->lease.term;
+	IdgenProblem problem = {0};
+
+	lessee->due_us = began_us + IDLE_US;
+	if (keeper->settings.can_lease && has_identity(keeper, &problem))
+	{
+		idgen_lessee_step(lessee, next_snowflake_ms(keeper));
+		if (lessee->searching)
+			return;
+		problem = lessee->problem;
+	}
+	if (lessee->lease.term != term)
+	{
+		char message[40];
+
+		(void) snprintf(message, sizeof(message), "leased node id %d", lessee->lease.node);
+		keeper->server->log(keeper->context, message, NULL);
+	}
+
+	/* Callers that fail must not turn into load on the coordinator. */
+	keeper->accept_after_us = 0;
+	if (problem.status == IDGEN_FLEET_OK)
+		keeper->accepted.falls_short = false;
+	else
+	{
+		int64_t ended_us = now_us(keeper);
+
+		keeper->accept_after_us =
+			ended_us + idgen_max(MIN_PAUSE_US, (lessee->due_us - ended_us) / 4);
+	}
+	save_memory(keeper, &problem);
+	note_outage(keeper, &problem, began_us);
+	note_problem(keeper, &problem);
+	keeper->status.settings_id = keeper->settings.id;
+	keeper->status.answered = keeper->accepted.count;
+	publish(keeper);
+}
+
+void
+idgen_keeper_note_call(IdgenKeeper *keeper, const IdgenProblem *problem, int64_t began_us)
+{
+	if (!note_outage(keeper, problem, began_us))
+		return;
+	if (keeper->status.failing_since_us != 0)
+		note_problem(keeper, problem);
+	else
+		keeper->lessee.due_us = 0;
+	publish(keeper);
+}
+
+void
+idgen_keeper_stop(IdgenKeeper *keeper)
+{
+	idgen_lessee_release(&keeper->lessee);
+	keeper->status = (IdgenKeeperStatus){0};
+	publish(keeper);
+}
