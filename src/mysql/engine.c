@@ -53,7 +53,7 @@ show_number(char *text, int64_t value)
 	snprintf(text, IDGEN_MESSAGE_SIZE, "%" PRId64, value);
 }
 
-/* A lease that is good at this moment, of a node id that is leased or not. */
+/* Finds the node id in force now.  One that needs no coordinator has a lease without an end. */
 static bool
 find_lease(IdgenLease *lease)
 {
@@ -77,6 +77,8 @@ SHOW(node_source)
 {
 	const IdgenConfig *config = idgen_config();
 
+	if (!config->installed)
+		return;
 	if (config->node != IDGEN_NODE_UNSET)
 		show_text(text, "setting");
 	else if (config->snowflake_error.code == 0)
@@ -87,7 +89,7 @@ SHOW(layout)
 {
 	const IdgenConfig *config = idgen_config();
 
-	if (config->layout_error.code == 0)
+	if (config->installed && config->layout_error.code == 0)
 		idgen_layout_format(&config->rules.layout, text);
 }
 
@@ -96,7 +98,7 @@ SHOW(layout_ends_at)
 	const IdgenConfig *config = idgen_config();
 	const IdgenLayout *layout = &config->rules.layout;
 
-	if (config->layout_error.code == 0)
+	if (config->installed && config->layout_error.code == 0)
 		idgen_time_format(idgen_layout_time_of(layout, idgen_layout_max_tick(layout) + 1), text);
 }
 
@@ -105,7 +107,7 @@ SHOW(ahead_by)
 	const IdgenConfig *config = idgen_config();
 	int64_t now_ms = idgen_system_wall_ms();
 
-	if (config->layout_error.code == 0)
+	if (config->installed && config->layout_error.code == 0)
 		show_number(
 			text,
 			idgen_max(idgen_snowflake_last_ms(&idgen_snowflakes, &config->rules.layout), now_ms) -

@@ -13,7 +13,10 @@
 
 #define INIT_MESSAGE_SIZE 80
 
-/* Only mistakes in the call itself may fail here: MariaDB could not open a table otherwise. */
+/*
+ * MariaDB calls this when it opens a table whose DEFAULT calls idgen, and a failure
+ * makes the table unreadable.  So only a wrong number of arguments is refused here.
+ */
 bool
 idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
 {
@@ -27,7 +30,7 @@ idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *
 		return true;
 	}
 
-	/* A server would make an integer of any text, and round a large one, without a word. */
+	/* Numbers are asked for as text, since the servers silently turn any text into an integer. */
 	for (unsigned i = 0; i < args->count; i++)
 	{
 		if (function->arguments[i] == 't' && args->types[i] != IDGEN_UDF_STRING)

@@ -10,7 +10,7 @@
 #include "core/layout.h"
 #include "core/mask.h"
 #include "core/segment.h"
-#include "mysql/catalog.h"
+#include "mysql/cache.h"
 
 /*
  * X(name, result, arguments, flavour).  An argument is an (i)nteger, a (s)tring,
@@ -37,7 +37,7 @@
 	X(mask, INTEGER, "in", STABLE)                                                                 \
 	X(unmask, INTEGER, "in", STABLE)
 
-/* A result is its greatest length.  The servers lend 255 bytes for a string. */
+/* Each kind of result has its greatest length as its value.  The servers' buffer has 255 bytes. */
 typedef enum IdgenResult
 {
 	IDGEN_RESULT_BINARY = 16,
@@ -119,8 +119,12 @@ typedef struct IdgenCall
 #define IDGEN_BINARY_FUNCTION IDGEN_TEXT_FUNCTION
 #define IDGEN_UNUSED __attribute__((unused))
 
-/* MariaDB looks each function up in the library under its SQL name. */
-#define IDGEN_EXPORT_AS(symbol) __asm__(symbol) __attribute__((visibility("default")))
+/*
+ * MariaDB looks each function up under its SQL name, which may also be the name
+ * of a function of the core.  mysql.mk therefore makes the core's names local to
+ * the library, and only then takes this prefix off.
+ */
+#define IDGEN_EXPORT_AS(symbol) __asm__("sql_" symbol) __attribute__((visibility("default")))
 #define IDGEN_DECLARE_FUNCTION(name, result, ...)                                                  \
 	extern IDGEN_##result##_FUNCTION(name) IDGEN_EXPORT_AS("idgen_" #name);
 IDGEN_FUNCTIONS(IDGEN_DECLARE_FUNCTION)

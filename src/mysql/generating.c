@@ -185,7 +185,7 @@ find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 {
 	if (!refuse_null(args, "the tag", error) || !begin_statement(call, error))
 		return false;
-	call->entry = idgen_catalog_get(&idgen_tags, args->values[0], args->lengths[0], error);
+	call->entry = idgen_cache_get(&idgen_tags, args->values[0], args->lengths[0], error);
 	if (call->entry == NULL)
 	{
 		call->statement = -1;
@@ -233,7 +233,7 @@ IDGEN_INTEGER_FUNCTION(currval)
 
 	if (!find_session(udf->call, &error) || !refuse_null(args, "the tag", &error))
 		return idgen_function_raise(&error, is_null);
-	tag = idgen_catalog_find(&idgen_tags, args->values[0], args->lengths[0]);
+	tag = idgen_cache_find(&idgen_tags, args->values[0], args->lengths[0]);
 	currval = tag == NULL ? NULL : find_currval(udf->call->session, tag);
 	if (currval != NULL)
 		return currval->id;
@@ -246,7 +246,7 @@ IDGEN_INTEGER_FUNCTION(currval)
 IDGEN_INTEGER_FUNCTION(refresh)
 {
 	(void) udf;
-	idgen_catalog_expire();
+	idgen_cache_expire();
 	idgen_snowflakes_expire();
 	return 1;
 }

@@ -63,8 +63,8 @@ read_key(IdgenEntry *entry, IdgenQuery *query)
 	return true;
 }
 
-static IdgenCatalog keys = {"mask key's name", "read mask key", sizeof(Key),
-							init_key,          read_key,        {NULL}};
+static IdgenCache keys = {"mask key's name", "read mask key", sizeof(Key),
+						  init_key,          read_key,        {NULL}};
 
 static bool
 prepare_key(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
@@ -76,7 +76,7 @@ prepare_key(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 	idgen_mask_release(&call->mask);
 	if (!idgen_config_require(idgen_config(), NULL, error))
 		return false;
-	call->entry = idgen_catalog_get(&keys, args->values[1], args->lengths[1], error);
+	call->entry = idgen_cache_get(&keys, args->values[1], args->lengths[1], error);
 	if (call->entry == NULL)
 		return false;
 

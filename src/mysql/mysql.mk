@@ -9,9 +9,7 @@ ENGINE_CFLAGS ?= -O2 -g -Wall -Wextra -Wno-unused-parameter
 ENGINE_SOURCES = $(wildcard src/core/*.c src/coordinator/*.c src/mysql/*.c)
 engine_flags = -std=gnu11 -D_GNU_SOURCE -Isrc -isystem $(LIBPQ_INCLUDE) -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
 
-# MariaDB finds the set-up of idgen_snowflake() and idgen_segment() under names that the core has too.
-mariadb_flags = -DIDGEN_MARIADB -isystem $(MARIADB_INCLUDE) \
-	-Didgen_snowflake_init=idgen_core_snowflake_init -Didgen_segment_init=idgen_core_segment_init
+mariadb_flags = -DIDGEN_MARIADB -isystem $(MARIADB_INCLUDE)
 
 # The coordinator's drivers go beside each library, where their client libraries are installed.
 LIBPQ_INCLUDE ?= /usr/include/postgresql
@@ -29,13 +27,21 @@ define compile_engine
 $(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(1) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c -o $@ $<
 endef
 
-build/mariadb/%.o: %.c idgen.control
+build/mariadb/%.o: %.c idgen.control src/mysql/mysql.mk
 	$(call compile_engine,$(mariadb_flags))
 
-build/mysql/%.o: %.c idgen.control
+build/mysql/%.o: %.c idgen.control src/mysql/mysql.mk
 	$(call compile_engine)
 
-$(MARIADB_LIBRARY): $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/mariadb/*.c))
+# MariaDB finds functions under their SQL names, and the core has functions of the same names. So
+# the objects are joined, their own names are made local, and the exports lose their prefix.
+build/mariadb/plugin.o: $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/mariadb/*.c))
+	$(ENGINE_CC) -r -nostdlib -o $@.joined $^
+	objcopy --localize-hidden $@.joined
+	nm -g $@.joined | sed -n 's/.* sql_\(idgen_.*\)/sql_\1 \1/p' >$@.names
+	objcopy --redefine-syms=$@.names $@.joined $@
+
+$(MARIADB_LIBRARY): build/mariadb/plugin.o
 $(MYSQL_LIBRARY): $(patsubst %.c,build/mysql/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/component/*.c))
 $(MARIADB_DRIVERS): build/mariadb/idgen_%.so: build/mariadb/src/coordinator/drivers/%.o
 $(MYSQL_DRIVERS): build/mysql/idgen_%.so: build/mysql/src/coordinator/drivers/%.o
@@ -48,7 +54,7 @@ engine_libraries_idgen_zookeeper = -lzookeeper_mt
 
 # server.h says why the library is never unloaded.
 $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(MYSQL_LIBRARY) $(MYSQL_DRIVERS):
-	$(ENGINE_CC) $(ENGINE_CFLAGS) -shared -pthread -Wl,-z,nodelete -o $@ $^ $(engine_libraries_$(basename $(@F)))
+	$(ENGINE_CC) $(ENGINE_CFLAGS) -shared -pthread -Wl,-z,nodelete,-z,defs -o $@ $^ $(engine_libraries_$(basename $(@F)))
 
 $(BUILD)/lint/src/mysql/%: LINT_FLAGS += -D_GNU_SOURCE
 $(BUILD)/lint/src/mysql/mariadb/%: LINT_FLAGS += $(mariadb_flags)

@@ -3,8 +3,8 @@
  *		What the engine asks of a server.  mariadb/ and component/ each supply it.
  *
  * The engine includes no header of either server.  The library is linked so
- * that it is never unloaded: its state outlives an uninstall, as MariaDB's
- * functions do, and a worker may finish its job in its own time.
+ * that it is never unloaded, because MariaDB can call the functions after the
+ * plugin is uninstalled, and a worker may still be finishing its job then.
  */
 #ifndef IDGEN_MYSQL_SERVER_H
 #define IDGEN_MYSQL_SERVER_H
@@ -25,11 +25,11 @@
 /* Can a crash lose a commit, in spite of FLUSH ENGINE LOGS? */
 #define IDGEN_SQL_LOSES_COMMITS "@@innodb_flush_log_at_trx_commit = 0"
 
-extern void *mariadb_current_thd(void) __asm__("_current_thd");
-extern long long thd_query_id(const void *thd);
+extern void *(*idgen_mariadb_current_thd)(void) __attribute__((visibility("hidden")));
+extern long long (*idgen_mariadb_query_id)(const void *thd) __attribute__((visibility("hidden")));
 
 /* Changes with each statement.  A function in a DEFAULT is initialised only once per table. */
-#define idgen_server_statement() thd_query_id(mariadb_current_thd())
+#define idgen_server_statement() idgen_mariadb_query_id(idgen_mariadb_current_thd())
 
 #else
 
@@ -47,6 +47,13 @@ extern long long thd_query_id(const void *thd);
 #define idgen_server_statement() INT64_C(0)
 
 #endif
+
+/*
+ * Why idgen cannot run on this release of the server, or NULL.  The engine is
+ * then never started, and may call only the functions that raise, warn, and tell
+ * the statement and whether it is altering.
+ */
+extern const IdgenError *idgen_server_problem(void);
 
 /* These concern the caller's statement. */
 extern void idgen_server_raise(const IdgenError *error);

@@ -12,7 +12,6 @@
 #include <openssl/rand.h>
 
 #include "core/node.h"
-#include "mysql/catalog.h"
 
 IdgenVariables idgen_variables;
 
@@ -32,9 +31,10 @@ report_clock(IdgenClockEvent event, int64_t by_ms)
 	if (event == IDGEN_CLOCK_ROLLBACK)
 		idgen_warn("the clock has moved backwards by %lld ms", (long long) by_ms);
 	else
-		idgen_warn("the clock has jumped forwards by %lld ms, which is not believed; if it is"
-				   " right, raise " IDGEN_SETTING "max_clock_jump or restart",
-				   (long long) by_ms);
+		idgen_warn(
+			"the clock has jumped forwards by %lld ms, which idgen ignores; if the new time is"
+			" right, raise " IDGEN_SETTING "max_clock_jump or restart",
+			(long long) by_ms);
 }
 
 const IdgenHost idgen_host = {idgen_system_wall_ms, idgen_system_monotonic_us, random_bytes,
@@ -98,22 +98,27 @@ or_empty(const char *text)
 }
 
 bool
-idgen_settings_check(const char *name, const char *value)
+idgen_settings_check_layout(const char *value, IdgenError *error)
 {
-	IdgenSnowflakeRules rules;
-	IdgenTableName table;
-	IdgenError error = {0};
+	IdgenLayout layout;
 
-	/* MySQL's name begins with the component's. */
-	if (strstr(name, "layout") != NULL)
-		read_layout(or_empty(value), &rules.layout, &error);
-	else if (strstr(name, "on_clock_rollback") != NULL)
-		read_policy(or_empty(value), &rules.on_rollback, &error);
-	else if (strstr(name, "leaf_table") != NULL)
-		read_table_name(or_empty(value), &table, &error);
-	if (error.code != 0)
-		idgen_server_raise(&error);
-	return error.code == 0;
+	return read_layout(or_empty(value), &layout, error);
+}
+
+bool
+idgen_settings_check_on_clock_rollback(const char *value, IdgenError *error)
+{
+	IdgenRollbackPolicy policy;
+
+	return read_policy(or_empty(value), &policy, error);
+}
+
+bool
+idgen_settings_check_leaf_table(const char *value, IdgenError *error)
+{
+	IdgenTableName table;
+
+	return read_table_name(or_empty(value), &table, error);
 }
 
 static bool
@@ -136,6 +141,7 @@ publish(const IdgenConfig *config)
 {
 	pthread_mutex_lock(&mutex);
 	published = *config;
+	published.published_us = idgen_system_monotonic_us();
 	idgen_add(&generation, 1);
 	pthread_mutex_unlock(&mutex);
 }
@@ -165,7 +171,6 @@ idgen_settings_publish(void)
 	snprintf(config.password_file, IDGEN_SETTING_SIZE, "%s",
 			 or_empty(set->coordinator_password_file));
 	publish(&config);
-	idgen_catalog_expire(); /* tags may now be rows of another table */
 }
 
 void
@@ -196,7 +201,9 @@ idgen_config(void)
 bool
 idgen_config_require(const IdgenConfig *config, const IdgenError *problem, IdgenError *error)
 {
-	if (!config->installed)
+	if (!config->installed && idgen_server_problem() != NULL)
+		problem = idgen_server_problem();
+	else if (!config->installed)
 		return idgen_fail(
 			error, IDGEN_ER_REFUSED,
 			"idgen is not installed, or did not start; see the error log, and run " IDGEN_INSTALL_SCRIPT);

@@ -14,8 +14,9 @@
 #define IDGEN_SETTING_SIZE 1024
 
 /*
- * X(name, default, min, max, comment).  Servers clamp a number to its range in
- * silence, so a node id has none: a wrong one must fail, never become another.
+ * X(name, default, min, max, comment).  The servers silently clamp a number to
+ * its range.  A wrong node id must fail and not become another id, so node ids
+ * are given the whole range here, and are checked when they are published.
  */
 #define IDGEN_NUMBER_SETTINGS(X)                                                                   \
 	X(node_id, -1, LLONG_MIN, LLONG_MAX, "This server's node id in snowflakes; -1 is unset")       \
@@ -23,7 +24,7 @@
 	X(worker_id, -1, LLONG_MIN, LLONG_MAX, "The low 5 bits of the node id; -1 is unset")           \
 	X(max_clock_wait, 1000, 0, INT_MAX, "Milliseconds to wait for a clock that went back")         \
 	X(max_clock_jump, 86400000, 1000, 1LL << 50,                                                   \
-	  "A forward step of the clock of more milliseconds is not believed")                          \
+	  "A forward step of the clock of more milliseconds is ignored")                               \
 	X(max_drift, 1000, 0, INT_MAX, "Milliseconds that a burst may borrow from the future")         \
 	X(max_wait, 10000, 100, INT_MAX,                                                               \
 	  "Milliseconds that a call waits for a reservation or a lease")                               \
@@ -31,13 +32,17 @@
 	X(lease_ttl, 60000, 1000, INT_MAX,                                                             \
 	  "Milliseconds that snowflakes go on with the coordinator out of reach")
 
-/* X(name, default, whether it is read-only, comment) */
+/* X(name, default, comment).  SET GLOBAL first calls idgen_settings_check_<name>. */
 #define IDGEN_TEXT_SETTINGS(X)                                                                     \
-	X(layout, "twitter", false, "The layout of snowflakes: a preset, or spelled out")              \
-	X(on_clock_rollback, "continue", false, "When the clock goes back: continue, wait or error")   \
-	X(leaf_table, "idgen.leaf_alloc", false, "The table that holds the tags, as database.table")   \
-	X(coordinator, "", true, "The URL at which node ids are leased")                               \
-	X(coordinator_password_file, "", true, "The file that holds the coordinator's password")
+	X(layout, "twitter", "The layout of snowflakes: a preset, or spelled out")                     \
+	X(on_clock_rollback, "continue", "When the clock goes back: continue, wait or error")          \
+	X(leaf_table, "idgen.leaf_alloc", "The table that holds the tags, as database.table")
+
+/* X(name, default, comment).  Text that only a restart can change. */
+#define IDGEN_FIXED_SETTINGS(X)                                                                    \
+	X(coordinator, "",                                                                             \
+	  "The URL of the coordinator, which leases node ids and keeps shared counters")               \
+	X(coordinator_password_file, "", "The file that holds the coordinator's password")
 
 /* The server writes these, under its own lock, and then calls idgen_settings_publish. */
 typedef struct IdgenVariables
@@ -46,6 +51,7 @@ typedef struct IdgenVariables
 #define IDGEN_TEXT_FIELD(name, ...) char *name;
 	IDGEN_NUMBER_SETTINGS(IDGEN_NUMBER_FIELD)
 	IDGEN_TEXT_SETTINGS(IDGEN_TEXT_FIELD)
+	IDGEN_FIXED_SETTINGS(IDGEN_TEXT_FIELD)
 } IdgenVariables;
 
 extern IdgenVariables idgen_variables;
@@ -59,6 +65,7 @@ typedef struct IdgenTableName
 typedef struct IdgenConfig
 {
 	bool installed;
+	int64_t published_us;
 	IdgenSnowflakeRules rules; /* with the lease of a node id that needs no coordinator */
 	int32_t node;              /* as set, or IDGEN_NODE_UNSET */
 	IdgenTableName leaf_table;
@@ -76,16 +83,18 @@ typedef struct IdgenConfig
 
 extern const IdgenHost idgen_host;
 
-/* May SET give a text setting this value?  If not, the error has been raised. */
-extern bool idgen_settings_check(const char *name, const char *value);
+/* May SET give the setting this value, which may be NULL? */
+#define IDGEN_DECLARE_CHECK(name, ...)                                                             \
+	extern bool idgen_settings_check_##name(const char *value, IdgenError *error);
+IDGEN_TEXT_SETTINGS(IDGEN_DECLARE_CHECK)
 
 extern void idgen_settings_publish(void);
 extern void idgen_settings_withdraw(void);
 
-/* This thread's copy, which the thread's next call of this may change. */
+/* This thread's copy of the settings.  Calling this again may overwrite the copy. */
 extern const IdgenConfig *idgen_config(void);
 
-/* Fails if idgen is not installed, or with `problem`, which may be NULL, if that is an error. */
+/* Fails unless idgen is running.  `problem` is NULL, or one of the errors in the config. */
 extern bool idgen_config_require(const IdgenConfig *config, const IdgenError *problem,
 								 IdgenError *error);
 

@@ -10,10 +10,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/rules.h"
 #include "mysql/settings.h"
 #include "mysql/work.h"
-
-#define DEFAULT_MAX_STEP 1000000
 
 /* The join supplies, as NULL, whichever optional columns the table lacks. */
 #define SELECT_ROW                                                                                 \
@@ -62,11 +61,18 @@ counter_of(const IdgenTableName *table)
 	return hash;
 }
 
+static int32_t
+clamp(int64_t value)
+{
+	return (int32_t) idgen_max(idgen_min(value, INT32_MAX), -1);
+}
+
 static bool
 select_row(Row *row, const char *locking, IdgenStored *stored)
 {
 	IdgenQuery *query = row->query;
 	const char *name = row->tag->entry.name;
+	const IdgenRulesProblem *problem;
 	int64_t columns[COLUMNS];
 
 	if (!idgen_query(query, SELECT_ROW "%s", row->table.database, row->table.table, row->hex,
@@ -82,27 +88,25 @@ select_row(Row *row, const char *locking, IdgenStored *stored)
 	if (!idgen_query_integers(query, COLUMNS, columns))
 		return false;
 
-	if (columns[COLUMN_MAX_STEP] == 0)
-		columns[COLUMN_MAX_STEP] = DEFAULT_MAX_STEP;
-	if (columns[COLUMN_STEP] < 1 || columns[COLUMN_INCREMENT] < 1 || columns[COLUMN_START] < 0 ||
-		columns[COLUMN_INCREMENT] > INT32_MAX || columns[COLUMN_PREFETCH] < 0 ||
-		columns[COLUMN_PREFETCH] > 1000000)
+	row->rules = (IdgenTagRules){.start = columns[COLUMN_START],
+								 .max_value = columns[COLUMN_MAX_VALUE],
+								 .increment = clamp(columns[COLUMN_INCREMENT]),
+								 .step = clamp(columns[COLUMN_STEP]),
+								 .max_step = clamp(columns[COLUMN_MAX_STEP]),
+								 .prefetch = (float) columns[COLUMN_PREFETCH] / 1000000,
+								 .counter = counter_of(&row->table)};
+	if (row->rules.max_step == 0)
+		row->rules.max_step = idgen_rules_default_max_step(row->rules.step);
+	problem = idgen_rules_check(&row->rules);
+	if (problem != NULL)
+		return idgen_fail(query->error, IDGEN_ER_FAILED, "tag \"%.150s\": %s. %s", name,
+						  problem->message, problem->hint);
+	if (columns[COLUMN_INCREMENT] > INT32_MAX)
 		return idgen_fail(query->error, IDGEN_ER_FAILED,
-						  "tag \"%s\" needs a positive step and increment, a start that is not"
-						  " negative, and a prefetch from 0 to 1",
-						  name);
+						  "tag \"%.150s\": increment must fit an INT", name);
 
-	/* The last bigint is kept for max_id, and 0 is never issued: these servers read it as "none".
-	 */
-	row->rules =
-		(IdgenTagRules){.start = columns[COLUMN_START],
-						.max_value = idgen_min(columns[COLUMN_MAX_VALUE], INT64_MAX - 1),
-						.increment = (int32_t) columns[COLUMN_INCREMENT],
-						.step = (int32_t) idgen_min(columns[COLUMN_STEP], INT32_MAX),
-						.max_step = (int32_t) idgen_min(
-							idgen_max(columns[COLUMN_MAX_STEP], columns[COLUMN_STEP]), INT32_MAX),
-						.prefetch = (float) columns[COLUMN_PREFETCH] / 1000000,
-						.counter = counter_of(&row->table)};
+	/* max_id must hold the ID after the last.  0 is never issued: the servers read it as "none". */
+	row->rules.max_value = idgen_min(row->rules.max_value, INT64_MAX - 1);
 	*stored = (IdgenStored){.limit = idgen_max(columns[COLUMN_MAX_ID], 1) - 1};
 	return true;
 }
@@ -232,7 +236,7 @@ check_tag(IdgenEntry *entry, IdgenQuery *query)
 	return true;
 }
 
-IdgenCatalog idgen_tags = {"tag", "read tag", sizeof(IdgenTag), init_tag, check_tag, {NULL}};
+IdgenCache idgen_tags = {"tag", "read tag", sizeof(IdgenTag), init_tag, check_tag, {NULL}};
 
 static bool
 check_status(const IdgenJob *job, IdgenStatus status, IdgenError *error)
@@ -327,7 +331,7 @@ idgen_tag_totals(void)
 {
 	IdgenTagTotals totals = {0, idgen_load(&stalls), idgen_load(&stall_us)};
 
-	for (int i = 0; i < IDGEN_CATALOG_BUCKETS; i++)
+	for (int i = 0; i < IDGEN_CACHE_BUCKETS; i++)
 		for (IdgenEntry *entry = idgen_tags.buckets[i]; entry != NULL; entry = entry->next)
 			totals.prefetches += idgen_load(&((IdgenTag *) entry)->segment.prefetches);
 	return totals;

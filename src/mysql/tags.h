@@ -6,7 +6,7 @@
 #define IDGEN_MYSQL_TAGS_H
 
 #include "core/segment.h"
-#include "mysql/catalog.h"
+#include "mysql/cache.h"
 
 typedef struct IdgenTag
 {
@@ -18,7 +18,7 @@ typedef struct IdgenTag
 	IdgenAtomic written;
 } IdgenTag;
 
-extern IdgenCatalog idgen_tags;
+extern IdgenCache idgen_tags;
 
 /* For when idgen_segment_try has failed. */
 extern bool idgen_tag_draw(IdgenTag *tag, IdgenWindow *window, int64_t *id, IdgenError *error);

@@ -207,7 +207,7 @@ is_alive(IdgenError *error)
 }
 
 static bool
-call_once(IdgenJob *job, int64_t deadline_us, IdgenError *error)
+run_and_wait(IdgenJob *job, int64_t deadline_us, IdgenError *error)
 {
 	pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
 	bool alive = true;
@@ -250,7 +250,7 @@ idgen_work_call(IdgenJob *job, int64_t deadline_us, IdgenError *error)
 {
 	char action[IDGEN_MESSAGE_SIZE];
 
-	while (!call_once(job, deadline_us, error))
+	while (!run_and_wait(job, deadline_us, error))
 	{
 		if (error->code != IDGEN_ER_TIMEOUT)
 			return false;

@@ -1,7 +1,7 @@
 # One suite for MariaDB and MySQL. IDGEN_MYSQL, the prefix of a MySQL, tells the tests which.
 
 MYSQL_TESTS = $(filter-out test/mysql/bench.pl,$(wildcard test/mysql/*.pl))
-MYSQL_VERSIONS = 8.4 9
+MYSQL_VERSIONS = 8.0.33 8.4 9
 MARIADB_PACKAGES = mariadb-server libmariadbd-dev libdbd-mariadb-perl
 
 OTHER_TESTS += $(MYSQL_TESTS)
@@ -11,7 +11,7 @@ mysql_prefix = $$(test/tools/conda-env mysql$(1) mysql-server=$(1) mysql-client=
 
 $(MYSQL_TESTS): $(if $(IDGEN_MYSQL),mysql,mariadb)
 
-test-mysql: ## run test/mysql on MySQL 8.4 and 9; MYSQL_VERSIONS=8.4 picks one
+test-mysql: ## run test/mysql on MySQL 8.0.33, 8.4 and 9; MYSQL_VERSIONS=8.4 picks one
 	@for version in $(MYSQL_VERSIONS); do \
 		echo "MySQL $$version"; \
 		prefix=$(call mysql_prefix,$$version) && \

@@ -31,7 +31,7 @@ my $sql = $primary->sql;
 
 sub catch_up
 {
-	my ($log, $position) = $sql->row(is_mariadb ? 'SHOW MASTER STATUS' : 'SHOW BINARY LOG STATUS');
+	my ($log, $position) = @{ ($sql->rows('SHOW BINARY LOGS'))[-1] };
 	my $events = $replica->sql->value("SELECT ${source}_pos_wait('$log', $position, 180)");
 	BAIL_OUT('replication has stopped: see replica.log') if ($events // -1) < 0;
 	return;

@@ -266,7 +266,7 @@ is($sql->value(q{SELECT step FROM leaf WHERE biz_tag = 'shared'}), 7, 'and leave
 like(refusal('SHARED'), qr/^1176/, "a tag is matched exactly, whatever the table's collation");
 
 $sql->run(q{INSERT INTO leaf (biz_tag, max_id, step) VALUES ('broken', 1, 0), ('unsafe', 1, 10)});
-like(refusal('broken'), qr/needs a positive step/, 'a row that makes no sense is refused');
+like(refusal('broken'), qr/step must be greater than zero/, 'a row that makes no sense is refused');
 $sql->run('ALTER TABLE leaf ENGINE = MyISAM');
 like(refusal('unsafe'), qr/^1290: .* must be an InnoDB table/,
 	'so is a table without transactions');

@@ -1,14 +1,15 @@
 /*
  * abi.h
- *		The parts of MySQL 8.4 and 9 that the component uses.
+ *		The parts of MySQL 8.0.33 to 9.7 that the component uses.
  *
  * MySQL's packages ship no headers for components, and its plugin headers are
- * C++.  A service never changes once released; a struct here ends at the last
- * member that is needed.  As everywhere in MySQL, a result of 0 is success.
+ * C++.  A struct here ends at the last member that is needed.
+ *  As everywhere in MySQL, a result of 0 is success.
  */
 #ifndef IDGEN_MYSQL_ABI_H
 #define IDGEN_MYSQL_ABI_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -69,6 +70,13 @@ typedef struct Services
 {
 	const struct
 	{
+		int (*acquire)(const char *name, const void **service);
+		AnyFunction acquire_related;
+		int (*release)(const void *service);
+	} * registry;
+
+	const struct
+	{
 		int (*add)(const char *name, int result, AnyFunction run, AnyFunction init,
 				   AnyFunction deinit);
 		int (*remove)(const char *name, int *was_present);
@@ -86,6 +94,7 @@ typedef struct Services
 	{
 		int (*add)(const char *component, const char *name, int flags, const char *comment,
 				   CheckVariable check, UpdateVariable update, void *limits, void *target);
+		int (*get)(const char *component, const char *name, char **text, size_t *size);
 	} * component_sys_variable_register;
 
 	const struct
@@ -109,9 +118,37 @@ typedef struct Services
 
 	const struct
 	{
-		int (*emit)(const char *component, const char *file, unsigned long line, int severity,
-					int code, ...);
-	} * mysql_simple_error_log;
+		int (*get)(Thd **thd);
+	} * mysql_current_thread_reader;
+
+	const struct
+	{
+		int (*get)(Thd *thd, const char *name, void *value);
+	} * mysql_thd_attributes;
+
+	const struct
+	{
+		int (*get)(Thd *thd, void **context);
+	} * mysql_thd_security_context;
+
+	const struct
+	{
+		int (*look_up)(void *context, const char *user, const char *host, const char *address,
+					   const char *database);
+	} * mysql_account_database_security_context_lookup;
+
+	/* The message is the server's own for that number. */
+	const struct
+	{
+		void (*emit)(int code, int flags, va_list arguments);
+	} * mysql_runtime_error;
+
+	/* Laid out as in 8.0.  Later releases insert a member, but they have the simple log. */
+	const struct
+	{
+		AnyFunction lines_and_items[27];
+		int (*message)(int log, ...);
+	} * log_builtins;
 
 	const struct
 	{
@@ -125,6 +162,20 @@ typedef struct Services
 		Session *(*open)(void (*on_error)(void *context, unsigned code, const char *message),
 						 void *context);
 	} * mysql_admin_session;
+
+	/* NULL on 8.0. */
+	const struct
+	{
+		int (*emit)(const char *component, const char *file, unsigned long line, int severity,
+					int code, ...);
+	} * mysql_simple_error_log;
+
+	/* NULL before 9.0. */
+	const struct
+	{
+		int (*get)(Thd *thd, const char *scope, const char *component, const char *name,
+				   char **text, size_t *size);
+	} * mysql_system_variable_reader;
 } Services;
 
 /* A copy, since UNINSTALL clears the original while a worker may still be finishing. */
@@ -166,33 +217,34 @@ typedef struct Callbacks
 } Callbacks;
 
 /*
- * What the server exports to plugins.  No service can raise an error by number,
- * or tell the binary log's format; and the command services leak a session,
- * which a shutdown waits for without end, when they cannot find their account.
+ * What the server exports, but offers no component.  No service can raise an
+ * error with a number and a text of our own, or tell how a statement is logged.
+ * The command services leak a session when they cannot find their account, and
+ * a shutdown then waits for that session for ever.
+ *
+ * These may be used only if idgen_server_problem is NULL.
  */
-extern Thd *thd_get_current_thd(void) __asm__("_Z19thd_get_current_thdv");
-extern int thd_killed(const Thd *thd);
-extern bool opt_bin_log;
-extern void *intern_find_sys_var(const char *name,
-								 size_t length) __asm__("_Z19intern_find_sys_varPKcm");
-extern const void *sys_var_value(void *variable, Thd *thd, int scope, StringView key) __asm__(
-	"_ZN7sys_var9value_ptrEP3THD13enum_var_typeSt17basic_string_viewIcSt11char_traitsIcEE");
-extern int thd_binlog_format(const Thd *thd) __asm__("_Z17thd_binlog_formatPK3THD");
-extern void my_printf_error(unsigned code, const char *format, int flags,
-							...) __asm__("_Z15my_printf_errorjPKciz");
-extern Thd *
-srv_session_info_get_thd(Session *session) __asm__("_Z24srv_session_info_get_thdP11Srv_session");
-extern int srv_session_close(Session *session) __asm__("_Z17srv_session_closeP11Srv_session");
-extern char thd_get_security_context(Thd *thd, void **context) __asm__(
-	"_Z24thd_get_security_contextP3THDPP16Security_context");
-extern char security_context_lookup(
-	void *context, const char *user, const char *host, const char *address,
-	const char *database) __asm__("_Z23security_context_lookupP16Security_contextPKcS2_S2_S2_");
-extern int command_service_run_command(
-	Session *session, int kind, const Command *command, const void *charset,
-	const Callbacks *callbacks, int representation,
-	void *
-		context) __asm__("_Z27command_service_run_commandP11Srv_session19enum_server_commandPK8COM_DATA"
-						 "PK12CHARSET_INFOPK22st_command_service_cbs17cs_text_or_binaryPv");
+typedef struct Private
+{
+	const char *version;
+	void (*print_error)(unsigned code, const char *format, int flags, ...);
+	int (*binlog_format)(const Thd *thd);
+	Thd *(*thd_of_session)(Session *session);
+	int (*close_session)(Session *session);
+	int (*run_command)(Session *session, int kind, const Command *command, const void *charset,
+					   const Callbacks *callbacks, int representation, void *context);
+
+	/* For 8.0, whose mysql_thd_attributes has no thd_status. */
+	int (*killed)(const Thd *thd);
+
+	/* For releases without mysql_system_variable_reader. */
+	void *(*find_variable)(const char *name, size_t length);
+	const void *(*variable_value)(void *variable, Thd *thd, int scope, StringView key);
+} Private;
+
+extern Private idgen_private;
+
+/* Fills in idgen_services, and idgen_private or else the problem. */
+extern void idgen_component_look_up(const Services *required);
 
 #endif

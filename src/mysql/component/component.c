@@ -124,14 +124,25 @@ update_number(Thd *thd, Variable *variable, void *target, const void *saved)
 }
 
 static int
-check_text(Thd *thd, Variable *variable, void *saved, Value *value)
+check_text(bool (*check)(const char *, IdgenError *), void *saved, Value *value)
 {
 	int length = 0;
 	const char *text = value->text(value, NULL, &length); /* kept for the statement */
+	IdgenError error;
 
 	*(const char **) saved = text;
-	return !idgen_settings_check(variable->name, text);
+	if (check(text, &error))
+		return 0;
+	idgen_server_raise(&error);
+	return 1;
 }
+
+#define DEFINE_CHECK(name, ...)                                                                    \
+	static int check_##name(Thd *thd, Variable *variable, void *saved, Value *value)               \
+	{                                                                                              \
+		return check_text(idgen_settings_check_##name, saved, value);                              \
+	}
+IDGEN_TEXT_SETTINGS(DEFINE_CHECK)
 
 /* The server has made a copy, and frees the old one. */
 static void
@@ -150,30 +161,41 @@ add_number(const char *name, long long *target, const long long limits[3], const
 														 NULL, update_number, copy, target) == 0;
 }
 
+/* Without a check, the setting is read-only. */
 static bool
-add_text(const char *name, char **target, const char *initial, bool read_only, const char *comment)
+add_text(const char *name, char **target, CheckVariable check, const char *initial,
+		 const char *comment)
 {
-	int flags = VARIABLE_STRING | VARIABLE_ALLOCATED | (read_only ? VARIABLE_READ_ONLY : 0);
+	int flags = VARIABLE_STRING | VARIABLE_ALLOCATED | (check == NULL ? VARIABLE_READ_ONLY : 0);
 
-	return services.component_sys_variable_register->add(NAME, name, flags, comment, check_text,
+	return services.component_sys_variable_register->add(NAME, name, flags, comment, check,
 														 update_text, &initial, target) == 0;
 }
 
 #define ADD_NUMBER(name, initial, min, max, comment)                                               \
 	&&add_number(#name, &idgen_variables.name, (const long long[]){initial, min, max}, comment)
-#define ADD_TEXT(name, ...) &&add_text(#name, &idgen_variables.name, __VA_ARGS__)
+#define ADD_TEXT(name, ...) &&add_text(#name, &idgen_variables.name, check_##name, __VA_ARGS__)
+#define ADD_FIXED(name, ...) &&add_text(#name, &idgen_variables.name, NULL, __VA_ARGS__)
 
 static bool
 add_settings(void)
 {
 	idgen_variables = (IdgenVariables){0};
-	return true IDGEN_NUMBER_SETTINGS(ADD_NUMBER) IDGEN_TEXT_SETTINGS(ADD_TEXT);
+	return true IDGEN_NUMBER_SETTINGS(ADD_NUMBER) IDGEN_TEXT_SETTINGS(ADD_TEXT)
+		IDGEN_FIXED_SETTINGS(ADD_FIXED);
 }
 
-#define REMOVE_SETTING(name, ...) services.component_sys_variable_unregister->remove(NAME, #name);
+#define LIST_NAME(name, ...) #name,
 
-static void remove_settings(void){IDGEN_NUMBER_SETTINGS(REMOVE_SETTING)
-									  IDGEN_TEXT_SETTINGS(REMOVE_SETTING)}
+static void
+remove_settings(void)
+{
+	static const char *const names[] = {IDGEN_NUMBER_SETTINGS(LIST_NAME) IDGEN_TEXT_SETTINGS(
+		LIST_NAME) IDGEN_FIXED_SETTINGS(LIST_NAME)};
+
+	for (size_t i = 0; i < LENGTH(names); i++)
+		services.component_sys_variable_unregister->remove(NAME, names[i]);
+}
 
 #define DEFINE_STATUS(name)                                                                        \
 	static int show_##name(Thd *thd, StatusVariable *variable, char *buffer)                       \
@@ -187,8 +209,20 @@ static void remove_settings(void){IDGEN_NUMBER_SETTINGS(REMOVE_SETTING)
 IDGEN_STATUS_VARIABLES(DEFINE_STATUS)
 
 #define LIST_STATUS(name) {NAME "." #name, (void *) show_##name, SHOW_FUNC, SHOW_SCOPE_GLOBAL},
-	static StatusVariable status_variables[] = {
-		IDGEN_STATUS_VARIABLES(LIST_STATUS){NULL, NULL, 0, 0}};
+static StatusVariable status_variables[] = {IDGEN_STATUS_VARIABLES(LIST_STATUS){NULL, NULL, 0, 0}};
+
+/* On a release that idgen does not know, the functions are registered only to say so. */
+static void
+start_engine(void)
+{
+	if (idgen_server_problem() != NULL)
+	{
+		idgen_warn("%s", idgen_server_problem()->message);
+		return;
+	}
+	idgen_store(&started, true);
+	idgen_engine_start();
+}
 
 static int
 stop(void)
@@ -199,8 +233,7 @@ stop(void)
 	if (!remove_functions())
 	{
 		idgen_warn("could not uninstall while a statement is using a function; try again");
-		idgen_store(&started, true);
-		idgen_engine_start();
+		start_engine();
 		add_functions();
 		return 1;
 	}
@@ -212,11 +245,10 @@ stop(void)
 static int
 start(void)
 {
-	idgen_services = services;
+	idgen_component_look_up(&services);
 	if (add_settings())
 	{
-		idgen_store(&started, true);
-		idgen_engine_start();
+		start_engine();
 		if (services.status_variable_registration->add(status_variables) == 0 && add_functions())
 			return 0;
 	}
@@ -229,19 +261,25 @@ start(void)
 #name, &services.name                                                                      \
 	}
 
-extern const Component *list_components(void) IDGEN_EXPORT_AS("list_components");
+extern const Component *list_components(void) __attribute__((visibility("default")));
 
 const Component *
 list_components(void)
 {
 	static const Pair none[] = {{NULL, NULL}};
-	static const Pair required[] = {REQUIRE(udf_registration),
+	static const Pair required[] = {REQUIRE(registry),
+									REQUIRE(udf_registration),
 									REQUIRE(mysql_udf_metadata),
 									REQUIRE(component_sys_variable_register),
 									REQUIRE(component_sys_variable_unregister),
 									REQUIRE(status_variable_registration),
 									REQUIRE(mysql_thd_store),
-									REQUIRE(mysql_simple_error_log),
+									REQUIRE(mysql_current_thread_reader),
+									REQUIRE(mysql_thd_attributes),
+									REQUIRE(mysql_thd_security_context),
+									REQUIRE(mysql_account_database_security_context_lookup),
+									REQUIRE(mysql_runtime_error),
+									REQUIRE(log_builtins),
 									REQUIRE(mysql_command_thread),
 									REQUIRE(mysql_admin_session),
 									{NULL, NULL}};

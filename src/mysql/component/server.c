@@ -12,40 +12,107 @@
 #include "mysql/component/abi.h"
 
 #define SEVERITY_WARNING 2
+#define ER_UDF_ERROR 3200
 #define ER_LOG_PRINTF_MSG 11071
+#define STATUS_SESSION_OK 1
+
+#define LOG_TYPE_ERROR 1
+#define LOG_ITEM_PRIORITY (1 << 16)
+#define LOG_ITEM_LOOKUP (1 << 20)
 
 /* A locked account that the install script creates. */
 #define WORKER_USER "idgen.worker"
 #define WORKER_HOST "localhost"
 
-Services idgen_services;
-
 static void *slot;
+
+static Thd *
+current_thd(void)
+{
+	Thd *thd = NULL;
+
+	idgen_services.mysql_current_thread_reader->get(&thd);
+	return thd;
+}
+
+static void
+raise_by_service(int code, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, code);
+	idgen_services.mysql_runtime_error->emit(code, 0, arguments);
+	va_end(arguments);
+}
 
 void
 idgen_server_raise(const IdgenError *error)
 {
-	my_printf_error(error->code, "idgen: %s", 0, error->message);
+	if (idgen_server_problem() != NULL)
+		raise_by_service(ER_UDF_ERROR, "idgen", error->message);
+	else
+		idgen_private.print_error(error->code, "idgen: %s", 0, error->message);
+}
+
+static bool
+is_killed(Thd *thd)
+{
+	uint16_t status = 0;
+
+	if (idgen_services.mysql_thd_attributes->get(thd, "thd_status", &status) == 0 && status != 0)
+		return status != STATUS_SESSION_OK;
+	return idgen_private.killed(thd) != 0;
 }
 
 bool
 idgen_server_is_killed(void)
 {
-	return thd_killed(thd_get_current_thd()) != 0;
+	return is_killed(current_thd());
 }
 
 IdgenBinlogFormat
 idgen_server_binlog_format(void)
 {
-	return (IdgenBinlogFormat) thd_binlog_format(thd_get_current_thd());
+	return (IdgenBinlogFormat) idgen_private.binlog_format(current_thd());
+}
+
+static bool log_bin;
+
+/* A setting that cannot be read counts as on, which refuses the draw. */
+static void
+read_log_bin(void)
+{
+	char buffer[16] = "";
+	char *text = buffer;
+	size_t size = sizeof(buffer) - 1;
+
+	idgen_services.component_sys_variable_register->get("mysql_server", "log_bin", &text, &size);
+	log_bin = strcmp(text, "OFF") != 0;
+}
+
+static bool
+read_sql_log_bin(void)
+{
+	char buffer[16] = "";
+	char *text = buffer;
+	size_t size = sizeof(buffer) - 1;
+
+	if (idgen_services.mysql_system_variable_reader == NULL)
+		return *(const bool *) idgen_private.variable_value(
+			idgen_private.find_variable("sql_log_bin", strlen("sql_log_bin")), current_thd(),
+			SCOPE_SESSION, (StringView){0});
+	idgen_services.mysql_system_variable_reader->get(current_thd(), "SESSION", "mysql_server",
+													 "sql_log_bin", &text, &size);
+	return strcmp(text, "OFF") != 0;
 }
 
 bool
 idgen_server_wants_binlog(void)
 {
-	return opt_bin_log &&
-		   *(const bool *) sys_var_value(intern_find_sys_var("sql_log_bin", strlen("sql_log_bin")),
-										 thd_get_current_thd(), SCOPE_SESSION, (StringView){0});
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_log_bin);
+	return log_bin && read_sql_log_bin();
 }
 
 /* No ALTER TABLE can call a loadable function here. */
@@ -92,8 +159,13 @@ idgen_server_warn(const char *message)
 	char line[3 * IDGEN_MESSAGE_SIZE];
 
 	snprintf(line, sizeof(line), "idgen: %s", message);
-	idgen_services.mysql_simple_error_log->emit("idgen", __FILE__, __LINE__, SEVERITY_WARNING,
-												ER_LOG_PRINTF_MSG, line);
+	if (idgen_services.mysql_simple_error_log == NULL)
+		idgen_services.log_builtins->message(LOG_TYPE_ERROR, LOG_ITEM_PRIORITY,
+											 (long long) SEVERITY_WARNING, LOG_ITEM_LOOKUP,
+											 (long long) ER_LOG_PRINTF_MSG, line);
+	else
+		idgen_services.mysql_simple_error_log->emit("idgen", __FILE__, __LINE__, SEVERITY_WARNING,
+													ER_LOG_PRINTF_MSG, line);
 }
 
 static void
@@ -114,10 +186,12 @@ idgen_server_open(IdgenError *error)
 	session = idgen_services.mysql_admin_session->open(on_open_error, error);
 	if (session != NULL)
 	{
-		if (thd_get_security_context(srv_session_info_get_thd(session), &security) == 0 &&
-			security_context_lookup(security, WORKER_USER, WORKER_HOST, NULL, NULL) == 0)
+		if (idgen_services.mysql_thd_security_context->get(idgen_private.thd_of_session(session),
+														   &security) == 0 &&
+			idgen_services.mysql_account_database_security_context_lookup->look_up(
+				security, WORKER_USER, WORKER_HOST, NULL, NULL) == 0)
 			return (IdgenSql *) session;
-		srv_session_close(session);
+		idgen_private.close_session(session);
 		on_open_error(error, 0,
 					  "account '" WORKER_USER "'@'" WORKER_HOST "' does not exist;"
 					  " run " IDGEN_INSTALL_SCRIPT);
@@ -129,7 +203,7 @@ idgen_server_open(IdgenError *error)
 void
 idgen_server_close(IdgenSql *sql)
 {
-	srv_session_close((Session *) sql);
+	idgen_private.close_session((Session *) sql);
 	idgen_services.mysql_command_thread->end();
 }
 
@@ -172,7 +246,7 @@ idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply)
 	Session *session = (Session *) sql;
 	Command command = {.text = text, .length = (unsigned) strlen(text)};
 
-	return command_service_run_command(session, COM_QUERY, &command, NULL, &callbacks, AS_TEXT,
-									   reply) == 0 &&
-		   reply->code == 0 && thd_killed(srv_session_info_get_thd(session)) == 0;
+	return idgen_private.run_command(session, COM_QUERY, &command, NULL, &callbacks, AS_TEXT,
+									 reply) == 0 &&
+		   reply->code == 0 && !is_killed(idgen_private.thd_of_session(session));
 }

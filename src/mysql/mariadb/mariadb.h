@@ -1,6 +1,10 @@
 /*
  * mariadb.h
- *		MariaDB's plugin headers, and what the server exports but they leave out.
+ *		MariaDB's plugin headers, and what idgen looks up in the running server.
+ *
+ * The library is linked to no symbol of the server.  If one were missing, the
+ * functions would not load, and MariaDB cannot even read a table whose DEFAULT
+ * calls a missing function.
  */
 #ifndef IDGEN_MYSQL_MARIADB_H
 #define IDGEN_MYSQL_MARIADB_H
@@ -14,34 +18,58 @@
 
 #include <stdbool.h>
 
-/*
- * UNINSTALL overwrites a plugin's pointers to services, and its functions can
- * still be called after that.  So they call the server directly, and workers
- * use a copy of the one pointer that they need.
- */
-#undef my_printf_error
-#undef thd_kill_level
-extern void my_printf_error(unsigned code, const char *format, unsigned long flags, ...);
-extern enum thd_kill_levels thd_kill_level(const MYSQL_THD thd);
-extern struct sql_service_st *idgen_sql_service;
+/* The statements that alter a table: ALTER TABLE, CREATE INDEX, DROP INDEX and OPTIMIZE. */
+#define IDGEN_ALTERING_COMMANDS 4
 
-extern bool abort_loop;              /* the server is shutting down */
-extern MYSQL_THD _current_thd(void); /* NOLINT(bugprone-reserved-identifier): the server's name */
-extern int thd_binlog_format(const MYSQL_THD thd);
-extern bool opt_bin_log;
-extern void *find_sys_var(MYSQL_THD thd, const char *name, size_t length,
-						  bool raise) __asm__("_Z12find_sys_varP3THDPKcmb");
-extern const void *sys_var_value(
-	void *variable, MYSQL_THD thd, enum enum_var_type scope,
-	const MYSQL_CONST_LEX_STRING
-		*key) __asm__("_ZNK7sys_var9value_ptrEP3THD13enum_var_typePK25st_mysql_const_lex_string");
-extern PSI_stage_info stage_after_create;
-extern void set_thd_stage_info(MYSQL_THD thd, const PSI_stage_info *next, PSI_stage_info *current,
-							   const char *function, const char *file, unsigned line);
-extern char side_effect_builder __asm__("_ZN29Create_func_release_all_locks11s_singletonE");
-extern void *build_side_effect(void *builder, MYSQL_THD thd) __asm__(
-	"_ZN29Create_func_release_all_locks14create_builderEP3THD");
-extern MYSQL_THD create_thd(void) __asm__("_Z10create_thdv");
-extern void destroy_thd(MYSQL_THD thd) __asm__("_Z11destroy_thdP3THD");
+/*
+ * Except for print_error, these may be used only if idgen_server_problem is NULL.
+ *
+ * The first group is in the plugin headers.  UNINSTALL overwrites a plugin's
+ * pointers to services, and its functions can still be called after that, so
+ * they call the server directly.
+ */
+typedef struct IdgenMariadb
+{
+	void (*print_error)(unsigned code, const char *format, unsigned long flags, ...);
+	enum thd_kill_levels (*kill_level)(const MYSQL_THD thd);
+	int (*command)(const MYSQL_THD thd);
+	void *(*allocate)(PSI_memory_key key, size_t size, myf flags);
+	char *(*duplicate)(PSI_memory_key key, const char *text, myf flags);
+	void (*release)(void *memory);
+	my_bool (*begin_thread)(void);
+	void (*end_thread)(void);
+
+	/* The server exports the rest, but promises nothing about them. */
+	char *(*write_version)(char *text, size_t size); /* the true one, in spite of --version */
+	MYSQL_THD (*current_thd)(void);
+	long long (*query_id)(const void *thd);
+	MYSQL_THD (*create_thd)(void);
+	void (*destroy_thd)(MYSQL_THD thd);
+	const volatile bool *is_shutting_down;
+	const bool *log_bin;
+	int (*binlog_format)(const MYSQL_THD thd);
+	void *(*find_variable)(const char *name, size_t length);
+	const void *(*variable_value)(void *variable, MYSQL_THD thd, enum enum_var_type scope,
+								  const MYSQL_CONST_LEX_STRING *key);
+	const struct st_mysql_show_var *command_counters;
+	const PSI_stage_info *stage_after_create;
+	void (*set_stage)(MYSQL_THD thd, const PSI_stage_info *next, PSI_stage_info *current,
+					  const char *function, const char *file, unsigned line);
+	void *side_effect_builder;
+	void *(*build_side_effect)(void *builder, MYSQL_THD thd);
+
+	/* Worked out from those. */
+	unsigned version; /* 10.11.19 is 101119 */
+	int altering_commands[IDGEN_ALTERING_COMMANDS];
+
+	/* Set when the plugin starts. */
+	void *sql_log_bin;
+	const struct sql_service_st *sql;
+} IdgenMariadb;
+
+extern IdgenMariadb idgen_mariadb;
+
+/* Fills in idgen_mariadb, or else the problem, when the library is loaded. */
+extern void idgen_mariadb_look_up(void);
 
 #endif

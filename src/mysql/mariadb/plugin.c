@@ -24,8 +24,9 @@ _Static_assert(offsetof(UDF_INIT, ptr) == offsetof(IdgenUdf, call) &&
 static bool
 init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
 {
-	if (function->flavour == IDGEN_VOLATILE)
-		build_side_effect(&side_effect_builder, _current_thd());
+	if (function->flavour == IDGEN_VOLATILE && idgen_server_problem() == NULL)
+		idgen_mariadb.build_side_effect(idgen_mariadb.side_effect_builder,
+										idgen_mariadb.current_thd());
 	return idgen_function_init(function, udf, args, message);
 }
 
@@ -57,14 +58,17 @@ update_number(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, co
 }
 
 static int
-check_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *saved,
-		   struct st_mysql_value *value)
+check_text(bool (*check)(const char *, IdgenError *), void *saved, struct st_mysql_value *value)
 {
 	int length = 0;
 	const char *text = value->val_str(value, NULL, &length); /* kept for the statement */
+	IdgenError error;
 
 	*(const char **) saved = text;
-	return !idgen_settings_check(variable->name, text);
+	if (check(text, &error))
+		return 0;
+	idgen_server_raise(&error);
+	return 1;
 }
 
 static void
@@ -72,8 +76,9 @@ update_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, cons
 {
 	char *old = *(char **) target;
 
-	*(char **) target = my_strdup(PSI_NOT_INSTRUMENTED, *(const char *const *) saved, 0);
-	my_free(old);
+	*(char **) target =
+		idgen_mariadb.duplicate(PSI_NOT_INSTRUMENTED, *(const char *const *) saved, 0);
+	idgen_mariadb.release(old);
 	idgen_settings_publish();
 }
 
@@ -89,30 +94,39 @@ update_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, cons
 		OPTION_ONLY, #name, comment, NULL, NULL, &option_##name, NULL};                            \
 	static MYSQL_SYSVAR_LONGLONG(name, idgen_variables.name, PLUGIN_VAR_NOCMDOPT, comment, NULL,   \
 								 update_number, initial, min, max, 0);
-#define DEFINE_TEXT(name, initial, read_only, comment)                                             \
-	static MYSQL_SYSVAR_STR(name, idgen_variables.name,                                            \
-							PLUGIN_VAR_MEMALLOC | ((read_only) ? PLUGIN_VAR_READONLY : 0),         \
-							comment, check_text, update_text, initial);
+#define DEFINE_TEXT(name, initial, comment)                                                        \
+	static int check_##name(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *saved,         \
+							struct st_mysql_value *value)                                          \
+	{                                                                                              \
+		return check_text(idgen_settings_check_##name, saved, value);                              \
+	}                                                                                              \
+	static MYSQL_SYSVAR_STR(name, idgen_variables.name, PLUGIN_VAR_MEMALLOC, comment,              \
+							check_##name, update_text, initial);
+#define DEFINE_FIXED(name, initial, comment)                                                       \
+	static MYSQL_SYSVAR_STR(name, idgen_variables.name, PLUGIN_VAR_MEMALLOC | PLUGIN_VAR_READONLY, \
+							comment, NULL, NULL, initial);
 IDGEN_NUMBER_SETTINGS(DEFINE_NUMBER)
 IDGEN_TEXT_SETTINGS(DEFINE_TEXT)
+IDGEN_FIXED_SETTINGS(DEFINE_FIXED)
 
-/* Nobody can see this one.  It makes the server free the block with the connection. */
+/* A hidden variable holds each connection's memory, so that the server frees it at the end. */
 static MYSQL_THDVAR_STR(session, PLUGIN_VAR_MEMALLOC | PLUGIN_VAR_NOSYSVAR | PLUGIN_VAR_NOCMDOPT,
 						"", NULL, NULL, NULL);
 
 #define LIST_SETTING(name, ...) MYSQL_SYSVAR(name),
 #define LIST_NUMBER(name, ...) MYSQL_SYSVAR(name), MYSQL_SYSVAR(option_##name),
 static struct st_mysql_sys_var *settings[] = {
-	IDGEN_NUMBER_SETTINGS(LIST_NUMBER) IDGEN_TEXT_SETTINGS(LIST_SETTING) MYSQL_SYSVAR(session),
+	IDGEN_NUMBER_SETTINGS(LIST_NUMBER) IDGEN_TEXT_SETTINGS(LIST_SETTING)
+		IDGEN_FIXED_SETTINGS(LIST_SETTING) MYSQL_SYSVAR(session),
 	NULL};
 
 void *
 idgen_server_session_memory(size_t size)
 {
-	char **memory = &THDVAR(_current_thd(), session);
+	char **memory = &THDVAR(idgen_mariadb.current_thd(), session);
 
 	if (*memory == NULL)
-		*memory = my_malloc(PSI_NOT_INSTRUMENTED, size, MY_ZEROFILL);
+		*memory = idgen_mariadb.allocate(PSI_NOT_INSTRUMENTED, size, MY_ZEROFILL);
 	return *memory;
 }
 
@@ -158,10 +172,16 @@ start(void *plugin)
 {
 	bool valid = true;
 
+	if (idgen_server_problem() != NULL)
+	{
+		idgen_warn("%s", idgen_server_problem()->message);
+		return 1;
+	}
 	IDGEN_NUMBER_SETTINGS(READ_OPTION)
 	if (!valid)
 		return 1;
-	idgen_sql_service = sql_service;
+	idgen_mariadb.sql = sql_service;
+	idgen_mariadb.sql_log_bin = idgen_mariadb.find_variable("sql_log_bin", strlen("sql_log_bin"));
 	idgen_engine_start();
 	return 0;
 }
@@ -175,6 +195,19 @@ stop(void *plugin)
 
 static struct st_mysql_daemon daemon_info = {MYSQL_DAEMON_INTERFACE_VERSION};
 
+/*
+ * The server starts a daemon plugin only if it names the server's very release.
+ * idgen runs on any minor release of the series that it was built for, and has
+ * checked that, so a security update must not stop the IDs until it is rebuilt.
+ */
+__attribute__((constructor)) static void
+load(void)
+{
+	idgen_mariadb_look_up();
+	if (idgen_server_problem() == NULL)
+		daemon_info.interface_version = (int) idgen_mariadb.version << 8;
+}
+
 /* By default the server loads no plugin that is less mature than "gamma". */
 #pragma GCC visibility push(default)
 maria_declare_plugin(idgen){.type = MYSQL_DAEMON_PLUGIN,
@@ -185,7 +218,7 @@ maria_declare_plugin(idgen){.type = MYSQL_DAEMON_PLUGIN,
 							.license = PLUGIN_LICENSE_BSD,
 							.init = start,
 							.deinit = stop,
-							.version = 0x0001,
+							.version = 0x0002,
 							.status_vars = status_variables,
 							.system_vars = settings,
 							.version_info = IDGEN_VERSION,

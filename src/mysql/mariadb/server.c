@@ -6,86 +6,87 @@
 
 #include "mysql/server.h"
 
-/* The statements that alter a table. */
-#define SQLCOM_CREATE_INDEX 2
-#define SQLCOM_ALTER_TABLE 3
-#define SQLCOM_DROP_INDEX 10
-#define SQLCOM_OPTIMIZE 45
-
 struct IdgenSql
 {
 	MYSQL_THD thd;
 	MYSQL *client;
 };
 
-struct sql_service_st *idgen_sql_service;
-
 void
 idgen_server_raise(const IdgenError *error)
 {
-	my_printf_error(error->code, "idgen: %s", 0, error->message);
+	if (idgen_mariadb.print_error != NULL)
+		idgen_mariadb.print_error(error->code, "idgen: %s", 0, error->message);
 }
 
 bool
 idgen_server_is_killed(void)
 {
-	return thd_kill_level(_current_thd()) != THD_IS_NOT_KILLED;
+	return idgen_mariadb.kill_level(idgen_mariadb.current_thd()) != THD_IS_NOT_KILLED;
 }
 
 IdgenBinlogFormat
 idgen_server_binlog_format(void)
 {
-	return (IdgenBinlogFormat) thd_binlog_format(_current_thd());
+	return (IdgenBinlogFormat) idgen_mariadb.binlog_format(idgen_mariadb.current_thd());
 }
 
 bool
 idgen_server_wants_binlog(void)
 {
-	MYSQL_THD thd = _current_thd();
+	return *idgen_mariadb.log_bin && *(const char *) idgen_mariadb.variable_value(
+										 idgen_mariadb.sql_log_bin, idgen_mariadb.current_thd(),
+										 SHOW_OPT_SESSION, &(MYSQL_CONST_LEX_STRING){0});
+}
 
-	return opt_bin_log && *(const char *) sys_var_value(
-							  find_sys_var(thd, "sql_log_bin", strlen("sql_log_bin"), false), thd,
-							  SHOW_OPT_SESSION, &(MYSQL_CONST_LEX_STRING){0});
+static bool
+is_altering_command(int command)
+{
+	for (int i = 0; i < IDGEN_ALTERING_COMMANDS; i++)
+		if (command == idgen_mariadb.altering_commands[i])
+			return true;
+	return false;
 }
 
 IdgenAltering
 idgen_server_altering(void)
 {
-	MYSQL_THD thd = _current_thd();
-	int command = thd_sql_command(thd);
+	MYSQL_THD thd = idgen_mariadb_current_thd();
 	PSI_stage_info stage;
 
-	if (command != SQLCOM_ALTER_TABLE && command != SQLCOM_CREATE_INDEX &&
-		command != SQLCOM_DROP_INDEX && command != SQLCOM_OPTIMIZE)
+	if (thd == NULL || !is_altering_command(idgen_mariadb.command(thd)))
 		return IDGEN_NOT_ALTERING;
-	set_thd_stage_info(thd, NULL, &stage, __func__, __FILE__, __LINE__);
-	return stage.m_name == stage_after_create.m_name ? IDGEN_TRYING_DEFAULT : IDGEN_FILLING_COLUMN;
+	idgen_mariadb.set_stage(thd, NULL, &stage, __func__, __FILE__, __LINE__);
+	return stage.m_name == idgen_mariadb.stage_after_create->m_name ? IDGEN_TRYING_DEFAULT
+																	: IDGEN_FILLING_COLUMN;
 }
 
 void
 idgen_server_warn(const char *message)
 {
-	my_printf_error(IDGEN_ER_FAILED, "idgen: %s", ME_ERROR_LOG_ONLY | ME_WARNING, message);
+	if (idgen_mariadb.print_error != NULL)
+		idgen_mariadb.print_error(IDGEN_ER_FAILED, "idgen: %s", ME_ERROR_LOG_ONLY | ME_WARNING,
+								  message);
 }
 
 /*
- * Left to itself, the SQL service makes a session that a shutdown does not wait
- * for, and closes the binary log under it.  It uses this one instead.
+ * We create the worker's THD ourselves.  A shutdown does not wait for the one
+ * that the SQL service would create, and closes the binary log while it runs.
  *
- * This one is also a system thread, whose COMMIT waits for InnoDB's log.  In any
+ * Ours is also a system thread, whose COMMIT waits for InnoDB's log.  In any
  * other, a COMMIT through the SQL service can return before the log is synced.
  */
 IdgenSql *
 idgen_server_open(IdgenError *error)
 {
-	IdgenSql *sql = abort_loop ? NULL : calloc(1, sizeof(IdgenSql));
+	IdgenSql *sql = *idgen_mariadb.is_shutting_down ? NULL : calloc(1, sizeof(IdgenSql));
 
-	if (sql != NULL && !my_thread_init())
+	if (sql != NULL && !idgen_mariadb.begin_thread())
 	{
-		sql->thd = create_thd();
-		if (!abort_loop)
-			sql->client = idgen_sql_service->mysql_init_func(NULL);
-		if (sql->client != NULL && idgen_sql_service->mysql_real_connect_local_func(sql->client))
+		sql->thd = idgen_mariadb.create_thd();
+		if (!*idgen_mariadb.is_shutting_down)
+			sql->client = idgen_mariadb.sql->mysql_init_func(NULL);
+		if (sql->client != NULL && idgen_mariadb.sql->mysql_real_connect_local_func(sql->client))
 			return sql;
 	}
 	if (sql != NULL)
@@ -98,17 +99,17 @@ void
 idgen_server_close(IdgenSql *sql)
 {
 	if (sql->client != NULL)
-		idgen_sql_service->mysql_close_func(sql->client);
+		idgen_mariadb.sql->mysql_close_func(sql->client);
 	if (sql->thd != NULL)
-		destroy_thd(sql->thd);
-	my_thread_end();
+		idgen_mariadb.destroy_thd(sql->thd);
+	idgen_mariadb.end_thread();
 	free(sql);
 }
 
 bool
 idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply)
 {
-	const struct sql_service_st *service = idgen_sql_service;
+	const struct sql_service_st *service = idgen_mariadb.sql;
 	MYSQL_RES *result;
 
 	if (service->mysql_real_query_func(sql->client, text, strlen(text)) != 0)
@@ -127,5 +128,5 @@ idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply)
 	}
 
 	/* A COMMIT that is killed while it waits for a replica reports success. */
-	return thd_kill_level(sql->thd) == THD_IS_NOT_KILLED;
+	return idgen_mariadb.kill_level(sql->thd) == THD_IS_NOT_KILLED;
 }

@@ -70,6 +70,13 @@ sub _run
 	return $output;
 }
 
+# Runs any program, and returns its output.
+sub output
+{
+	my ($self, @command) = @_;
+	return _run(\@command);
+}
+
 # Options: options (the server's), settings (idgen's), and either clock (an offset; see Idgen::Clock)
 # or disk (the variables of test/preload/disk.c).
 sub new

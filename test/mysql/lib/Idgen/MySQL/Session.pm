@@ -84,6 +84,13 @@ sub row
 	return @{ $self->run($sql)->{rows}[0] // [] };
 }
 
+# Every row, each as an array.
+sub rows
+{
+	my ($self, $sql) = @_;
+	return @{ $self->run($sql)->{rows} };
+}
+
 sub error
 {
 	my ($self, $sql) = @_;
