@@ -105,13 +105,15 @@ SHOW(layout_ends_at)
 SHOW(ahead_by)
 {
 	const IdgenConfig *config = idgen_config();
-	int64_t now_ms = idgen_system_wall_ms();
+	int64_t now_ms;
 
-	if (config->installed && config->layout_error.code == 0)
-		show_number(
-			text,
-			idgen_max(idgen_snowflake_last_ms(&idgen_snowflakes, &config->rules.layout), now_ms) -
-				now_ms);
+	if (!config->installed || config->layout_error.code != 0)
+		return;
+	now_ms =
+		idgen_clock_read(&idgen_snowflakes.clock, &idgen_host, config->rules.max_clock_jump_ms).ms;
+	show_number(
+		text, idgen_max(idgen_snowflake_last_ms(&idgen_snowflakes, &config->rules.layout), now_ms) -
+				  now_ms);
 }
 
 SHOW(clock_rollbacks)

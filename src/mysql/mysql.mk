@@ -13,18 +13,16 @@ mariadb_flags = -DIDGEN_MARIADB -isystem $(MARIADB_INCLUDE)
 
 # The coordinator's drivers go beside each library, where their client libraries are installed.
 LIBPQ_INCLUDE ?= /usr/include/postgresql
-engine_driver = $(shell $(ENGINE_CC) $(engine_flags) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo idgen_$(2).so)
-ENGINE_DRIVERS := $(call engine_driver,libpq-fe.h,postgresql) $(call engine_driver,hiredis/hiredis.h,redis) \
-	$(call engine_driver,zookeeper/zookeeper.h,zookeeper)
-MARIADB_DRIVERS = $(ENGINE_DRIVERS:%=build/mariadb/%)
-MYSQL_DRIVERS = $(ENGINE_DRIVERS:%=build/mysql/%)
+ENGINE_DRIVERS := $(call available_drivers,$(ENGINE_CC) $(engine_flags))
+MARIADB_DRIVERS = $(ENGINE_DRIVERS:%=build/mariadb/idgen_%.so)
+MYSQL_DRIVERS = $(ENGINE_DRIVERS:%=build/mysql/idgen_%.so)
 
 mariadb: $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) ## build the MariaDB plugin, in build/mariadb
 mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) ## build the MySQL component, in build/mysql
 
 define compile_engine
 @mkdir -p $(@D)
-$(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(1) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c -o $@ $<
+$(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(own_flags) $(1) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c -o $@ $<
 endef
 
 build/mariadb/%.o: %.c idgen.control src/mysql/mysql.mk
@@ -43,18 +41,20 @@ build/mariadb/plugin.o: $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wil
 
 $(MARIADB_LIBRARY): build/mariadb/plugin.o
 $(MYSQL_LIBRARY): $(patsubst %.c,build/mysql/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/component/*.c))
-$(MARIADB_DRIVERS): build/mariadb/idgen_%.so: build/mariadb/src/coordinator/drivers/%.o
-$(MYSQL_DRIVERS): build/mysql/idgen_%.so: build/mysql/src/coordinator/drivers/%.o
+$(MARIADB_LIBRARY): own_libraries = -lmysqlservices -lcrypto -ldl
+$(MYSQL_LIBRARY): own_libraries = -lcrypto -ldl
 
-engine_libraries_idgen_mariadb = -lmysqlservices -lcrypto -ldl
-engine_libraries_component_idgen = -lcrypto -ldl
-engine_libraries_idgen_postgresql = -lpq
-engine_libraries_idgen_redis = -lhiredis
-engine_libraries_idgen_zookeeper = -lzookeeper_mt
+# $(call engine_driver_rules,NAME,BUILD DIRECTORY)
+define engine_driver_rules
+$(2)/idgen_$(1).so: $$(call driver_objects,$(1),$(2))
+$(2)/idgen_$(1).so: own_libraries = $$(driver_libraries_$(1))
+$$(call driver_objects,$(1),$(2)): own_flags = $$(driver_flags_$(1))
+endef
+$(foreach name,$(ENGINE_DRIVERS),$(foreach build,build/mariadb build/mysql,$(eval $(call engine_driver_rules,$(name),$(build)))))
 
 # server.h says why the library is never unloaded.
 $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(MYSQL_LIBRARY) $(MYSQL_DRIVERS):
-	$(ENGINE_CC) $(ENGINE_CFLAGS) -shared -pthread -Wl,-z,nodelete,-z,defs -o $@ $^ $(engine_libraries_$(basename $(@F)))
+	$(ENGINE_CC) $(ENGINE_CFLAGS) -shared -pthread -Wl,-z,nodelete,-z,defs -o $@ $^ $(own_libraries)
 
 $(BUILD)/lint/src/mysql/%: LINT_FLAGS += -D_GNU_SOURCE
 $(BUILD)/lint/src/mysql/mariadb/%: LINT_FLAGS += $(mariadb_flags)
