@@ -145,6 +145,11 @@ sub finish
 	wait_until('the statement ends', sub { $self->is_ready });
 	local $SIG{__WARN__} = sub { push @{ $self->{notices} }, @_ };
 	$self->{pending}->pg_result;
+
+	# Newer releases of DBD::Pg report a cancelled statement as one that returned no rows.
+	my $dbh = $self->{dbh};
+	$dbh->set_err(1, 'ERROR:  ' . $dbh->pg_error_field('message_primary'), '57014')
+	  if $dbh->state eq '57014';
 	return map { $_->[0] } _fetch($self->{pending});
 }
 
