@@ -9,57 +9,8 @@
  */
 #include "core/mark.h"
 
-/*
- * How far a mark is set beyond the next ID when IDs are ahead of the clock.  It
- * is small because each restart adds it to their lead.
- */
-#define MARGIN_MS 100
-
-void
-idgen_mark_init(IdgenMark *mark)
-{
-	idgen_store(&mark->limit, IDGEN_NONE);
-	idgen_store(&mark->layout, 0);
-	idgen_store(&mark->forget, IDGEN_NONE);
-	idgen_receipt_init(&mark->receipt);
-}
-
-/* The tick for a new mark; with a divisor of 2, the one below which a new mark is due. */
-static int64_t
-tick_ahead(const IdgenLayout *layout, int64_t tick, int64_t now_ms, int divisor)
-{
-	return idgen_min(idgen_max(idgen_layout_tick_at(layout, now_ms + IDGEN_MARK_LEAD_MS / divisor),
-							   tick + MARGIN_MS / divisor / layout->tick_ms),
-					 idgen_layout_max_tick(layout));
-}
-
-static int64_t
-end_of_tick(const IdgenSnowflakeRules *rules, int64_t tick)
-{
-	return idgen_layout_compose(&rules->layout, tick, rules->lease.node,
-								idgen_layout_max_sequence(&rules->layout));
-}
-
-IdgenMarkState
-idgen_mark_state(const IdgenMark *mark, const IdgenSnowflakeRules *rules, int64_t tick,
-				 int64_t now_ms)
-{
-	const IdgenLayout *layout = &rules->layout;
-	int64_t limit = idgen_load(&mark->limit);
-
-	/* The node id counts because a standby reads its primary's from the mark. */
-	if (limit == IDGEN_NONE || idgen_load(&mark->layout) != idgen_layout_fingerprint(layout) ||
-		idgen_layout_node_of(layout, limit) != rules->lease.node)
-		return IDGEN_MARK_UNREAD;
-
-	/* As whole IDs too: during a change of layout, the limit may be the other layout's. */
-	if (idgen_layout_tick_of(layout, limit) < tick ||
-		(tick >= 0 && limit < end_of_tick(rules, tick)))
-		return IDGEN_MARK_SHORT;
-	if (idgen_layout_tick_of(layout, limit) < tick_ahead(layout, tick, now_ms, 2))
-		return IDGEN_MARK_DUE;
-	return IDGEN_MARK_AMPLE;
-}
+/* One database's mark may lead the server's last ID by this much, as each is extended in turn. */
+#define MAX_SPREAD_MS 60000
 
 /* Is this another layout's mark, and further in this layout's future than any mark is set? */
 static bool
@@ -72,6 +23,18 @@ layout_is_behind(const IdgenSnowflakeRules *rules, const IdgenStored *stored, in
 		   stored->layout != idgen_layout_fingerprint(layout) &&
 		   idgen_layout_tick_of(layout, stored->limit) >
 			   idgen_min(idgen_layout_tick_at(layout, horizon_ms), idgen_layout_max_tick(layout));
+}
+
+bool
+idgen_mark_is_too_far(const IdgenSnowflake *snowflake, const IdgenLayout *layout, int64_t limit,
+					  int64_t now_ms)
+{
+	int64_t tick = idgen_layout_tick_of(layout, limit);
+	int64_t last = idgen_max(idgen_load(&snowflake->word.last), 0);
+
+	return limit >= 0 && tick > idgen_layout_tick_at(layout, now_ms + MAX_SPREAD_MS) &&
+		   tick > (idgen_layout_tick_at(layout, now_ms) + idgen_layout_max_tick(layout)) / 2 &&
+		   tick > idgen_layout_tick_of(layout, last) + MAX_SPREAD_MS / layout->tick_ms;
 }
 
 static IdgenStatus
@@ -96,7 +59,11 @@ extend_locked(IdgenMark *mark, const IdgenStore *store, IdgenSnowflake *snowflak
 	if (layout_is_behind(rules, &stored, now_ms))
 		return IDGEN_LAYOUT_BEHIND;
 	if (!idgen_receipt_matches(&mark->receipt, &stored))
-		idgen_raise(&snowflake->word.last, stored.limit);
+	{
+		if (store->users_can_set && idgen_mark_is_too_far(snowflake, layout, stored.limit, now_ms))
+			return IDGEN_MARK_TOO_FAR;
+		idgen_snowflake_raise(snowflake, stored.limit);
+	}
 
 	status = idgen_snowflake_next_tick(rules, idgen_load(&snowflake->word.last), now_ms, &tick);
 	if (status != IDGEN_OK)
@@ -105,16 +72,16 @@ extend_locked(IdgenMark *mark, const IdgenStore *store, IdgenSnowflake *snowflak
 		return IDGEN_OK;
 
 	/* Never below our own last write: callers may be about to issue up to it. */
-	tick = tick_ahead(layout, tick, now_ms, 1);
-	if (end_of_tick(rules, tick) < stored.limit)
+	tick = idgen_mark_tick_ahead(layout, tick, now_ms, 1);
+	if (idgen_mark_end_of_tick(rules, tick) < stored.limit)
 	{
 		tick = idgen_layout_tick_of(layout, stored.limit);
-		if (end_of_tick(rules, tick) < stored.limit)
+		if (idgen_mark_end_of_tick(rules, tick) < stored.limit)
 			tick++;
 		if (tick > idgen_layout_max_tick(layout))
 			return IDGEN_LAYOUT_ENDED;
 	}
-	stored.limit = end_of_tick(rules, tick);
+	stored.limit = idgen_mark_end_of_tick(rules, tick);
 	stored.layout = idgen_layout_fingerprint(layout);
 
 	idgen_store(&mark->forget, IDGEN_NONE);
@@ -153,5 +120,5 @@ idgen_mark_reset_snowflake(IdgenSnowflake *snowflake, const IdgenSnowflakeRules 
 							 idgen_layout_max_tick(&rules->layout));
 
 	idgen_clock_believe(&snowflake->clock, rules->host);
-	idgen_store(&snowflake->word.last, tick < 0 ? IDGEN_NONE : end_of_tick(rules, tick));
+	idgen_store(&snowflake->word.last, tick < 0 ? IDGEN_NONE : idgen_mark_end_of_tick(rules, tick));
 }

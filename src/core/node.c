@@ -26,6 +26,11 @@ parse_number(const char *name, const char *text, int64_t max, int32_t *number, c
 	{
 		snprintf(problem, IDGEN_LAYOUT_TEXT_SIZE,
 				 "%s must be a whole number from 0 to %" PRId64 ", not \"%.40s\"", name, max, text);
+
+		/* Only ASCII is valid in every encoding, wherever it is cut. */
+		for (char *c = problem; *c != '\0'; c++)
+			if (*c < ' ' || *c > '~')
+				*c = '?';
 		return false;
 	}
 	*number = (int32_t) value;

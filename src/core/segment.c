@@ -17,6 +17,9 @@
 #define SHRINK_ABOVE_US 15000000
 #define BATCH_LIFE_US 10000000
 
+/* The batch after one that was given up for another's write, so that taking turns wastes little. */
+#define STEP_AFTER_WASTE 32
+
 /* A prefetch that does not come is asked for again, after each such part of the batch. */
 #define REMINDERS 16
 
@@ -194,6 +197,11 @@ begin(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules
 		idgen_raise(&segment->reserved, stored->limit);
 	else if (!idgen_receipt_matches(&segment->receipt, stored))
 	{
+		if (idgen_segment_cached(segment) > 0)
+		{
+			idgen_store(&segment->step, idgen_min(rules->step, STEP_AFTER_WASTE));
+			segment->refilled_us = 0;
+		}
 		idgen_segment_discard(segment);
 		idgen_raise(&segment->reserved, stored->limit);
 	}
@@ -243,8 +251,12 @@ next_step(const IdgenSegment *segment, const IdgenTagRules *rules, int64_t now_u
 	int64_t took_us = now_us - segment->refilled_us;
 
 	/* The first two fetches are only a fraction of a batch apart, which says nothing. */
-	if (step == 0 || segment->refilled_us == 0)
+	if (step == 0)
 		return rules->step;
+	if (segment->refilled_us == 0)
+		return (int32_t) idgen_min(step, rules->step);
+	if (step < rules->step)
+		return (int32_t) idgen_min(step * 2, rules->step);
 	if (took_us < GROW_BELOW_US)
 		step *= 2;
 	else if (took_us > SHRINK_ABOVE_US)

@@ -10,8 +10,6 @@
  */
 #include "core/snowflake.h"
 
-#include "core/mark.h"
-
 /*
  * Two tables that draw in turn would each get one parity for ever, so one draw
  * in 16 passes over a value.  At the layout's full rate each one is capacity

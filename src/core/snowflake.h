@@ -16,44 +16,7 @@
 #define IDGEN_SNOWFLAKE_H
 
 #include "core/clock.h"
-#include "core/layout.h"
-#include "core/store.h"
-
-typedef enum IdgenRollbackPolicy
-{
-	IDGEN_ROLLBACK_CONTINUE,
-	IDGEN_ROLLBACK_WAIT,
-	IDGEN_ROLLBACK_ERROR
-} IdgenRollbackPolicy;
-
-/* The right to issue a node's IDs whose whole tick lies in (after_ms, until_ms]. */
-typedef struct IdgenLease
-{
-	int32_t node; /* must fit the layout */
-	int64_t after_ms;
-	int64_t until_ms;
-	int64_t deadline_us; /* on the monotonic clock */
-	int64_t term;        /* rises with each acquisition, for idgen_snowflake_retire */
-} IdgenLease;
-
-/* A node id that is set by hand. */
-static inline IdgenLease
-idgen_lease_forever(int32_t node)
-{
-	return (IdgenLease){node, INT64_MIN, INT64_MAX, INT64_MAX, INT64_MAX};
-}
-
-/* Each caller has its own copy.  Callers that disagree for a while still repeat nothing. */
-typedef struct IdgenSnowflakeRules
-{
-	const IdgenHost *host;
-	IdgenLayout layout;
-	IdgenLease lease;
-	IdgenRollbackPolicy on_rollback;
-	int64_t max_clock_wait_ms;
-	int64_t max_clock_jump_ms;
-	int64_t max_drift_ms;
-} IdgenSnowflakeRules;
+#include "core/mark_state.h"
 
 /* Shared by the whole server. */
 typedef struct IdgenSnowflake
@@ -95,16 +58,13 @@ typedef struct IdgenSnowflakeCall
 	int marks_asked;
 } IdgenSnowflakeCall;
 
-struct IdgenMark;
-
 /* The arguments are idgen_clock_init's. */
 extern void idgen_snowflake_init(IdgenSnowflake *snowflake, int64_t wall_ms, int64_t monotonic_us);
 
 /* Never blocks.  Issues only at or below every one of the marks. */
 extern IdgenStatus idgen_snowflake_draw(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session,
-										const IdgenSnowflakeRules *rules,
-										struct IdgenMark *const *marks, int mark_count,
-										IdgenSnowflakeCall *call);
+										const IdgenSnowflakeRules *rules, IdgenMark *const *marks,
+										int mark_count, IdgenSnowflakeCall *call);
 
 /* The tick that follows `last`, the clock and the start of the lease, unless it has no ID. */
 extern IdgenStatus idgen_snowflake_next_tick(const IdgenSnowflakeRules *rules, int64_t last,

@@ -21,6 +21,7 @@ idgen_status_message(IdgenStatus status)
 		[IDGEN_BAD_SHARDS] = "shard or number of shards is out of range",
 		[IDGEN_RANGE_ENDED] = "the tag has reached the end of its range",
 		[IDGEN_COUNTER_LOST] = "the shared counter is below IDs that were already issued",
+		[IDGEN_MARK_TOO_FAR] = "this database's snowflake mark is too far in the future",
 	};
 
 	return messages[status];

@@ -23,7 +23,8 @@ typedef enum IdgenStatus
 	IDGEN_LAYOUT_BEHIND, /* the layout would give IDs below those issued under another */
 	IDGEN_BAD_SHARDS,
 	IDGEN_RANGE_ENDED,
-	IDGEN_COUNTER_LOST /* a shared counter gave IDs that the tag has had before */
+	IDGEN_COUNTER_LOST, /* a shared counter gave IDs that the tag has had before */
+	IDGEN_MARK_TOO_FAR
 } IdgenStatus;
 
 extern const char *idgen_status_message(IdgenStatus status);

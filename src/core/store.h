@@ -34,6 +34,9 @@ typedef struct IdgenStore
 	bool (*sync)(void *context); /* returns once the write survives power loss and failover */
 	void (*unlock)(void *context);
 
+	/* Marks only: roles that do not run the server can change it. */
+	bool users_can_set;
+
 	/* Tags only: others reserve from this store too, as they do from a Leaf table. */
 	bool has_other_writers;
 

@@ -90,20 +90,40 @@ idgen_call_block_init(void *block, void *init)
 #endif
 
 /*
- * Does the server, as opposed to this process, have synchronous standbys in its
- * settings?  Call with SyncRepLock held.  The flags arrived in minor releases.
+ * WalSndCtl has one byte that tells whether the server, as opposed to this
+ * process, has synchronous standbys in its settings.  It was a bool, and became
+ * flags in a minor release.  The headers decide only its name: its meaning
+ * depends on the release that runs, which is flags from the one given here.
  */
-static inline bool
-idgen_sync_standbys_defined(void)
-{
 #ifdef SYNC_STANDBY_DEFINED
-	if (WalSndCtl->sync_standbys_status & SYNC_STANDBY_INIT)
-		return (WalSndCtl->sync_standbys_status & SYNC_STANDBY_DEFINED) != 0;
+#define IDGEN_SYNC_STANDBYS_BYTE sync_standbys_status
 #else
-	if (WalSndCtl->sync_standbys_defined)
-		return true;
+#define IDGEN_SYNC_STANDBYS_BYTE sync_standbys_defined
 #endif
-	return SyncRepStandbyNames != NULL && SyncRepStandbyNames[0] != '\0';
-}
+#define IDGEN_SYNC_FLAGS_SINCE                                                                     \
+	(PG_VERSION_NUM >= 180000   ? 180000                                                           \
+	 : PG_VERSION_NUM >= 170000 ? 170005                                                           \
+	 : PG_VERSION_NUM >= 160000 ? 160009                                                           \
+	 : PG_VERSION_NUM >= 150000 ? 150013                                                           \
+								: 140018)
+
+#if PG_VERSION_NUM >= 160000
+#define idgen_relation_file(relation) ((relation)->rd_locator)
+#define idgen_relation_file_number(relation) ((relation)->rd_locator.relNumber)
+#else
+#define idgen_relation_file(relation) ((relation)->rd_node)
+#define idgen_relation_file_number(relation) ((relation)->rd_node.relNode)
+#endif
+
+#if PG_VERSION_NUM >= 190000
+#include "commands/sequence_xlog.h"
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
+#endif
+
+/* Before 17, each block needs room in the main shared memory for its handle. */
+#define IDGEN_BLOCKS_NEED_HANDLES (PG_VERSION_NUM < 170000)
 
 #endif

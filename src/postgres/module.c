@@ -4,6 +4,10 @@
  */
 #include "postgres/compat.h"
 
+#include "miscadmin.h"
+
+#include "postgres/session/discard.h"
+#include "postgres/shared/blocks.h"
 #include "postgres/shared/settings.h"
 
 IDGEN_MODULE_MAGIC;
@@ -14,5 +18,13 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	bool exit_on_error = ExitOnAnyError;
+
+	/* A setting cannot be defined twice, so a session that fails halfway could never load us. */
+	ExitOnAnyError = true;
 	idgen_settings_define();
+	ExitOnAnyError = exit_on_error;
+	if (process_shared_preload_libraries_in_progress)
+		idgen_blocks_preload();
+	idgen_discard_listen();
 }

@@ -68,6 +68,15 @@ cmp_ok($node->sql("SELECT $DRAW", 'db1'), '>', $last, 'whose tags go on above th
 start_worker_in('db3');
 succeeds($admin->error('DROP DATABASE db3 WITH (FORCE)'), 'a forced drop ends the worker');
 
+$admin->run('CREATE ROLE keeper NOLOGIN; ALTER DATABASE db6 OWNER TO keeper');
+my $keeper = $node->session;
+$keeper->run('SET ROLE keeper');
+start_worker_in('db6');
+await($admin,
+	q{SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = 'db6' AND backend_type = 'client backend'}
+);
+succeeds($keeper->error('DROP DATABASE db6 WITH (FORCE)'), 'also for an owner who is no superuser');
+
 my $session = $node->session(dbname => 'db5');
 $session->run(q{SELECT idgen_create_segment('stuck', step => 100), idgen_segment('stuck')});
 $node->reconfigure('idgen.debug_reserve_delay' => 60_000);

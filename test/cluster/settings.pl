@@ -107,6 +107,19 @@ for my $preload (q{}, 'idgen')
 	$ledger->add($_->value('SELECT idgen_snowflake()')) for @sessions;
 	$ledger->is_rising("$how: a reload gives open sessions the new node id");
 
+	# An idle session reads the files for a reload only when it wakes.
+	my @idle = ($sessions[0], $node->session);
+	$node->reconfigure('idgen.max_clock_wait' => $preload ? '2s' : '3s');
+	$node->configure('idgen.node_id' => 5);
+	is($_->value($NODE), 6, "$how: an edit without a reload does not reach a waking session")
+	  for @idle;
+	like(node_id(undef, options => '-c idgen.node_id=3'),
+		qr/^(?:6|refused)$/, 'nor one with an option');
+	is(node_id(), 6, 'nor the next');
+	$node->reconfigure;
+	await($idle[0], "($NODE) = 5");
+	is($idle[1]->value($NODE), 5, 'until a reload');
+
 	set_node(node_id => 'seven');
 	like(node_id(), qr/^22023 .*node_id.*seven/, "$how: a malformed node id fails after a reload");
 	$node->restart;
@@ -126,6 +139,12 @@ for my $bad (1024, -1, '7x', '1.5', '0x10', '1 2', '99999999999999999999', '4294
 	set_node(node_id => $bad);
 	like(node_id(), qr/^22023 .*node_id.*0 to 1023/, "the node id \"$bad\" fails");
 }
+set_node(node_id => 'x' . "\xe8\x8a\x82" x 100);
+like(
+	node_id(),
+	qr/^22023 [ -~]{1,150}$/,
+	'a long one that is not ASCII gets a short, valid message'
+);
 for my $case (
 	[ qr/^1023$/,                 node_id       => 1023 ],
 	[ qr/^10$/,                   node_id       => ' 010 ' ],
@@ -167,5 +186,14 @@ $session->run($NODE);
 $node->reconfigure('idgen.max_drift' => '2s');
 await($session, q{current_setting('idgen.max_drift') = '2s'});
 is($session->value($NODE), 11, 'also after a reload');
+
+$node->configure(max_worker_processes => 0);
+$node->restart;
+$session = $node->session;
+$session->run($NODE);
+$node->reconfigure('idgen.max_drift' => '1s', 'idgen.layout' => 'discord');
+await($session, q{current_setting('idgen.layout') = 'discord'});
+is($session->value('SELECT layout FROM idgen_status'),
+	'discord', 'a reload needs no free worker slot');
 
 done_testing();

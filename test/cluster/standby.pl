@@ -91,6 +91,15 @@ for my $way_out (
 	$admin = $primary->session;
 }
 
+$primary->reconfigure('idgen.synchronous_reserve' => 'off');
+$session = $primary->session;
+$session->run('BEGIN READ ONLY');
+$ledger{'idgen_snowflake()'}->add($session->value($SNOWFLAKE));
+is($session->value('SELECT pg_current_xact_id_if_assigned()'),
+	undef, 'a reservation takes no transaction ID, whose commit would wait for the standby');
+$session->disconnect;
+$primary->reconfigure('idgen.synchronous_reserve' => 'on');
+
 $session = $primary->session;
 $session->run('BEGIN; SET LOCAL synchronous_commit = off');
 $session->start($LAZY);

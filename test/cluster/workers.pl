@@ -76,9 +76,11 @@ for my $fault (qw(cancel terminate))
 	$node->reconfigure('idgen.debug_reserve_delay' => 0);
 	$session->run("SELECT pg_${fault}_backend($worker)");
 	await_no_worker($session);
-	like(tag_column($session, 'order', 'last_error'),
-		qr/cancel/, 'last_error names a failed refill')
-	  if $fault eq 'cancel';
+	like(
+		tag_column($session, 'order', 'last_error'),
+		qr/user request/,
+		'last_error names a failed refill'
+	) if $fault eq 'cancel';
 	$ledger->add($session->draw($DRAW, 30));
 	await_prefetches($prefetches + 1);
 	is(tag_column($session, 'order', '(stalls, last_error)'),

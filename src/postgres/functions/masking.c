@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -63,19 +64,33 @@ prepare_from_row(IdgenMask *mask, HeapTuple row, TupleDesc columns)
 							  DatumGetInt32(values[nulls[KEY_BITS] ? KEY_DIGITS : KEY_BITS]));
 }
 
+/* PL/pgSQL checks a domain without a snapshot, after a COMMIT. */
+static Snapshot
+current_snapshot(void)
+{
+	return ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot();
+}
+
+static CommandId
+current_command(void)
+{
+	return ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : GetCurrentCommandId(false);
+}
+
 static void
 load_key(IdgenMask *mask, text *name)
 {
 	Oid schema = idgen_objects()->schema;
 	Relation table = table_open(get_relname_relid("mask_key", schema), AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(current_snapshot());
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 	const char *problem;
 
 	ScanKeyInit(&key, KEY_NAME + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(name));
-	scan = systable_beginscan(table, get_relname_relid("mask_key_pkey", schema), true,
-							  GetActiveSnapshot(), 1, &key);
+	scan = systable_beginscan(table, get_relname_relid("mask_key_pkey", schema), true, snapshot, 1,
+							  &key);
 	row = systable_getnext(scan);
 	if (row == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -85,10 +100,15 @@ load_key(IdgenMask *mask, text *name)
 							   VARDATA_ANY(name)),
 						errhint("Names are matched exactly. Create a new key with "
 								"idgen_create_mask_key().")));
+	errno = 0;
 	problem = prepare_from_row(mask, row, RelationGetDescr(table));
+	if (problem != NULL && errno == ENOMEM)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
+				errdetail("OpenSSL could not set up a mask key."));
 	if (problem != NULL)
 		elog(ERROR, "could not use mask key \"%s\": %s", text_to_cstring(name), problem);
 	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
 	table_close(table, AccessShareLock);
 }
 
@@ -113,8 +133,7 @@ key_of(FmgrInfo *function, text *name)
 	}
 	if (cache->name != NULL)
 	{
-		if (cache->command == GetActiveSnapshot()->curcid &&
-			VARSIZE_ANY(cache->name) == VARSIZE_ANY(name) &&
+		if (cache->command == current_command() && VARSIZE_ANY(cache->name) == VARSIZE_ANY(name) &&
 			memcmp(cache->name, name, VARSIZE_ANY(name)) == 0)
 			return &cache->mask;
 		pfree(cache->name);
@@ -122,7 +141,7 @@ key_of(FmgrInfo *function, text *name)
 	}
 	idgen_mask_release(&cache->mask);
 	load_key(&cache->mask, name);
-	cache->command = GetActiveSnapshot()->curcid;
+	cache->command = current_command();
 	cache->name = MemoryContextAlloc(function->fn_mcxt, VARSIZE_ANY(name));
 	memcpy(cache->name, name, VARSIZE_ANY(name));
 	return &cache->mask;

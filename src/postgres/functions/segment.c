@@ -12,9 +12,11 @@
 #include "utils/builtins.h"
 
 #include "postgres/fleet/fleet.h"
+#include "postgres/session/discard.h"
 #include "postgres/session/errors.h"
 #include "postgres/session/scope.h"
 #include "postgres/session/tag.h"
+#include "postgres/session/tag_cache.h"
 #include "postgres/shared/server.h"
 #include "postgres/stores/sequence.h"
 #include "postgres/workers/prefetch.h"
@@ -123,15 +125,19 @@ draw(FunctionCallInfo fcinfo)
 		{
 			IdgenSequence sequence = sequence_of(tag);
 			IdgenStore store = idgen_sequence_store(&sequence);
+			IdgenStatus status;
 
-			idgen_check_status(
-				idgen_segment_stall(tag->segment, &store, &tag->rules, &idgen_host, &result),
-				tag->name);
+			do
+				status =
+					idgen_segment_stall(tag->segment, &store, &tag->rules, &idgen_host, &result);
+			while (idgen_sequence_must_retry(&sequence));
+			idgen_check_status(status, tag->name);
 		}
 		if (result.prefetch_due)
 			idgen_prefetch_ask(tag->sequence, tag->name);
 	}
 	tag->scope = scope;
+	tag->discards = idgen_discards;
 	if (site->is_constant)
 		*site = (Site){scope, tag, true};
 	return tag->last_id = result.id;
@@ -157,7 +163,7 @@ idgen_pg_currval(PG_FUNCTION_ARGS)
 	IdgenTag *tag = idgen_tag_open(idgen_name_argument(fcinfo, 0, "tag"), RowExclusiveLock);
 
 	check_may_draw(tag);
-	if (tag->last_id == IDGEN_NONE)
+	if (tag->discards != idgen_discards)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this session has not drawn from tag \"%s\" yet", tag->name),
 				errhint("Call idgen_segment(%s) first, or use INSERT ... RETURNING.",
@@ -187,8 +193,10 @@ idgen_pg_segment_reserve(PG_FUNCTION_ARGS)
 	tag = idgen_tag_open(name, RowExclusiveLock);
 	sequence = sequence_of(tag);
 	store = idgen_sequence_store(&sequence);
-	status = idgen_segment_reserve(idgen_tag_segment(tag), &store, &tag->rules, PG_GETARG_INT32(1),
-								   &batch);
+	do
+		status = idgen_segment_reserve(idgen_tag_segment(tag), &store, &tag->rules,
+									   PG_GETARG_INT32(1), &batch);
+	while (idgen_sequence_must_retry(&sequence));
 	if (status == IDGEN_RANGE_ENDED)
 		ereport(
 			ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
@@ -209,7 +217,8 @@ Datum
 idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 {
 	const char *name = idgen_name_argument(fcinfo, 0, "tag");
-	int64 past = PG_GETARG_INT64(1);
+	IdgenStatus status;
+	int64 past;
 	IdgenSequence sequence;
 	IdgenStore store;
 	IdgenTag *tag;
@@ -217,6 +226,7 @@ idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(1))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("past must not be null"),
 				errhint("For a table that may be empty, use coalesce(max(id), 0)."));
+	past = PG_GETARG_INT64(1);
 	PreventCommandIfReadOnly("idgen_advance_segment()");
 	tag = idgen_tag_open(name, RowExclusiveLock);
 	if (past > tag->rules.max_value)
@@ -229,7 +239,9 @@ idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 							past);
 	sequence = sequence_of(tag);
 	store = idgen_sequence_store(&sequence);
-	idgen_check_status(idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, past),
-					   name);
+	do
+		status = idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, past);
+	while (idgen_sequence_must_retry(&sequence));
+	idgen_check_status(status, name);
 	PG_RETURN_VOID();
 }

@@ -8,6 +8,7 @@
 #include "tcop/utility.h"
 
 #include "postgres/fleet/fleet.h"
+#include "postgres/session/discard.h"
 #include "postgres/session/errors.h"
 #include "postgres/session/marks.h"
 #include "postgres/session/objects.h"
@@ -15,7 +16,7 @@
 #include "postgres/session/wait.h"
 #include "postgres/shared/server.h"
 #include "postgres/shared/settings.h"
-#include "postgres/stores/sequence.h"
+#include "postgres/stores/page.h"
 #include "postgres/workers/prefetch.h"
 
 static struct
@@ -24,7 +25,8 @@ static struct
 	IdgenSnowflake *snowflake;
 	IdgenSnowflakeSession core;
 	int64 last;
-} session = {.last = IDGEN_NONE};
+	uint64 discards; /* at the last draw */
+} session;
 
 static pg_noinline int64
 draw(FmgrInfo *site, int32 shard, int32 shards)
@@ -58,10 +60,11 @@ draw(FmgrInfo *site, int32 shard, int32 shards)
 			if (call.mark_due)
 				idgen_prefetch_ask(marks->sequence, NULL);
 			session.scope = scope;
+			session.discards = idgen_discards;
 			return call.id;
 		}
 		if (status == IDGEN_WAIT)
-			idgen_nap(call.wait_us);
+			idgen_sleep(IDGEN_WAIT_CLOCK, call.wait_us);
 		else if (status == IDGEN_NEED_MARK)
 			idgen_marks_extend(marks, &rules, false);
 		else if (status == IDGEN_NEED_LEASE)
@@ -106,7 +109,7 @@ PG_FUNCTION_INFO_V1(idgen_pg_last_snowflake);
 Datum
 idgen_pg_last_snowflake(PG_FUNCTION_ARGS)
 {
-	if (session.last == IDGEN_NONE)
+	if (session.discards != idgen_discards)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this session has not drawn a snowflake yet"),
 				errhint("Call idgen_snowflake() first, or use INSERT ... RETURNING."));
@@ -146,6 +149,7 @@ idgen_pg_advance_snowflake(PG_FUNCTION_ARGS)
 	/* Extended beforehand too, so that whatever keeps the marks from moving changes nothing. */
 	idgen_clock_believe(&snowflake->clock, &idgen_host);
 	idgen_scope_end();
+	idgen_marks_accept(&rules, PG_GETARG_INT64(0));
 	marks = idgen_marks_open(&rules);
 	idgen_marks_extend(marks, &rules, false);
 	idgen_check_status(idgen_snowflake_advance(snowflake, &rules, PG_GETARG_INT64(0)), NULL);
@@ -184,9 +188,9 @@ idgen_pg_record_node(PG_FUNCTION_ARGS)
 			ereport(WARNING, errmsg("idgen.node_id is not set, so this server is node 0"),
 					errhint("A second server needs a node id of its own, or the two will issue "
 							"the same snowflakes. Set idgen.node_id or idgen.coordinator."));
-		idgen_sequence_set(objects->mark_layout, idgen_layout_fingerprint(&settings->layout));
-		idgen_sequence_set(objects->mark,
-						   idgen_layout_compose(&settings->layout, 0, Max(settings->node, 0), 0));
+		idgen_page_set(objects->mark_layout, idgen_layout_fingerprint(&settings->layout));
+		idgen_page_set(objects->mark,
+					   idgen_layout_compose(&settings->layout, 0, Max(settings->node, 0), 0));
 	}
 	PG_RETURN_VOID();
 }

@@ -233,7 +233,7 @@ PG_FUNCTION_INFO_V1(idgen_pg_memory);
 Datum
 idgen_pg_memory(PG_FUNCTION_ARGS)
 {
-	int64 entries = idgen_entries_sweep();
+	int64 entries = idgen_entries_count();
 	Row row = {0};
 
 	put(&row, true, Int64GetDatum(entries));

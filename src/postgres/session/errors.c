@@ -33,6 +33,12 @@ idgen_check_status(IdgenStatus status, const char *tag)
 			hint = "Set idgen.layout back, or choose a layout whose IDs are larger. If no ID of "
 				   "the old layout is in use, run SELECT idgen_reset_snowflake().";
 			break;
+		case IDGEN_MARK_TOO_FAR:
+			hint =
+				"If it was set by mistake, run SELECT setval('idgen_private.snowflake_mark', -1). "
+				"If such IDs exist, have a superuser run SELECT idgen_advance_snowflake(last_value) "
+				"FROM idgen_private.snowflake_mark, which moves every database's snowflakes there.";
+			break;
 		case IDGEN_RANGE_ENDED:
 			ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 					errmsg("tag \"%s\" has reached the end of its range", tag),

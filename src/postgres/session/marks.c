@@ -59,20 +59,33 @@ check_standby_differs(const IdgenSnowflakeRules *rules, int64 mark, int64 layout
 				errhint("Set another idgen.node_id on the standby, and reload it."));
 }
 
+static bool
+is_too_far(const IdgenSnowflakeRules *rules, int64 mark)
+{
+	return idgen_mark_is_too_far(&idgen_server()->snowflake, &rules->layout, mark,
+								 idgen_system_wall_ms());
+}
+
 static void
 heed_primary(const IdgenMarks *marks, IdgenEntry *entry, const IdgenSnowflakeRules *rules)
 {
 	int64 mark = idgen_sequence_read(marks->sequence).limit;
-	int64 layout = idgen_sequence_read_layout(marks->layout_sequence);
+	int64 layout = idgen_sequence_read_layout(marks->layout_sequence, &rules->layout);
 
 	/* A coordinator knows better: the node id on record may have been leased anew. */
 	if (idgen_settings()->coordinator[0] == '\0')
 		check_standby_differs(rules, mark, layout);
 
-	/* Ours may be the node id of an earlier primary.  Once for each, or we would run ahead. */
+	/*
+	 * Our node id may be that of an earlier primary, so go on above the primary's
+	 * mark.  Do so only once for each node id: the mark leads the clock, and doing
+	 * it at every call would keep the standby's IDs in the future.
+	 */
 	if (idgen_load(&entry->heeded_as) != (int64) rules->lease.node + 1 &&
 		layout == idgen_layout_fingerprint(&rules->layout))
 	{
+		if (is_too_far(rules, mark))
+			idgen_check_status(IDGEN_MARK_TOO_FAR, NULL);
 		idgen_snowflake_raise(&idgen_server()->snowflake, mark);
 		idgen_store(&entry->heeded_as, (int64) rules->lease.node + 1);
 	}
@@ -131,18 +144,37 @@ idgen_marks_open(const IdgenSnowflakeRules *rules)
 void
 idgen_marks_extend(const IdgenMarks *marks, const IdgenSnowflakeRules *rules, bool give_way)
 {
-	IdgenSequence sequence = {
-		.limit = marks->sequence, .layout = marks->layout_sequence, .give_way = give_way};
+	IdgenSequence sequence = {.limit = marks->sequence,
+							  .layout = marks->layout_sequence,
+							  .own_layout = &rules->layout,
+							  .give_way = give_way};
 	IdgenStore stores[] = {idgen_file_store(give_way), idgen_sequence_store(&sequence)};
 
 	for (int i = 0; i < Min(marks->count, (int) lengthof(stores)); i++)
 	{
-		IdgenStatus status =
-			idgen_mark_extend(marks->marks[i], &stores[i], &idgen_server()->snowflake, rules);
+		IdgenStatus status;
 
+		do
+			status =
+				idgen_mark_extend(marks->marks[i], &stores[i], &idgen_server()->snowflake, rules);
+		while (idgen_sequence_must_retry(&sequence));
 		if (status != IDGEN_STORE_FAILED || !give_way)
 			idgen_check_status(status, NULL);
 	}
+}
+
+void
+idgen_marks_accept(const IdgenSnowflakeRules *rules, int64 past)
+{
+	IdgenMarks marks;
+	int64 mark;
+
+	lock_marks(&marks);
+	mark = idgen_sequence_read(marks.sequence).limit;
+	if (mark <= past && is_too_far(rules, mark) &&
+		idgen_sequence_read_layout(marks.layout_sequence, &rules->layout) ==
+			idgen_layout_fingerprint(&rules->layout))
+		idgen_snowflake_raise(&idgen_server()->snowflake, mark);
 }
 
 static void

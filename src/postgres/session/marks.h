@@ -31,6 +31,9 @@ extern const IdgenMarks *idgen_marks_open(const IdgenSnowflakeRules *rules);
 extern void idgen_marks_extend(const IdgenMarks *marks, const IdgenSnowflakeRules *rules,
 							   bool give_way);
 
+/* Heeds a mark that is too far ahead, if a superuser is advancing past it anyway. */
+extern void idgen_marks_accept(const IdgenSnowflakeRules *rules, int64 past);
+
 /* Forgets the future in this database's mark, the file's, and every other one in memory. */
 extern void idgen_marks_reset(const IdgenSnowflakeRules *rules);
 

@@ -25,6 +25,7 @@
 
 #include "postgres/session/objects.h"
 #include "postgres/session/scope.h"
+#include "postgres/session/tag_cache.h"
 #include "postgres/stores/locks.h"
 
 #define HASH_BYTES 16
@@ -42,36 +43,6 @@ enum
 	COLUMN_SHARED_AS,
 	COLUMNS
 };
-
-typedef struct Key
-{
-	const char *name;
-	size_t length;
-} Key;
-
-typedef struct Entry
-{
-	Key key;
-	IdgenTag *tag;
-	uint32 hash;
-	char status;
-} Entry;
-
-#define SH_PREFIX known
-#define SH_ELEMENT_TYPE Entry
-#define SH_KEY_TYPE Key
-#define SH_KEY key
-#define SH_HASH_KEY(table, k) hash_bytes((const unsigned char *) (k).name, (int) (k).length)
-#define SH_EQUAL(table, a, b)                                                                      \
-	((a).length == (b).length && memcmp((a).name, (b).name, (a).length) == 0)
-#define SH_STORE_HASH
-#define SH_GET_HASH(table, entry) (entry)->hash
-#define SH_SCOPE static inline __attribute__((unused))
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
-static known_hash *known;
 
 char *
 idgen_name_argument(FunctionCallInfo fcinfo, int number, const char *what)
@@ -167,49 +138,19 @@ idgen_tag_has_row(const char *name)
 	return read_row(name, NULL);
 }
 
-IdgenTag *
-idgen_tag_recall(const char *name, size_t length)
-{
-	Entry *entry = known ? known_lookup(known, (Key){name, length}) : NULL;
-
-	return entry ? entry->tag : NULL;
-}
-
 static IdgenTag *
 remember(const char *name)
-{
-	size_t length = strlen(name);
-	IdgenTag *tag = idgen_tag_recall(name, length);
-	NameData sequence_name;
-	bool found;
-
-	if (tag != NULL)
-		return tag;
-	if (known == NULL)
-		known = known_create(
-			AllocSetContextCreate(TopMemoryContext, "idgen tags", ALLOCSET_DEFAULT_SIZES), 16,
-			NULL);
-	sequence_name = idgen_tag_sequence_name(name);
-	tag = MemoryContextAllocZero(known->ctx, offsetof(IdgenTag, name) + length + 1);
-	memcpy(tag->name, name, length + 1);
-	tag->sequence_name = sequence_name;
-	tag->last_id = IDGEN_NONE;
-	known_insert(known, (Key){tag->name, length}, &found)->tag = tag;
-	return tag;
-}
-
-static void
-forget(const char *name)
 {
 	IdgenTag *tag = idgen_tag_recall(name, strlen(name));
 
 	if (tag == NULL)
-		return;
-	idgen_scope_end();
-	known_delete(known, (Key){name, strlen(name)});
-	if (tag->shared_as != NULL)
-		pfree(tag->shared_as);
-	pfree(tag);
+	{
+		NameData sequence_name = idgen_tag_sequence_name(name);
+
+		tag = idgen_tag_cache_add(name);
+		tag->sequence_name = sequence_name;
+	}
+	return tag;
 }
 
 /* InvalidOid if there is none, or if we give way. */
@@ -235,9 +176,10 @@ lock_sequence(const IdgenTag *tag, LOCKMODE mode, bool give_way)
 Oid
 idgen_tag_lock_sequence(const char *name, LOCKMODE mode)
 {
-	Oid sequence = lock_sequence(remember(name), mode, false);
+	IdgenTag *tag = remember(name);
+	Oid sequence = lock_sequence(tag, mode, false);
 
-	forget(name);
+	idgen_tag_cache_remove(tag);
 	return sequence;
 }
 
@@ -253,10 +195,10 @@ open_tag(const char *name, LOCKMODE mode, bool give_way)
 
 	/* A tag that was dropped and created again is another tag. */
 	if (sequence != tag->sequence)
-		tag->last_id = IDGEN_NONE;
+		tag->discards = 0;
 	if (!OidIsValid(sequence) || !read_row(name, tag))
 	{
-		forget(name);
+		idgen_tag_cache_remove(tag);
 		return NULL;
 	}
 	tag->sequence = sequence;

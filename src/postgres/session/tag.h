@@ -24,20 +24,20 @@ typedef struct IdgenTag
 	IdgenWindow window;
 	int64 last_id;
 
+	uint64 discards;        /* as idgen_discards was at the last draw; 0 before the first */
 	uint64 objects_version; /* at which the settings were read */
 	Oid sequence;
 	IdgenTagRules rules;
 	char *shared_as;
 	IdgenEntryRef entry;
 	NameData sequence_name;
+	struct IdgenTag *next; /* in the cache's chain */
+	size_t name_length;
 	char name[FLEXIBLE_ARRAY_MEMBER];
 } IdgenTag;
 
 /* An argument that names a tag or a counter, checked.  `what` is the argument's name. */
 extern char *idgen_name_argument(FunctionCallInfo fcinfo, int number, const char *what);
-
-/* The tag if this session has met it before.  Says nothing of whether it still exists. */
-extern IdgenTag *idgen_tag_recall(const char *name, size_t length);
 
 /* Locks the tag's sequence until the transaction ends, and reads the latest settings. */
 extern IdgenTag *idgen_tag_open(const char *name, LOCKMODE mode);

@@ -256,11 +256,10 @@ idgen_entries_visit_marks(void (*visit)(IdgenMark *mark))
 }
 
 int64
-idgen_entries_sweep(void)
+idgen_entries_count(void)
 {
 	int64 count;
 
-	sweep(PG_INT32_MAX);
 	lock_table(LW_SHARED);
 	count = table->count;
 	LWLockRelease(&table->lock);

@@ -53,7 +53,7 @@ extern void idgen_entry_free(Oid sequence);
 /* Calls a function, which must not fail or wait, for the mark of each database that has drawn. */
 extern void idgen_entries_visit_marks(void (*visit)(IdgenMark *mark));
 
-/* Frees the entries of all that has been dropped, and returns how many are left. */
-extern int64 idgen_entries_sweep(void);
+/* Counts those of dropped sequences too, until they are freed. */
+extern int64 idgen_entries_count(void);
 
 #endif

@@ -3,8 +3,13 @@
  *		The server's settings, the same in every session.
  *
  * A session reads the configuration files only between statements.  So that a
- * long statement does not go on under an old node id, whoever has read them
- * last publishes the result in shared memory, and everybody uses that.
+ * long statement does not go on under an old node id, the settings are published
+ * in shared memory, and everybody uses those.
+ *
+ * Only the postmaster's values are published, so that only a reload changes
+ * them.  A process has those until it reads the files itself, which an idle
+ * session may do long after the reload, when they have been edited again.  If it
+ * then finds other values, it has a new worker publish what that has inherited.
  *
  * The node id, the layout and the coordinator are plain strings to PostgreSQL:
  * it would replace a value that a check refused with the default, and a server
@@ -15,12 +20,16 @@
 #include <limits.h>
 
 #include "access/parallel.h"
+#include "miscadmin.h"
 #include "postmaster/interrupt.h"
+#include "utils/timestamp.h"
 
 #include "coordinator/link.h"
 #include "core/snowflake.h"
+#include "postgres/session/wait.h"
 #include "postgres/shared/blocks.h"
 #include "postgres/shared/configfiles.h"
+#include "postgres/shared/launch.h"
 
 typedef struct Published
 {
@@ -28,6 +37,13 @@ typedef struct Published
 	IdgenAtomic generation; /* 0 until the first publication */
 	IdgenSettings settings;
 } Published;
+
+#define WORKER_TIMEOUT_US 5000000
+#define LAUNCH_TIMEOUT_US 200000
+
+PGDLLEXPORT void idgen_settings_worker_main(Datum argument);
+
+static Published *published;
 
 /* What PostgreSQL has assigned in this process. */
 static IdgenSettings assigned;
@@ -39,6 +55,8 @@ static char *coordinator;
 static char *coordinator_password_file;
 
 static bool unpublished;
+static bool is_defined;
+static bool has_read_files; /* since the library was loaded, or to load it */
 static bool files_unreadable;
 static bool from_server; /* the value last checked came from the files or the command line */
 
@@ -52,6 +70,7 @@ static bool
 note_value(GucSource source)
 {
 	from_server |= source == PGC_S_FILE || source == PGC_S_ARGV;
+	has_read_files |= is_defined && IsUnderPostmaster;
 	unpublished = true;
 	return true;
 }
@@ -115,6 +134,7 @@ end_definition(const char *name, bool had_placeholder)
 
 	if (!had_placeholder || from_server)
 		return;
+	has_read_files = true;
 	if (!idgen_configfiles_lookup(name, &value, &source))
 		files_unreadable = true;
 	else if (value != NULL) /* SAVE, since this may be a parallel query */
@@ -193,6 +213,7 @@ idgen_settings_define(void)
 	end_definition(name, had_placeholder);
 
 	MarkGUCPrefixReserved("idgen");
+	is_defined = true;
 }
 
 static void
@@ -200,7 +221,7 @@ read_assigned(IdgenSettings *settings)
 {
 	char problem[IDGEN_LAYOUT_TEXT_SIZE];
 
-	*settings = assigned;
+	memcpy(settings, &assigned, sizeof(assigned));
 	settings->node = IDGEN_NODE_UNSET;
 	if (!idgen_layout_parse(layout, &settings->layout, problem))
 		strlcpy(settings->layout_problem, problem, sizeof(problem));
@@ -211,24 +232,90 @@ read_assigned(IdgenSettings *settings)
 	strlcpy(settings->coordinator_password_file, coordinator_password_file, MAXPGPATH);
 }
 
+static void
+publish(const IdgenSettings *settings)
+{
+	LWLockAcquire(&published->lock, LW_EXCLUSIVE);
+	published->settings = *settings;
+	idgen_add(&published->generation, 1);
+	LWLockRelease(&published->lock);
+}
+
+static bool
+is_published(const IdgenSettings *settings)
+{
+	bool same;
+
+	LWLockAcquire(&published->lock, LW_SHARED);
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): zeroed */
+	same = memcmp(&published->settings, settings, sizeof(*settings)) == 0;
+	LWLockRelease(&published->lock);
+	return same;
+}
+
+/* Returns whether a worker, ours or another session's, has published the settings. */
+static bool
+await_publication(void)
+{
+	int64 generation = idgen_load(&published->generation);
+	int64 began_us = idgen_system_monotonic_us();
+	bool launched = false;
+
+	while (idgen_load(&published->generation) == generation)
+	{
+		launched = launched ||
+				   idgen_launch("idgen settings", "idgen_settings_worker_main", false, 0, NULL);
+		if (idgen_system_monotonic_us() - began_us >
+			(launched ? WORKER_TIMEOUT_US : LAUNCH_TIMEOUT_US))
+			return false;
+		idgen_sleep(IDGEN_WAIT_SETTINGS, 1000);
+	}
+	return true;
+}
+
+/* Without a worker the files must do, or a reload would never take effect. */
+static void
+bring_up_to_date(void)
+{
+	bool inherited = !IsUnderPostmaster || (!has_read_files && PgReloadTime < MyStartTimestamp);
+	IdgenSettings own;
+
+	read_assigned(&own);
+	if (!files_unreadable && is_published(&own))
+		return;
+	if ((inherited || !await_publication()) && !files_unreadable)
+		publish(&own);
+}
+
+static void
+attach(void)
+{
+	if (published == NULL)
+		published = idgen_block_attach("idgen settings", sizeof(Published), NULL);
+}
+
+void
+idgen_settings_worker_main(Datum argument)
+{
+	IdgenSettings own;
+
+	attach();
+	read_assigned(&own);
+	publish(&own);
+}
+
 const IdgenSettings *
 idgen_settings(void)
 {
-	static Published *published;
 	static IdgenSettings current;
 	static int64 generation;
 
-	if (published == NULL)
-		published = idgen_block_attach("idgen settings", sizeof(Published), NULL);
+	attach();
 
 	/* A process with a reload to come, or with its leader's settings, may be out of date. */
-	if (unpublished && !ConfigReloadPending && !IsParallelWorker() && !files_unreadable)
+	if (unpublished && !ConfigReloadPending && !IsParallelWorker())
 	{
-		read_assigned(&current);
-		LWLockAcquire(&published->lock, LW_EXCLUSIVE);
-		published->settings = current;
-		idgen_add(&published->generation, 1);
-		LWLockRelease(&published->lock);
+		bring_up_to_date();
 		unpublished = false;
 	}
 

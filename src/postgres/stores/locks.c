@@ -47,7 +47,8 @@ idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way)
 	ResourceOwner owner = CurrentResourceOwner;
 	bool locked = true;
 
-	CurrentResourceOwner = TopTransactionResourceOwner;
+	if (mode == RowExclusiveLock)
+		CurrentResourceOwner = TopTransactionResourceOwner;
 	if (give_way)
 		locked = ConditionalLockRelationOid(sequence, mode);
 	else

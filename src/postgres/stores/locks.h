@@ -9,7 +9,10 @@
 
 #include "storage/lockdefs.h"
 
-/* Locks until the transaction ends, whatever becomes of the subtransaction. */
+/*
+ * A draw's lock, RowExclusiveLock, lasts until the transaction ends, as that of
+ * nextval does.  Any other goes with a subtransaction that is rolled back.
+ */
 extern bool idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way);
 
 /*

@@ -4,17 +4,8 @@
  */
 #include "postgres/stores/sequence.h"
 
-#include "access/htup_details.h"
-#include "access/relation.h"
-#include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_authid.h"
-#include "commands/sequence.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
-#include "storage/lmgr.h"
-#include "utils/fmgrprotos.h"
-#include "utils/rel.h"
 
 #include "postgres/fleet/fleet.h"
 #include "postgres/session/wait.h"
@@ -22,78 +13,54 @@
 #include "postgres/stores/locks.h"
 #include "postgres/stores/standbys.h"
 
+/* The most that a tool which copies every sequence is taken to have added to each. */
+#define MAX_ADDED_TO_LAYOUT PG_UINT32_MAX
+
+/* The LSN tells our own write from a restore's of the same value. */
+static IdgenStored
+stored_in(const IdgenPage *page)
+{
+	return (IdgenStored){.limit = page->value, .version = (int64) page->lsn};
+}
+
 bool
 idgen_sequence_try_read(Oid sequence, IdgenStored *stored)
 {
-	Relation relation = try_relation_open(sequence, NoLock);
-	HeapTupleData row;
-	Buffer buffer;
-	Page page;
+	IdgenPage page;
 
-	if (relation == NULL)
+	if (!idgen_page_try_read(sequence, &page))
 		return false;
-	if (relation->rd_rel->relkind != RELKIND_SEQUENCE ||
-		relation->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a logged sequence", RelationGetRelationName(relation)),
-				errhint("A crash would reset it. Use ALTER SEQUENCE ... SET LOGGED."));
-
-	/* From the page, since its LSN tells our own setval from a restore's of the same value. */
-	buffer = ReadBuffer(relation, 0);
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	page = BufferGetPage(buffer);
-	row.t_data = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber));
-	stored->limit = ((Form_pg_sequence_data) GETSTRUCT(&row))->last_value;
-	stored->version = (int64) BufferGetLSNAtomic(buffer);
-	UnlockReleaseBuffer(buffer);
-	relation_close(relation, NoLock);
+	*stored = stored_in(&page);
 	return true;
 }
 
 IdgenStored
 idgen_sequence_read(Oid sequence)
 {
-	IdgenStored stored = {0};
+	IdgenPage page = idgen_page_read(sequence);
 
-	if (!idgen_sequence_try_read(sequence, &stored))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("idgen's sequence with OID %u has been dropped", sequence),
-				errhint("If the extension was created again, try again."));
-	return stored;
+	return stored_in(&page);
 }
 
 int64
-idgen_sequence_read_layout(Oid sequence)
+idgen_sequence_read_layout(Oid sequence, const IdgenLayout *own_layout)
 {
-	int64 layout;
+	int64 found = idgen_page_glance(sequence).value;
+	int64 own = idgen_layout_fingerprint(own_layout);
 
-	LockRelationOid(sequence, AccessShareLock);
-	layout = idgen_sequence_read(sequence).limit;
-	UnlockRelationOid(sequence, AccessShareLock);
-	return layout;
+	if (found <= MAX_ADDED_TO_LAYOUT)
+		return 0;
+	return found >= own && found - own <= MAX_ADDED_TO_LAYOUT ? own : found;
 }
 
-void
-idgen_sequence_set(Oid sequence, int64 value)
+bool
+idgen_sequence_must_retry(IdgenSequence *sequence)
 {
-	bool was_read_only = XactReadOnly;
-	int security;
-	Oid user;
+	bool overtaken = sequence->overtaken;
 
-	/* setval would check the caller's rights, and refuse a read-only transaction. */
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, security | SECURITY_LOCAL_USERID_CHANGE);
-	XactReadOnly = false;
-	PG_TRY();
-	{
-		DirectFunctionCall2(setval_oid, ObjectIdGetDatum(sequence), Int64GetDatum(value));
-	}
-	PG_FINALLY();
-	{
-		XactReadOnly = was_read_only;
-		SetUserIdAndSecContext(user, security);
-	}
-	PG_END_TRY();
+	sequence->overtaken = false;
+	CHECK_FOR_INTERRUPTS();
+	return overtaken;
 }
 
 static bool
@@ -115,9 +82,10 @@ store_read(void *context, IdgenStored *stored)
 {
 	IdgenSequence *sequence = context;
 
-	*stored = idgen_sequence_read(sequence->limit);
+	sequence->page = idgen_page_read(sequence->limit);
+	*stored = stored_in(&sequence->page);
 	if (OidIsValid(sequence->layout))
-		stored->layout = idgen_sequence_read_layout(sequence->layout);
+		stored->layout = idgen_sequence_read_layout(sequence->layout, sequence->own_layout);
 	return true;
 }
 
@@ -127,17 +95,11 @@ store_write(void *context, IdgenStored *stored)
 	IdgenSequence *sequence = context;
 
 	/* The layout first: a crash in between leaves the old mark, which that layout is above. */
-	if (OidIsValid(sequence->layout) &&
-		idgen_sequence_read_layout(sequence->layout) != stored->layout)
-		idgen_sequence_set(sequence->layout, stored->layout);
-	idgen_sequence_set(sequence->limit, stored->limit);
-	sequence->written = XactLastRecEnd;
-
-	/* Not read back: the page might by then hold somebody else's setval. */
-	stored->version = (int64) sequence->written;
-	if (idgen_sequence_read(sequence->limit).version == 0)
-		stored->version = 0; /* new in this transaction, and not logged at this wal_level */
-	return true;
+	if (OidIsValid(sequence->layout) && idgen_page_glance(sequence->layout).value != stored->layout)
+		idgen_page_set(sequence->layout, stored->layout);
+	sequence->overtaken = !idgen_page_swap(sequence->limit, &sequence->page, stored->limit);
+	stored->version = stored_in(&sequence->page).version;
+	return !sequence->overtaken;
 }
 
 static bool
@@ -148,9 +110,9 @@ store_sync(void *context)
 
 	for (int64 until_us = idgen_system_monotonic_us() + delay_us; delay_us > 0;
 		 delay_us = until_us - idgen_system_monotonic_us())
-		idgen_nap(delay_us);
-	XLogFlush(sequence->written);
-	idgen_standbys_wait(sequence->written);
+		idgen_sleep(IDGEN_WAIT_DEBUG_DELAY, delay_us);
+	XLogFlush(sequence->page.lsn);
+	idgen_standbys_wait(sequence->page.lsn);
 	return true;
 }
 
@@ -171,5 +133,6 @@ idgen_sequence_store(IdgenSequence *sequence)
 						.write = store_write,
 						.sync = store_sync,
 						.unlock = store_unlock,
+						.users_can_set = true,
 						.allocate = sequence->shared_as ? store_allocate : NULL};
 }

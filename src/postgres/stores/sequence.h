@@ -11,28 +11,33 @@
 
 #include "postgres/compat.h"
 
+#include "core/layout.h"
 #include "core/store.h"
+#include "postgres/stores/page.h"
 
-/* The context of a store.  Its callbacks raise their errors, and return false only when busy. */
+/* The context of a store.  Its callbacks raise their errors, and fail when busy or overtaken. */
 typedef struct IdgenSequence
 {
 	Oid limit;
-	Oid layout;            /* a mark's second sequence */
-	const char *shared_as; /* a shared tag's counter */
-	bool give_way;         /* fail rather than wait for another's reservation */
-	XLogRecPtr written;
+	Oid layout;                    /* a mark's second sequence */
+	const IdgenLayout *own_layout; /* with that */
+	const char *shared_as;         /* a shared tag's counter */
+	bool give_way;                 /* fail rather than wait for another's reservation */
+
+	IdgenPage page; /* as it was last read or written */
+	bool overtaken; /* by a setval or nextval, between a read and its write */
 } IdgenSequence;
 
 extern IdgenStore idgen_sequence_store(IdgenSequence *sequence);
+
+/* After a call into the core: did it fail only because it was overtaken? */
+extern bool idgen_sequence_must_retry(IdgenSequence *sequence);
 
 /* The sequence must be locked.  Leaves the layout alone.  False if it has been dropped. */
 extern bool idgen_sequence_try_read(Oid sequence, IdgenStored *stored);
 extern IdgenStored idgen_sequence_read(Oid sequence);
 
-/* Reads a mark's second sequence, which is locked only for that long. */
-extern int64 idgen_sequence_read_layout(Oid sequence);
-
-/* Sets the value, and neither locks out other reservations nor syncs. */
-extern void idgen_sequence_set(Oid sequence, int64 value);
+/* The fingerprint in a mark's second sequence, or 0.  It is locked only for that long. */
+extern int64 idgen_sequence_read_layout(Oid sequence, const IdgenLayout *own_layout);
 
 #endif

@@ -9,6 +9,23 @@
 #include "postgres/session/wait.h"
 #include "postgres/shared/settings.h"
 
+#define STATUS_IS_KNOWN 1
+#define STATUS_HAS_STANDBYS 2
+
+/* Call with SyncRepLock held.  Until the checkpointer has said, this process's setting counts. */
+static bool
+has_synchronous_standbys(void)
+{
+	static long release;
+	uint8 status = *(const uint8 *) &WalSndCtl->IDGEN_SYNC_STANDBYS_BYTE;
+
+	if (release == 0)
+		release = strtol(GetConfigOption("server_version_num", false, false), NULL, 10);
+	if (status & STATUS_IS_KNOWN)
+		return release < IDGEN_SYNC_FLAGS_SINCE || (status & STATUS_HAS_STANDBYS) != 0;
+	return SyncRepStandbyNames != NULL && SyncRepStandbyNames[0] != '\0';
+}
+
 static bool
 standbys_have(XLogRecPtr position)
 {
@@ -17,7 +34,7 @@ standbys_have(XLogRecPtr position)
 	if (max_wal_senders == 0 || !idgen_settings()->synchronous_reserve)
 		return true;
 	LWLockAcquire(SyncRepLock, LW_SHARED);
-	have = !idgen_sync_standbys_defined() || WalSndCtl->lsn[SYNC_REP_WAIT_FLUSH] >= position;
+	have = !has_synchronous_standbys() || WalSndCtl->lsn[SYNC_REP_WAIT_FLUSH] >= position;
 	LWLockRelease(SyncRepLock);
 	return have;
 }
@@ -39,6 +56,6 @@ idgen_standbys_wait(XLogRecPtr position)
 
 	error_context_stack = &context;
 	for (int64 nap_us = 50; !standbys_have(position); nap_us = Min(nap_us * 5 / 4, 20000))
-		idgen_nap(nap_us);
+		idgen_sleep(IDGEN_WAIT_STANDBY, nap_us);
 	error_context_stack = context.previous;
 }

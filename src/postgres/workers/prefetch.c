@@ -9,12 +9,12 @@
 #include "postgres/workers/prefetch.h"
 
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "utils/wait_event.h"
 
+#include "postgres/session/wait.h"
 #include "postgres/shared/blocks.h"
+#include "postgres/shared/launch.h"
 #include "postgres/shared/settings.h"
 
 #define QUEUE_SIZE 256
@@ -92,17 +92,8 @@ drop_requests(Oid database, int64 before_us)
 static bool
 launch(Place *place, Oid database, int64 now_us)
 {
-	BackgroundWorker worker = {.bgw_name = "idgen prefetch",
-							   .bgw_type = "idgen prefetch",
-							   .bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_ConsistentState,
-							   .bgw_restart_time = BGW_NEVER_RESTART,
-							   .bgw_library_name = "$libdir/idgen",
-							   .bgw_function_name = "idgen_worker_main",
-							   .bgw_main_arg = UInt32GetDatum(++queue->tickets)};
-
-	if (!RegisterDynamicBackgroundWorker(&worker, NULL))
+	if (!idgen_launch("idgen prefetch", "idgen_worker_main", true, UInt32GetDatum(++queue->tickets),
+					  NULL))
 	{
 		queue->launch_after_us = now_us + LAUNCH_RETRY_US;
 		return false;
@@ -229,7 +220,8 @@ idgen_prefetch_next(IdgenRequest *request)
 			return !leaving;
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 (idle_since_us + IDLE_US - now_us) / 1000 + 1, PG_WAIT_EXTENSION);
+						 (idle_since_us + IDLE_US - now_us) / 1000 + 1,
+						 idgen_wait_event(IDGEN_WAIT_WORKER_IDLE));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}

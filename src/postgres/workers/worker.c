@@ -4,11 +4,14 @@
  */
 #include "postgres/compat.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -96,6 +99,26 @@ recover_from_error(const IdgenRequest *request, MemoryContext context)
 	RESUME_INTERRUPTS();
 }
 
+/*
+ * DROP DATABASE ... WITH (FORCE) refuses to end a superuser's process, so we count
+ * as the owner's.  This runs first in the transaction that connects us, whose lock
+ * still keeps a drop out.  Connecting as the owner would need its right to log in.
+ */
+static void
+belong_to_database_owner(XactEvent event, void *argument)
+{
+	HeapTuple row;
+
+	if (event != XACT_EVENT_PRE_COMMIT)
+		return;
+	row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	if (HeapTupleIsValid(row))
+	{
+		MyProc->roleId = ((Form_pg_database) GETSTRUCT(row))->datdba;
+		ReleaseSysCache(row);
+	}
+}
+
 void
 idgen_worker_main(Datum ticket)
 {
@@ -109,6 +132,7 @@ idgen_worker_main(Datum ticket)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	RegisterXactCallback(belong_to_database_owner, NULL);
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
 
 	/* A reservation has been flushed and confirmed before its commit, which carries nothing. */

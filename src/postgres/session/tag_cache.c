@@ -1,0 +1,114 @@
+/*
+ * tag_cache.c
+ *		The tags that this session has met, by name.
+ *
+ * A chained hash table.  PostgreSQL's simplehash is left damaged by an allocation
+ * that fails, and its dynahash is too slow to be asked for each row.
+ */
+#include "postgres/session/tag_cache.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "postgres/session/scope.h"
+
+#define FIRST_SIZE 16
+
+static MemoryContext context;
+static IdgenTag **buckets;
+static uint32 size; /* a power of two */
+static uint32 count;
+
+static IdgenTag **
+bucket_of(const char *name, size_t length)
+{
+	return &buckets[hash_bytes((const unsigned char *) name, (int) length) & (size - 1)];
+}
+
+IdgenTag *
+idgen_tag_recall(const char *name, size_t length)
+{
+	IdgenTag *tag = count > 0 ? *bucket_of(name, length) : NULL;
+
+	while (tag != NULL && (tag->name_length != length || memcmp(tag->name, name, length) != 0))
+		tag = tag->next;
+	return tag;
+}
+
+static void
+link_tag(IdgenTag *tag)
+{
+	IdgenTag **bucket = bucket_of(tag->name, tag->name_length);
+
+	tag->next = *bucket;
+	*bucket = tag;
+}
+
+void
+idgen_tag_cache_remove(IdgenTag *tag)
+{
+	IdgenTag **link = bucket_of(tag->name, tag->name_length);
+
+	while (*link != tag)
+		link = &(*link)->next;
+	*link = tag->next;
+	count--;
+	idgen_scope_end();
+	if (tag->shared_as != NULL)
+		pfree(tag->shared_as);
+	pfree(tag);
+}
+
+/* Nothing tells us which tags other sessions drop, so we look whenever the table is full. */
+static void
+remove_dropped(void)
+{
+	for (uint32 i = 0; i < size; i++)
+		for (IdgenTag *tag = buckets[i], *next; tag != NULL; tag = next)
+		{
+			next = tag->next;
+			if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(tag->sequence)))
+				idgen_tag_cache_remove(tag);
+		}
+}
+
+static void
+grow(void)
+{
+	IdgenTag **old = buckets;
+	uint32 old_size = size;
+
+	if (context == NULL)
+		context = AllocSetContextCreate(TopMemoryContext, "idgen tags", ALLOCSET_DEFAULT_SIZES);
+	buckets = MemoryContextAllocZero(context, Max(size * 2, FIRST_SIZE) * sizeof(IdgenTag *));
+	size = Max(size * 2, FIRST_SIZE);
+	for (uint32 i = 0; i < old_size; i++)
+		for (IdgenTag *tag = old[i], *next; tag != NULL; tag = next)
+		{
+			next = tag->next;
+			link_tag(tag);
+		}
+	if (old != NULL)
+		pfree(old);
+}
+
+IdgenTag *
+idgen_tag_cache_add(const char *name)
+{
+	size_t length = strlen(name);
+	IdgenTag *tag;
+
+	if (count == size)
+	{
+		remove_dropped();
+		if (count >= size / 2)
+			grow();
+	}
+	tag = MemoryContextAllocZero(context, offsetof(IdgenTag, name) + length + 1);
+	memcpy(tag->name, name, length + 1);
+	tag->name_length = length;
+	link_tag(tag);
+	count++;
+	return tag;
+}

@@ -1,0 +1,160 @@
+/*
+ * page.c
+ *		The one page of a sequence.
+ *
+ * We write it as setval does, under the buffer's lock and with the same WAL
+ * record.  setval itself will not do.  It cannot compare first, so it would undo
+ * a nextval or a restore that came after our read.  It also makes the limit the
+ * caller's currval, and takes a transaction ID, whose commit waits for standbys.
+ */
+#include "postgres/stores/page.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xloginsert.h"
+#include "commands/sequence.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/rel.h"
+
+typedef struct OpenPage
+{
+	Relation relation;
+	Buffer buffer;
+	HeapTupleData row;
+	Form_pg_sequence_data data;
+} OpenPage;
+
+static bool
+open_page(Oid sequence, bool to_write, OpenPage *open, IdgenPage *page)
+{
+	Page bytes;
+	ItemId item;
+
+	open->relation = try_relation_open(sequence, NoLock);
+	if (open->relation == NULL)
+		return false;
+	if (open->relation->rd_rel->relkind != RELKIND_SEQUENCE || !RelationIsPermanent(open->relation))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a logged sequence", RelationGetRelationName(open->relation)),
+				errhint("A crash would reset it. Use ALTER SEQUENCE ... SET LOGGED."));
+
+	open->buffer = ReadBuffer(open->relation, 0);
+	LockBuffer(open->buffer, to_write ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE);
+	bytes = BufferGetPage(open->buffer);
+	item = PageGetItemId(bytes, FirstOffsetNumber);
+	open->row.t_data = (HeapTupleHeader) PageGetItem(bytes, item);
+	open->row.t_len = ItemIdGetLength(item);
+	open->data = (Form_pg_sequence_data) GETSTRUCT(&open->row);
+	*page = (IdgenPage){.value = open->data->last_value,
+						.is_called = open->data->is_called,
+						.by_nextval = open->data->log_cnt > 0,
+						.file = idgen_relation_file_number(open->relation),
+						.lsn = BufferGetLSNAtomic(open->buffer)};
+	return true;
+}
+
+static void
+close_page(const OpenPage *open)
+{
+	UnlockReleaseBuffer(open->buffer);
+	relation_close(open->relation, NoLock);
+}
+
+static void __attribute__((noreturn)) report_dropped(Oid sequence)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("idgen's sequence with OID %u has been dropped", sequence),
+			errhint("If the extension was created again, try again."));
+}
+
+bool
+idgen_page_try_read(Oid sequence, IdgenPage *page)
+{
+	OpenPage open;
+
+	if (!open_page(sequence, false, &open, page))
+		return false;
+	close_page(&open);
+	return true;
+}
+
+IdgenPage
+idgen_page_read(Oid sequence)
+{
+	IdgenPage page;
+
+	if (!idgen_page_try_read(sequence, &page))
+		report_dropped(sequence);
+	return page;
+}
+
+IdgenPage
+idgen_page_glance(Oid sequence)
+{
+	IdgenPage page;
+
+	LockRelationOid(sequence, AccessShareLock);
+	page = idgen_page_read(sequence);
+	UnlockRelationOid(sequence, AccessShareLock);
+	return page;
+}
+
+static void
+log_page(OpenPage *open)
+{
+	xl_seq_rec record = {idgen_relation_file(open->relation)};
+	XLogRecPtr end;
+
+	XLogBeginInsert();
+	XLogRegisterBuffer(0, open->buffer, REGBUF_WILL_INIT);
+	XLogRegisterData((char *) &record, sizeof(record));
+	XLogRegisterData((char *) open->row.t_data, open->row.t_len);
+	end = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
+	PageSetLSN(BufferGetPage(open->buffer), end);
+}
+
+bool
+idgen_page_swap(Oid sequence, IdgenPage *page, int64 value)
+{
+	IdgenPage found;
+	OpenPage open;
+	bool unchanged;
+
+	PreventCommandDuringRecovery("a reservation of IDs");
+	if (!open_page(sequence, true, &open, &found))
+		report_dropped(sequence);
+	unchanged = found.value == page->value && found.is_called == page->is_called &&
+				found.file == page->file && found.lsn == page->lsn;
+	if (unchanged)
+	{
+		START_CRIT_SECTION();
+		open.data->last_value = value;
+		open.data->is_called = true;
+		open.data->log_cnt = 0;
+		MarkBufferDirty(open.buffer);
+		if (RelationNeedsWAL(open.relation))
+			log_page(&open);
+		END_CRIT_SECTION();
+		*page = (IdgenPage){.value = value,
+							.is_called = true,
+							.file = found.file,
+							.lsn = PageGetLSN(BufferGetPage(open.buffer))};
+	}
+	close_page(&open);
+	return unchanged;
+}
+
+void
+idgen_page_set(Oid sequence, int64 value)
+{
+	IdgenPage page;
+
+	LockRelationOid(sequence, RowExclusiveLock);
+	do
+		page = idgen_page_read(sequence);
+	while (!idgen_page_swap(sequence, &page, value));
+	UnlockRelationOid(sequence, RowExclusiveLock);
+}

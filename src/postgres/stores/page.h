@@ -1,0 +1,37 @@
+/*
+ * page.h
+ *		The one page of a sequence.
+ */
+#ifndef IDGEN_PAGE_H
+#define IDGEN_PAGE_H
+
+#include "postgres/compat.h"
+
+#include "access/xlogdefs.h"
+
+typedef struct IdgenPage
+{
+	int64 value;
+	bool is_called;  /* if not, `value` has yet to be issued */
+	bool by_nextval; /* plain nextval has certainly moved it since the last setval */
+	Oid file;        /* ALTER SEQUENCE and TRUNCATE replace it */
+	XLogRecPtr lsn;  /* of its last logged write; 0 if wal_level has spared it that */
+} IdgenPage;
+
+/* For all of these the sequence must be locked.  Reading is false if it has been dropped. */
+extern bool idgen_page_try_read(Oid sequence, IdgenPage *page);
+extern IdgenPage idgen_page_read(Oid sequence);
+
+/*
+ * Sets the value and updates `page`, unless the sequence has changed since `page`
+ * was read.  The write is logged and not flushed.
+ */
+extern bool idgen_page_swap(Oid sequence, IdgenPage *page, int64 value);
+
+/* Sets the value, whatever it was. */
+extern void idgen_page_set(Oid sequence, int64 value);
+
+/* Reads a sequence of ours that is locked only for that long. */
+extern IdgenPage idgen_page_glance(Oid sequence);
+
+#endif
