@@ -113,7 +113,7 @@ sub _files
 	return glob "$self->{directory}/$ledger-$place-*.ids";
 }
 
-sub _count
+sub count
 {
 	my ($self, $ledger, $place) = @_;
 	$place //= q{*};
@@ -127,18 +127,18 @@ sub await_progress
 	my @counts;
 	for my $place (@places)
 	{
-		push @counts, map { [ $_, $place, $self->_count($_, $place) ] } $self->ledgers;
+		push @counts, map { [ $_, $place, $self->count($_, $place) ] } $self->ledgers;
 	}
 	for my $count (@counts)
 	{
 		my ($ledger, $place, $before) = @$count;
 		$self->_await("$place is given IDs of $ledger",
-			sub { $self->_count($ledger, $place) > $before });
+			sub { $self->count($ledger, $place) > $before });
 	}
 	$self->_await(
 		"there are $total IDs",
 		sub {
-			sum0(map { $self->_count($_) } $self->ledgers) >= $total;
+			sum0(map { $self->count($_) } $self->ledgers) >= $total;
 		}
 	);
 	return;
