@@ -15,7 +15,7 @@ my @BLOCKS = (
 	[ 'idgen counters',    'Table',        'Table' ],
 	[ 'idgen counters',    'IdgenCounter', 'IdgenEntry' ],
 	[ 'idgen prefetch',    'Queue',        'Queue' ],
-	[ 'idgen coordinator', 'IdgenDesk',    'IdgenDesk' ],
+	[ 'idgen coordinator', 'IdgenDesk',    'IdgenFleetShmem' ],
 );
 
 my $released = released_files() . '/lib/idgen.so';
