@@ -38,6 +38,9 @@ DROP FUNCTION idgen_private.copy_idgen_segment;
 DROP FUNCTION idgen_private.copy_idgen_uuid;
 DROP FUNCTION idgen_private.copy_idgen_uuid_v4;
 
+-- Its result gains a column.
+DROP FUNCTION idgen_private.fed_columns;
+
 -- Other sessions that still run 0.1.0's library would fail from here on. Linux shows a library
 -- whose file has been replaced as deleted; on other systems this finds nothing.
 DO $$
@@ -91,6 +94,29 @@ CREATE TABLE idgen_private.allowed (
 CREATE PROCEDURE idgen_private.allow(audience text, object text)
 LANGUAGE sql AS 'INSERT INTO idgen_private.allowed VALUES (audience, object)';
 
+CREATE FUNCTION idgen_private.is_name(name text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN octet_length(name) BETWEEN 1 AND 512 THEN length(name) <= 128 ELSE false END;
+
+COMMENT ON FUNCTION idgen_private.is_name IS 'whether text has 1 to 128 characters, as a tag does';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_name');
+
+CREATE OR REPLACE VIEW idgen_private.segments AS
+SELECT t.tag, s.max_id, t.step, t.start, t.increment, t.max_step, t.prefetch, t.max_value,
+       t.shared_as, coalesce(s.current_step, t.step) AS current_step, s.cached, s.ids_left,
+       s.prefetches, s.stalls, s.stall_time, s.last_error
+FROM idgen_private.tag AS t,
+     idgen_private.segment_state(t.tag, t.start, t.increment, t.max_value) AS s;
+
+COMMENT ON VIEW idgen_private.segments IS 'idgen_segments, with the tags of series too';
+
+CREATE OR REPLACE VIEW @extschema@.idgen_segments AS
+SELECT * FROM idgen_private.segments WHERE NOT starts_with(tag, 'idgen_series:');
+
+COMMENT ON FUNCTION idgen_private.memory IS
+    'the shared memory of all tags and marks in use, counting dropped ones until they are freed';
+
 CREATE FUNCTION @extschema@.idgen_ulid() RETURNS text
     LANGUAGE c VOLATILE PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_ulid';
 
@@ -141,6 +167,1360 @@ COMMENT ON FUNCTION @extschema@.idgen_try_decode IS 'as idgen_decode, but NULL f
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_try_decode');
 
+CREATE OR REPLACE FUNCTION @extschema@.idgen_create_mask_key(name text, secret bytea DEFAULT NULL,
+    bits int DEFAULT NULL, digits int DEFAULT NULL) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT idgen_private.is_name(name) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'the name of a mask key must have 1 to 128 characters',
+            HINT = 'Name the key for what it masks, such as ''orders''.';
+    ELSIF bits IS NOT NULL AND digits IS NOT NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a mask key cannot have both bits and digits',
+            HINT = 'Give digits for numbers that people read, and otherwise bits or neither.';
+    ELSIF bits NOT BETWEEN 20 AND 63 OR digits NOT BETWEEN 6 AND 18 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('a mask key cannot have %s',
+                coalesce(bits || ' bits', digits || ' digits')),
+            DETAIL = 'FF1 needs at least a million values, and a bigint must hold them all.',
+            HINT = 'Give 20 to 63 bits, or 6 to 18 digits.';
+    ELSIF length(secret) NOT IN (16, 24, 32) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('a secret must be 16, 24 or 32 bytes long, not %s', length(secret)),
+            HINT = 'Write hexadecimal as ''\x2b7e...'', or leave the secret out for a random one.';
+    ELSIF length(secret) = 32 AND encode(secret, 'escape') ~* '^[0-9a-f]{32}$' THEN
+        -- Taken as it stands, it would mask differently from the application that has this key.
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'the secret is hexadecimal text, not the bytes that it spells',
+            HINT = 'Write it as ''\x2b7e...'' or as decode(''2b7e...'', ''hex'').';
+    END IF;
+
+    INSERT INTO idgen_private.mask_key
+    VALUES (name, coalesce(secret, idgen_private.random_secret()),
+        CASE WHEN digits IS NULL THEN coalesce(bits, 63) END, digits)
+    ON CONFLICT DO NOTHING;
+    IF NOT FOUND THEN
+        RAISE duplicate_object USING
+            MESSAGE = format('mask key "%s" already exists', name),
+            HINT = 'Choose another name. Numbers masked with a key need that key to be unmasked.';
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_drop_mask_key(name text, if_exists boolean DEFAULT false)
+    RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    dropped boolean;
+BEGIN
+    IF octet_length(name) > 0 AND NOT idgen_private.is_name(name) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'the name of a mask key must have 1 to 128 characters',
+            HINT = 'Give the name that the key was created with.';
+    END IF;
+
+    -- A trigger refuses to delete any other key.
+    PERFORM set_config('idgen_private.dropping', name, true);
+    DELETE FROM idgen_private.mask_key k WHERE k.name = idgen_drop_mask_key.name COLLATE "C";
+    dropped := FOUND;
+    PERFORM set_config('idgen_private.dropping', '', true);
+    IF dropped THEN
+        RETURN;
+    ELSIF if_exists THEN
+        RAISE NOTICE 'mask key "%" does not exist, skipping', name;
+    ELSE
+        RAISE undefined_object USING
+            MESSAGE = format('mask key "%s" does not exist', name),
+            HINT = 'Names are matched exactly. Pass if_exists => true to skip a missing key.';
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.table_family(tbl regclass) RETURNS SETOF regclass
+    LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+AS $$
+    WITH RECURSIVE family(member) AS (
+        SELECT tbl::oid
+        UNION
+        SELECT i.inhrelid FROM family JOIN pg_inherits i ON i.inhparent = member
+    )
+    SELECT member::regclass FROM family
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.narrow_columns(tbl regclass, col name, needed bigint)
+    RETURNS TABLE (label text, type regtype, id_limit bigint, widen_sql text)
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+AS $$
+    WITH RECURSIVE holder(rel, attname) AS (
+        SELECT tbl::oid, col
+        UNION
+        SELECT follower.* FROM holder h, LATERAL (
+            SELECT i.inhrelid, h.attname FROM pg_inherits i WHERE i.inhparent = h.rel
+            UNION ALL
+            SELECT coalesce(pg_partition_root(k.conrelid), k.conrelid)::oid, (
+                SELECT attname FROM pg_attribute WHERE attrelid = k.conrelid
+                    AND attnum = k.conkey[array_position(k.confkey, referenced.attnum)])
+            FROM pg_attribute referenced, pg_constraint k
+            WHERE referenced.attrelid = h.rel AND referenced.attname = h.attname
+                AND k.confrelid = h.rel AND referenced.attnum = ANY (k.confkey)
+                -- No index finds the foreign keys to a table, but one finds what depends on it.
+                AND k.oid = ANY (ARRAY(SELECT objid FROM pg_depend
+                    WHERE refclassid = 'pg_class'::regclass AND refobjid = h.rel))
+        ) follower
+    ), narrow AS MATERIALIZED (
+        SELECT h.rel, h.attname, a.atttypid, id_limit
+        FROM holder h, LATERAL (SELECT atttypid, atttypmod FROM pg_attribute
+                WHERE attrelid = h.rel AND attname = h.attname AND atttypid <> 'bigint'::regtype
+                LIMIT 1) a,
+            idgen_private.type_limit(a.atttypid, a.atttypmod) id_limit
+        WHERE id_limit < needed
+    )
+    SELECT idgen_private.column_name(h.rel, h.attname), h.atttypid::regtype, id_limit,
+        format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', h.rel::regclass, h.attname)
+    FROM narrow h
+    -- A child's type changes with its parent's.
+    WHERE (h.rel, h.attname) NOT IN (
+        SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = rel)), attname FROM narrow)
+    ORDER BY h.rel <> tbl, 1
+$$;
+
+CREATE FUNCTION idgen_private.generator_calls(expression pg_node_tree)
+    RETURNS TABLE (generator text, tag text, seq regclass, direct boolean)
+    LANGUAGE c STABLE STRICT ROWS 1 AS 'MODULE_PATHNAME', 'idgen_pg_generator_calls';
+
+COMMENT ON FUNCTION idgen_private.generator_calls IS
+    'the calls of idgen''s generators and of nextval in a default';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.generator_calls');
+
+CREATE FUNCTION idgen_private.column_calls(tbl regclass, col name)
+    RETURNS TABLE (generator text, tag text, seq regclass, direct boolean)
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT c.* FROM pg_attribute a, idgen_private.generator_calls(coalesce(
+        (SELECT adbin FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum),
+        (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid))) c
+    WHERE a.attrelid = tbl AND a.attname = col
+$$;
+
+COMMENT ON FUNCTION idgen_private.column_calls IS
+    'those calls in one column''s default, or in its domain''s';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.column_calls');
+
+CREATE FUNCTION idgen_private.fed_columns()
+    RETURNS TABLE (tbl regclass, col name, generator text, tag text, direct boolean,
+        inherited boolean, seq regclass)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+    WITH caller AS MATERIALIZED (
+        SELECT DISTINCT classid, objid FROM pg_depend
+        WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (ARRAY(
+            SELECT oid FROM pg_proc
+            WHERE pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')
+                AND proname IN
+                    ('idgen_segment', 'idgen_snowflake', 'idgen_snowflake_for_shard', 'idgen_nextval')))
+    ), fed(rel, number) AS MATERIALIZED (
+        SELECT own.* FROM caller,
+            LATERAL (SELECT adrelid, adnum::int FROM pg_attrdef WHERE oid = objid OFFSET 0) own
+        WHERE classid = 'pg_attrdef'::regclass
+        UNION
+        SELECT objid, objsubid FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_type'::regclass
+            AND refobjid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_type'::regclass))
+    )
+    SELECT rel::regclass, a.attname, c.generator, c.tag, c.direct,
+        EXISTS (SELECT FROM pg_inherits, idgen_private.column_calls(inhparent, a.attname) parents
+            WHERE inhrelid = rel AND parents IS NOT DISTINCT FROM c OFFSET 0),
+        c.seq
+    FROM fed,
+        LATERAL (SELECT attname FROM pg_attribute JOIN pg_class t ON t.oid = rel
+            WHERE attrelid = rel AND attnum = number AND t.relkind IN ('r', 'p', 'f')
+                AND NOT pg_is_other_temp_schema(t.relnamespace) OFFSET 0) a,
+        idgen_private.column_calls(rel, a.attname) c
+    WHERE c.generator <> 'serial'
+$$;
+
+COMMENT ON FUNCTION idgen_private.fed_columns() IS
+    'the columns whose default, or whose domain''s default, calls a generator';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.fed_columns()');
+
+CREATE FUNCTION idgen_private.holds_integers(tbl regclass, col name) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE base(type) AS (
+        SELECT atttypid FROM pg_attribute WHERE attrelid = tbl AND attname = col
+        UNION ALL
+        SELECT (SELECT typbasetype FROM pg_type WHERE oid = type) FROM base WHERE type <> 0
+    )
+    SELECT EXISTS (SELECT FROM base WHERE type = ANY ('{int2,int4,int8}'::regtype[]))
+$$;
+
+COMMENT ON FUNCTION idgen_private.holds_integers IS
+    'whether a column is of an integer type, or of a domain over one';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.holds_integers');
+
+CREATE OR REPLACE FUNCTION idgen_private.check_adoptable(tbl regclass, col name) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation pg_class := (SELECT c FROM pg_class c WHERE c.oid = tbl);
+    target record;
+BEGIN
+    IF coalesce(relation.relkind NOT IN ('r', 'p'), true) THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl),
+            HINT = 'Name the table that holds the key.';
+    ELSIF NOT pg_has_role(relation.relowner, 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', tbl),
+            HINT = 'idgen_adopt alters the table with its caller''s rights.';
+    END IF;
+
+    SELECT a.attinhcount, a.attgenerated, a.atttypid::regtype AS type INTO target
+    FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col AND a.attnum > 0;
+    IF NOT FOUND THEN
+        RAISE undefined_column USING
+            MESSAGE = format('column "%s" of table %s does not exist', col, tbl),
+            HINT = coalesce((SELECT format('Write the name exactly, without double quotes: %L.', attname)
+                    FROM pg_attribute
+                    WHERE attrelid = tbl AND lower(attname) = lower(btrim(col, ' "')) LIMIT 1),
+                'Name the column that holds the key.');
+    ELSIF target.attinhcount > 0 THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('column %s is inherited', idgen_private.column_name(tbl, col)),
+            HINT = format('Adopt %s, which moves its partitions or children too.',
+                coalesce(pg_partition_root(tbl),
+                    (SELECT min(inhparent)::regclass FROM pg_inherits WHERE inhrelid = tbl)));
+    ELSIF target.attgenerated <> '' THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('column %s is generated', idgen_private.column_name(tbl, col)),
+            HINT = 'Adopt the column that it is computed from.';
+    ELSIF NOT idgen_private.holds_integers(tbl, col) THEN
+        RAISE datatype_mismatch USING
+            MESSAGE = format('column %s is of type %s', idgen_private.column_name(tbl, col), target.type),
+            HINT = 'Only smallint, integer and bigint columns can be adopted.';
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.old_sequences(tbl regclass, col name)
+    RETURNS TABLE (seq regclass, identity_of regclass, other_users text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+AS $$
+    WITH target AS (
+        SELECT a.attrelid, a.attnum, own.oid AS attrdef
+        FROM idgen_private.table_family(tbl) member
+        JOIN pg_attribute a ON a.attrelid = member AND a.attname = col
+        LEFT JOIN pg_attrdef own ON own.adrelid = a.attrelid AND own.adnum = a.attnum
+    ), source(seq, identity_of) AS (
+        SELECT link.* FROM target, LATERAL (
+            SELECT refobjid, NULL::oid FROM pg_depend
+            WHERE (classid, objid, refclassid) = ('pg_attrdef'::regclass, attrdef, 'pg_class'::regclass)
+            UNION
+            SELECT objid, CASE deptype WHEN 'i' THEN attrelid END FROM pg_depend
+            WHERE (classid, refclassid, refobjid, refobjsubid)
+                = ('pg_class'::regclass, 'pg_class'::regclass, attrelid, attnum)) link
+    )
+    SELECT seq::regclass, max(identity_of)::regclass, (
+        SELECT string_agg(description, ', ' ORDER BY description) FROM (
+            SELECT pg_describe_object(d.classid, d.objid, d.objsubid) FROM pg_depend d
+            WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = seq AND d.deptype = 'n'
+                AND (d.classid <> 'pg_attrdef'::regclass
+                    OR d.objid NOT IN (SELECT attrdef FROM target WHERE attrdef IS NOT NULL))
+            UNION
+            SELECT pg_describe_object(d.refclassid, d.refobjid, d.refobjsubid) FROM pg_depend d
+            WHERE d.classid = 'pg_class'::regclass AND d.objid = seq AND d.deptype IN ('a', 'i', 'e')
+                AND (d.refobjid, d.refobjsubid) NOT IN (SELECT attrelid, attnum FROM target)
+        ) users(description))
+    FROM source JOIN pg_sequence ON seqrelid = seq
+    GROUP BY seq ORDER BY seq
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.inserters(tbl regclass, sequences regclass[]) RETURNS SETOF name
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+AS $$
+    WITH RECURSIVE way_in(rel) AS (
+        SELECT member::oid FROM idgen_private.table_family(tbl) member
+        UNION
+        SELECT r.ev_class FROM way_in, LATERAL (
+            SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = objid) FROM pg_depend
+            WHERE (classid, refclassid, refobjid) = ('pg_rewrite'::regclass, 'pg_class'::regclass, rel)
+            OFFSET 0) r(ev_class)
+        WHERE pg_relation_is_updatable(r.ev_class, false) & 8 <> 0
+    ), inserter(role) AS (
+        SELECT grantee FROM (
+            SELECT coalesce(relacl, acldefault('r', relowner)) FROM way_in JOIN pg_class ON oid = rel
+            UNION ALL
+            SELECT attacl FROM way_in JOIN pg_attribute ON attrelid = rel WHERE NOT attisdropped
+        ) lists(acl), aclexplode(acl)
+        WHERE privilege_type = 'INSERT'
+        UNION
+        SELECT grantee FROM pg_class, aclexplode(relacl)
+        WHERE oid = ANY (sequences) AND privilege_type IN ('USAGE', 'UPDATE')
+        UNION
+        SELECT roleid FROM pg_auth_members WHERE roleid = 'pg_write_all_data'::regrole
+    )
+    SELECT coalesce(rolname, 'public') FROM inserter LEFT JOIN pg_roles ON oid = role ORDER BY 1
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.stale_readers(sequences regclass[]) RETURNS SETOF regprocedure
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT p.oid::regprocedure
+    FROM pg_proc p, lower(coalesce(pg_get_function_sqlbody(p.oid), p.prosrc)) body
+    WHERE cardinality(sequences) > 0
+        AND p.pronamespace <> ALL ('{pg_catalog,information_schema}'::regnamespace[])
+        AND NOT EXISTS (SELECT FROM pg_depend
+            WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
+        -- A currval of a constant that names another sequence goes on working.
+        AND (body ~ $re$\mlastval"?\s*\(|\mcurrval"?\s*\((?!\s*'[^']+'(::regclass)?\s*\))$re$
+            OR EXISTS (SELECT FROM unnest(ARRAY(SELECT relname FROM pg_class WHERE oid = ANY (sequences)))
+                relname WHERE strpos(body, lower(relname)) > 0))
+    ORDER BY p.oid::regprocedure::text
+$$;
+
+CREATE FUNCTION idgen_private.sequence_top(seq regclass) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    top bigint;
+BEGIN
+    EXECUTE format('SELECT greatest(last_value, -1) - (NOT is_called)::int FROM %s', seq) INTO top;
+    RETURN greatest(top, 0);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.sequence_top IS
+    'the largest number that a sequence has issued or reserved, or 0';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_top');
+
+CREATE OR REPLACE FUNCTION idgen_private.column_top(tbl regclass, col name, sequences regclass[])
+    RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
+AS $$
+DECLARE
+    top bigint;
+BEGIN
+    EXECUTE format('SELECT greatest(max(%I)::bigint, 0) FROM %s', col, tbl) INTO top;
+    RETURN greatest(top, (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq));
+END
+$$;
+
+CREATE FUNCTION idgen_private.warn_of_other_sources(tbl regclass, col name, sequences regclass[],
+    top bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    sign text := CASE
+        WHEN sequences = '{}' AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col))
+            THEN 'has no default that draws its IDs'
+        WHEN top > (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq)
+            THEN 'holds IDs that its sequence did not issue' END;
+BEGIN
+    IF sign IS NOT NULL THEN
+        RAISE WARNING '% %, so something else may assign them', idgen_private.column_name(tbl, col), sign
+            USING DETAIL = 'If an application, an ORM''s own sequence or a trigger goes on doing so, '
+                'its IDs and the new default''s can repeat each other.',
+            HINT = 'Have every writer leave the column to its default.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.warn_of_other_sources IS
+    'warns if a column''s IDs seem not to come from its default';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.warn_of_other_sources');
+
+CREATE OR REPLACE FUNCTION idgen_private.adoption_steps(tbl regclass, col name, tag text, widen boolean)
+    RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    label text := idgen_private.column_name(tbl, col);
+    sequences regclass[] := ARRAY(SELECT seq FROM idgen_private.old_sequences(tbl, col));
+    top bigint := idgen_private.column_top(tbl, col, sequences);
+    readers text[] := ARRAY(SELECT idgen_private.stale_readers(sequences)::text);
+    old record;
+BEGIN
+    FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s,
+        LATERAL (SELECT seqincrement FROM pg_sequence WHERE seqrelid = s.seq OFFSET 0) rules
+    LOOP
+        IF old.other_users IS NOT NULL THEN
+            RAISE dependent_objects_still_exist USING
+                MESSAGE = format('sequence %s is also used by %s', old.seq, old.other_users),
+                HINT = 'Adopting drops the sequence. Move its other users off it first.';
+        ELSIF old.seqincrement < 0 THEN
+            RAISE feature_not_supported USING
+                MESSAGE = format('sequence %s counts downward', old.seq),
+                HINT = 'Every generator of idgen counts upward.';
+        ELSIF old.identity_of IS NOT NULL THEN
+            RETURN NEXT (idgen_private.column_name(old.identity_of, col), 'drop identity'::text,
+                format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', old.identity_of, col));
+        END IF;
+    END LOOP;
+
+    IF tag IS NULL THEN
+        RETURN QUERY SELECT * FROM idgen_private.snowflake_steps(tbl, col, top, widen);
+    ELSE
+        RETURN QUERY SELECT * FROM idgen_private.segment_steps(tbl, col, top, widen, tag, sequences);
+    END IF;
+    RETURN NEXT (label, 'set default'::text,
+        format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT @extschema@.%s', tbl, col,
+            coalesce('idgen_segment(' || quote_literal(tag) || ')', 'idgen_snowflake()')));
+    RETURN QUERY SELECT s.seq::text, 'drop sequence', format('DROP SEQUENCE %s', s.seq)
+        FROM idgen_private.old_sequences(tbl, col) s WHERE s.identity_of IS NULL;
+    RETURN QUERY SELECT unnest(readers), 'review', NULL;
+
+    SELECT a.attidentity, pg_get_expr(d.adbin, d.adrelid) AS source INTO old
+    FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+    WHERE a.attrelid = tbl AND a.attname = col;
+    IF old.attidentity = 'a' THEN
+        RAISE WARNING '% loses GENERATED ALWAYS', label
+            USING DETAIL = 'An INSERT can then give it a value of its own.';
+    ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
+        WHERE c.direct AND c.generator = 'serial' AND c.seq IS NOT NULL) THEN
+        RAISE WARNING '% loses its default %', label, left(old.source, 200)
+            USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
+    END IF;
+    PERFORM idgen_private.warn_of_other_sources(tbl, col, sequences, top);
+    IF readers <> '{}' THEN
+        RAISE WARNING 'functions may rely on the old sequence of %: %', label,
+            array_to_string(readers, ', ')
+            USING DETAIL = 'idgen sets neither currval() nor lastval(), so they fail or get stale values.',
+            HINT = 'Use INSERT ... RETURNING, idgen_currval() or idgen_last_snowflake().';
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_adopt(tbl regclass, col name, generator text DEFAULT 'snowflake',
+    tag text DEFAULT NULL, widen boolean DEFAULT false, dry_run boolean DEFAULT false)
+    RETURNS TABLE (object text, action text, sql text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
+    SET jit = off
+AS $$
+BEGIN
+    generator := lower(btrim(substr(generator, 1, 64)));
+    IF num_nulls(tbl, col, generator, widen, dry_run) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'only the tag may be null in idgen_adopt',
+            HINT = 'Leave an argument out to get its default.';
+    ELSIF generator NOT IN ('snowflake', 'segment') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('unknown generator "%s"', generator),
+            HINT = 'The generators are ''snowflake'' and ''segment''.';
+    ELSIF generator = 'snowflake' AND tag IS NOT NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'snowflakes have no tag',
+            HINT = 'Pass generator => ''segment'' to use a tag.';
+    ELSIF tag IS NOT NULL AND NOT idgen_private.is_name(tag) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a tag must have 1 to 128 characters',
+            HINT = 'Leave the tag out to name it after the column.';
+    ELSIF NOT dry_run
+        AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = 'idgen_adopt needs the isolation level READ COMMITTED',
+            DETAIL = 'It must see the rows that were committed while it waited for its lock.',
+            HINT = 'Start the transaction with BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+    PERFORM idgen_private.check_adoptable(tbl, col);
+    IF generator = 'segment' AND tag IS NULL THEN
+        tag := coalesce((SELECT c.tag FROM idgen_private.column_calls(tbl, col) c WHERE c.direct),
+            left(idgen_private.column_name(tbl, col), 128));
+    END IF;
+
+    -- Each query sees what the steps before it have waited for. A sequence cannot be named in LOCK,
+    -- but altering it keeps nextval() out until the transaction ends.
+    FOR stage IN 1..3 LOOP
+        FOR object, action, sql IN
+            SELECT tbl::text, 'lock', format('LOCK TABLE %s', tbl) WHERE stage = 1
+            UNION ALL
+            SELECT s.seq::text, 'lock', format('ALTER SEQUENCE %s NO CYCLE', s.seq)
+            FROM idgen_private.old_sequences(tbl, col) s WHERE stage = 2
+            UNION ALL
+            SELECT * FROM idgen_private.adoption_steps(tbl, col, tag, widen) WHERE stage = 3
+        LOOP
+            IF sql IS NOT NULL AND NOT dry_run THEN
+                EXECUTE sql;
+            END IF;
+            RETURN NEXT;
+        END LOOP;
+    END LOOP;
+
+    -- The table must not come to depend on a generator that fails.
+    IF tag IS NULL AND NOT dry_run THEN
+        PERFORM @extschema@.idgen_snowflake();
+    END IF;
+END
+$$;
+
+CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(tag);
+    called boolean := seq IS NOT NULL;
+BEGIN
+    IF (SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0)) = 9223372036854775807 THEN
+        EXECUTE format('SELECT is_called FROM %s', seq) INTO called;
+    END IF;
+    RETURN called;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.has_counter IS
+    'whether a tag has a sequence that tells which IDs it has issued';
+
+CREATE OR REPLACE FUNCTION idgen_private.server_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'invalid_setting', 'snowflakes', problem, NULL
+    FROM idgen_private.snowflake_state() WHERE problem IS NOT NULL
+    UNION ALL
+    SELECT 'warning', 'default_node_id', 'idgen.node_id',
+        'the node id is unset, so a second server with these settings would issue the same '
+        'snowflakes; give each server its own idgen.node_id, or set idgen.coordinator', NULL
+    FROM idgen_private.status() WHERE node_source = 'default' AND node_id IS NOT NULL
+    UNION ALL
+    SELECT CASE WHEN layout_ends_at <= clock_timestamp() THEN 'error' ELSE 'warning' END,
+        'layout_near_end', 'idgen.layout',
+        format('layout "%s" issues no snowflakes from %s on', layout, layout_ends_at), NULL
+    FROM idgen_private.status() WHERE layout_ends_at < clock_timestamp() + interval '2 years'
+    UNION ALL
+    SELECT finding.*
+    FROM idgen_private.status(), idgen_private.snowflake_state(), greatest(last_id, mark) top,
+        idgen_private.snowflake_floor(timestamptz 'infinity', layout) final_id,
+        idgen_private.snowflake_layout marks,
+        -- A tool that copies sequences may have added a margin to the fingerprint.
+        LATERAL (SELECT marks.last_value > 4294967295
+            AND marks.last_value - idgen_private.layout_fingerprint(layout) NOT BETWEEN 0 AND 4294967295)
+            other(layout_made_it),
+        LATERAL (SELECT coalesce(
+            mark > final_id / 2 + idgen_private.snowflake_floor(clock_timestamp(), layout) / 2
+            AND idgen_private.snowflake_time(least(mark, final_id), layout) - interval '1 minute'
+                > idgen_private.snowflake_time(least(coalesce(last_id, 0), final_id), layout), false))
+            far(is_too_far),
+        LATERAL (
+            SELECT 'error', 'mark_too_far', 'snowflakes',
+                format('this database''s mark, %s, is past half of the time that the layout has left, so '
+                    'it issues no snowflakes; the hint of idgen_snowflake() says what to do', mark), NULL
+            WHERE is_too_far AND NOT layout_made_it
+            UNION ALL
+            SELECT 'error', 'layout_behind', 'idgen.layout',
+                format('layout "%s" would give snowflakes below those of the layout before it, '
+                    'so it gives none; set idgen.layout back', layout), NULL
+            WHERE layout_made_it
+            UNION ALL
+            SELECT 'warning', 'clock_behind_mark', 'snowflakes',
+                format('snowflakes have reached %s, ahead of the clock; correct the clock, or if it '
+                    'was wrong before and is right now, see idgen_reset_snowflake',
+                    idgen_private.snowflake_time(least(top, final_id), layout)), NULL
+            WHERE NOT layout_made_it AND NOT is_too_far
+        ) finding
+    -- A restart explains 5 seconds, and a burst idgen.max_drift.
+    WHERE top > idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds'
+        + current_setting('idgen.max_drift')::interval, layout)
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.tag_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'missing_sequence', t.tag,
+        'the tag has lost its sequence; restore it or import a state with idgen_import_state. Failing '
+        'that, idgen_resync() starts it above the rows of the columns whose default names it', NULL
+    FROM idgen_private.tag t WHERE NOT idgen_private.has_counter(t.tag)
+    UNION ALL
+    SELECT CASE WHEN s.ids_left = 0 THEN 'error' ELSE 'warning' END, 'tag_near_end', s.tag,
+        format('the tag has %s IDs left up to its max_value of %s; widen its columns, then raise '
+            'that with idgen_alter_segment', s.ids_left, s.max_value), NULL
+    FROM idgen_private.segments s
+    WHERE CASE WHEN s.ids_left::numeric * s.increment < (s.max_value - s.start + 1::numeric) / 5
+        THEN idgen_private.has_counter(s.tag) END AND NOT starts_with(s.tag, 'idgen_series:')
+    UNION ALL
+    SELECT 'warning', 'frequent_stalls', s.tag,
+        format('%s calls have waited for a batch, for %s in all, while %s batches came in time%s',
+            s.stalls, s.stall_time, s.prefetches, '; the last prefetch failed: ' || s.last_error),
+        format('SELECT @extschema@.idgen_alter_segment(%L, step => %s, max_step => %s)', s.tag,
+            larger.step, greatest(s.max_step, larger.step))
+    FROM idgen_private.segments s,
+        LATERAL (SELECT least(greatest(s.step, s.current_step) * 10::bigint, 1000000000)) larger(step)
+    WHERE s.prefetch < 1 AND s.stalls >= 20 AND s.stalls > s.prefetches / 10
+        AND NOT starts_with(s.tag, 'idgen_series:')
+$$;
+
+CREATE FUNCTION idgen_private.default_text(tbl regclass, number smallint) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    AS 'SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = number';
+
+COMMENT ON FUNCTION idgen_private.default_text IS 'a column''s own default, or NULL';
+
+CREATE OR REPLACE FUNCTION idgen_private.default_findings(layout text)
+    RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH fed AS (SELECT * FROM idgen_private.fed_columns())
+    SELECT 'error', 'missing_tag', t.tag,
+        format('the tag does not exist, but the default of %s names it%s', t.labels, '; ' || obstacle),
+        CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM (SELECT * FROM idgen_private.named_tags() n
+            WHERE NOT EXISTS (SELECT FROM idgen_private.tag WHERE tag = n.tag OFFSET 0) OFFSET 0) t,
+        coalesce(idgen_private.subscribed_note(t.tables), idgen_private.unreadable_note(t.unreadable))
+            obstacle
+    UNION ALL
+    SELECT DISTINCT ON (n.label)
+        CASE WHEN f.tag IS NULL OR s.max_id >= n.id_limit THEN 'error' ELSE 'warning' END,
+        'column_too_narrow', n.label,
+        format('type %s holds IDs up to %s, and %s up to %s', n.type, n.id_limit,
+            coalesce('tag "' || f.tag || '" goes', 'snowflakes go'), needed), n.widen_sql
+    FROM fed f
+    LEFT JOIN LATERAL (SELECT * FROM idgen_private.segments WHERE tag = f.tag OFFSET 0) s ON true,
+        LATERAL (SELECT CASE f.generator WHEN 'segment' THEN s.max_value
+            WHEN 'snowflake' THEN idgen_private.snowflake_floor(timestamptz 'infinity', layout) END)
+            generator(needed),
+        idgen_private.narrow_columns(f.tbl, f.col, needed) n
+    WHERE f.direct AND NOT f.inherited
+    UNION ALL
+    SELECT 'warning', 'partition_default', idgen_private.column_name(i.inhrelid, child.attname),
+        format('rows inserted into the partition get %s, and those inserted into %s get %s',
+            coalesce(own, 'no default'), i.inhparent::regclass, coalesce(parents, 'no default')),
+        format('ALTER TABLE %s ALTER COLUMN %I %s', i.inhrelid::regclass, child.attname,
+            coalesce('SET DEFAULT ' || parents, 'DROP DEFAULT'))
+    FROM (
+        SELECT DISTINCT inhrelid, inhparent, col FROM fed, LATERAL (
+            SELECT * FROM pg_inherits WHERE inhparent = tbl
+            UNION ALL
+            SELECT * FROM pg_inherits WHERE inhrelid = tbl OFFSET 0) link
+    ) i,
+        LATERAL (SELECT attname, idgen_private.default_text(i.inhrelid, attnum) FROM pg_attribute
+            WHERE attrelid = i.inhrelid AND attname = i.col OFFSET 0) child(attname, own),
+        LATERAL (SELECT idgen_private.default_text(i.inhparent, attnum) FROM pg_attribute
+            WHERE attrelid = i.inhparent AND attname = i.col OFFSET 0) parent(parents)
+    WHERE own IS DISTINCT FROM parents
+$$;
+
+CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.tag, max(m.top), bool_and(m.complete)
+    FROM idgen_private.fed_columns() f, LATERAL (
+            -- Other servers' snowflakes may be 5 seconds ahead.
+            SELECT 1::numeric + greatest(last_id, mark,
+                    idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
+                9223372036854775807, 0::bigint, 1
+            FROM idgen_private.snowflake_state() WHERE f.generator = 'snowflake' AND layout IS NOT NULL
+            UNION ALL
+            -- Above its own batches, a shared tag's IDs are other servers' too.
+            SELECT ids.low, ids.high, s.start, s.increment
+            FROM idgen_private.segments s, LATERAL (
+                SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.cached_batch(s.tag, slot)
+            ) ids(low, high)
+            WHERE s.tag = f.tag OFFSET 0
+        ) u(low, high, start, increment),
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
+            u.increment, full_scan) m
+    WHERE f.direct AND NOT f.inherited AND u.low <= u.high
+    GROUP BY f.tbl, f.col, f.tag
+$$;
+
+COMMENT ON FUNCTION idgen_private.unissued_values IS
+    'for each column, the largest value in it that its generator has yet to issue';
+
+CREATE FUNCTION idgen_private.leaves_ids(tag_name text, past bigint) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT past < start + (max_value - start) / increment * increment
+    FROM idgen_private.tag WHERE tag = tag_name
+$$;
+
+COMMENT ON FUNCTION idgen_private.leaves_ids IS 'whether a tag has an ID above a number';
+
+CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT snowflake < idgen_private.snowflake_floor(
+        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
+$$;
+
+COMMENT ON FUNCTION idgen_private.is_believable IS
+    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';
+
+CREATE OR REPLACE FUNCTION idgen_private.value_findings(layout text, full_scan boolean)
+    RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH searched AS MATERIALIZED (SELECT * FROM idgen_private.unissued_values(layout, full_scan))
+    SELECT 'error', 'tag_behind', tag,
+        format('%s holds %s, which the tag has yet to issue%s', idgen_private.column_name(tbl, col), top,
+            CASE WHEN NOT has_room THEN '; it has no ID above that, so change the row or raise max_value'
+            END),
+        CASE WHEN has_room THEN format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
+    FROM searched, idgen_private.leaves_ids(tag, top) has_room
+    WHERE top IS NOT NULL AND tag IS NOT NULL
+    UNION ALL
+    SELECT 'error', 'mark_behind', idgen_private.column_name(tbl, col),
+        format('the column holds %s, which is above this server''s snowflakes; if another layout '
+            'made it, set idgen.layout instead of advancing', top),
+        CASE WHEN idgen_private.is_believable(top, layout)
+            THEN format('SELECT @extschema@.idgen_advance_snowflake(%s)', top) END
+    FROM searched WHERE top IS NOT NULL AND tag IS NULL
+    UNION ALL
+    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
+        'the table is large and no index finds the column''s largest ID, so it was not compared '
+        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
+    FROM searched WHERE NOT complete
+$$;
+
+CREATE OR REPLACE FUNCTION idgen_private.findings(full_scan boolean) RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
+AS $$
+    SELECT finding.* FROM idgen_private.status(), LATERAL (
+        SELECT * FROM idgen_private.server_findings()
+        UNION ALL SELECT * FROM idgen_private.tag_findings()
+        UNION ALL SELECT * FROM idgen_private.default_findings(layout)
+        UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
+        UNION ALL SELECT * FROM idgen_private.backup_findings()
+        UNION ALL SELECT * FROM idgen_private.fleet_findings()
+    ) finding
+    ORDER BY 1, 2, 3, 4
+$$;
+
+CREATE FUNCTION idgen_private.named_tags()
+    RETURNS TABLE (tag text, labels text, tables regclass[], columns name[], unreadable regclass[])
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tag,
+        string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col),
+        array_agg(f.tbl ORDER BY f.tbl, f.col), array_agg(f.col ORDER BY f.tbl, f.col),
+        array_agg(f.tbl) FILTER (WHERE NOT (f.direct AND idgen_private.holds_integers(f.tbl, f.col)))
+    FROM idgen_private.fed_columns() f
+    WHERE NOT f.inherited AND idgen_private.is_name(f.tag)
+    GROUP BY f.tag
+$$;
+
+COMMENT ON FUNCTION idgen_private.named_tags IS 'the tags that defaults name, with their columns';
+
+CREATE FUNCTION idgen_private.unreadable_note(tables regclass[]) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s does not store its IDs as plain integers, so create the tag with a start above '
+        'every ID in use', tbl)
+    FROM unnest(tables) tbl, idgen_private.table_family(tbl) member
+    WHERE pg_relation_size(member) > 0 LIMIT 1
+$$;
+
+COMMENT ON FUNCTION idgen_private.unreadable_note IS
+    'what to do if any of these tables has had rows, or NULL';
+
+CREATE FUNCTION idgen_private.subscribed_note(tables regclass[]) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s is filled by a subscription, so import the publisher''s state with '
+        'idgen_import_state', tbl)
+    FROM unnest(tables) tbl, idgen_private.table_family(tbl) member
+    WHERE EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = member OFFSET 0) LIMIT 1
+$$;
+
+COMMENT ON FUNCTION idgen_private.subscribed_note IS
+    'what to do if another server issues the IDs of any of these tables, or NULL';
+
+CREATE FUNCTION idgen_private.columns_top(tables regclass[], columns name[]) RETURNS bigint
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT max(m.top) FROM unnest(tables, columns) pair(tbl, col),
+        idgen_private.table_family(tbl) member,
+        idgen_private.column_max(member, col, 0, 9223372036854775807, 0, 1, true) m
+$$;
+
+COMMENT ON FUNCTION idgen_private.columns_top IS 'the largest ID in these columns, or NULL';
+
+CREATE FUNCTION idgen_private.receive_tag(tag text, restorer regrole) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(tag);
+BEGIN
+    IF seq IS NULL THEN
+        PERFORM idgen_private.create_sequence(tag, 'pg_database_owner');
+        seq := idgen_private.tag_sequence(tag);
+        PERFORM setval(seq, 9223372036854775807, false);
+        EXECUTE format('GRANT UPDATE ON SEQUENCE %s TO %s', seq, restorer);
+    ELSIF NOT has_sequence_privilege('pg_database_owner', seq, 'SELECT') THEN
+        -- The dump's own grants come later, or not at all.
+        EXECUTE format('GRANT SELECT, USAGE ON SEQUENCE %s TO pg_database_owner', seq);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.receive_tag IS
+    'gives a restored tag a sequence that the database''s owner can use';
+
+CREATE FUNCTION idgen_private.complete_tag(t idgen_private.tag) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(t.tag);
+BEGIN
+    IF seq IS NOT NULL AND NOT idgen_private.has_counter(t.tag) THEN
+        EXECUTE format('DROP SEQUENCE %s', seq);
+    END IF;
+    PERFORM idgen_private.restore_segment(t.tag, t.start, t.increment, t.step, t.max_step, t.prefetch,
+        t.max_value, t.shared_as);
+    PERFORM idgen_private.receive_tag(t.tag, quote_ident(current_user)::regrole);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.complete_tag IS
+    'creates what a tag lacks; its caller must advance it';
+
+CREATE FUNCTION idgen_private.resume_tag(tag_name text, creator regrole) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    named record;
+    note text;
+BEGIN
+    SELECT * INTO named FROM idgen_private.named_tags() WHERE tag = tag_name;
+    SELECT idgen_private.unreadable_note(named.unreadable) INTO note
+    FROM idgen_private.segments WHERE tag = tag_name AND max_id IS NULL AND start <= 1;
+    IF note IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('tag "%s" needs a start: %s', tag_name, note),
+            HINT = 'Pass start together with if_not_exists.';
+    END IF;
+    PERFORM idgen_private.receive_tag(tag_name, creator);
+    PERFORM idgen_private.grant_segment(tag_name, pg_get_userbyid(creator));
+    PERFORM idgen_private.advance_segment(tag_name, top)
+    FROM idgen_private.columns_top(named.tables, named.columns) top WHERE top IS NOT NULL;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.resume_tag IS
+    'moves a tag that was created over a restored sequence above its columns'' rows';
+
+CREATE FUNCTION idgen_private.review(object text, problem text) RETURNS idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING '% was left as it is: %', object, problem;
+    RETURN (object, 'review'::text, NULL::text);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.review IS 'a step that needs a decision, with a warning that says why';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.review');
+
+CREATE FUNCTION idgen_private.rebuild_tag(tag_name text, tables regclass[], columns name[],
+    unreadable regclass[]) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    largest CONSTANT bigint := 9223372036854775807;
+    settings idgen_private.tag := (SELECT t FROM idgen_private.tag t WHERE t.tag = tag_name);
+    is_new boolean := settings.tag IS NULL;
+    reserved bigint := (SELECT max_id FROM idgen_private.segment_state(tag_name, 0, 1, 0)
+        WHERE idgen_private.has_counter(tag_name));
+    top bigint := greatest(idgen_private.columns_top(tables, columns), reserved);
+    cap bigint := coalesce(settings.max_value, (
+        SELECT min(id_limit) FROM unnest(tables, columns) pair(tbl, col),
+            idgen_private.narrow_columns(tbl, col, largest)), largest);
+    obstacle text := coalesce(idgen_private.subscribed_note(tables),
+        CASE WHEN reserved IS NULL THEN idgen_private.unreadable_note(unreadable) END,
+        CASE WHEN top >= cap THEN format('the tag would have no ID above %s', top) END);
+    role name;
+BEGIN
+    IF obstacle IS NOT NULL THEN
+        RETURN NEXT idgen_private.review(tag_name, obstacle);
+        RETURN;
+    ELSIF is_new THEN
+        -- The rest are idgen_create_segment's defaults.
+        settings := (tag_name, coalesce(top, 0) + 1, 1, 1000, 1000000, 0.2, cap, NULL);
+        RETURN NEXT (tag_name, 'create tag'::text,
+            format('SELECT @extschema@.idgen_create_segment(%L, start => %s%s, if_not_exists => true)',
+                tag_name, settings.start, ', max_value => ' || nullif(cap, largest)));
+        IF top IS NOT NULL THEN
+            RAISE WARNING 'tag "%" was created above its rows, with default settings', tag_name
+                USING DETAIL = 'The IDs of deleted rows, and those of other servers, can come again.',
+                HINT = 'If it was interleaved or shared, or has issued more, alter or advance it first.';
+        END IF;
+    ELSE
+        RETURN NEXT (tag_name, 'complete tag'::text, NULL::text);
+    END IF;
+
+    PERFORM idgen_private.complete_tag(settings);
+    IF top IS NOT NULL THEN
+        PERFORM idgen_private.advance_segment(tag_name, top);
+    END IF;
+    FOR role IN SELECT DISTINCT idgen_private.inserters(tbl, '{}') FROM unnest(tables) tbl ORDER BY 1 LOOP
+        PERFORM idgen_private.grant_segment(tag_name, role);
+        RETURN NEXT (role::text, 'grant'::text,
+            format('SELECT @extschema@.idgen_grant_segment(%L, %L)', tag_name, role));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.rebuild_tag IS
+    'creates what is missing of a tag that defaults name, above their rows';
+
+CREATE FUNCTION idgen_private.resync_steps() RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    SET jit = off SET enable_seqscan = off SET quote_all_identifiers = off
+AS $$
+DECLARE
+    layout text := (SELECT s.layout FROM idgen_private.status() s);
+    item record;
+BEGIN
+    FOR item IN SELECT * FROM idgen_private.named_tags() ORDER BY tag LOOP
+        CONTINUE WHEN idgen_private.has_counter(item.tag)
+            AND EXISTS (SELECT FROM idgen_private.tag WHERE tag = item.tag);
+        RETURN QUERY SELECT *
+            FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
+    END LOOP;
+
+    FOR item IN SELECT tag, max(top) AS top FROM idgen_private.unissued_values(layout, true)
+        WHERE top IS NOT NULL GROUP BY tag ORDER BY tag
+    LOOP
+        IF item.tag IS NULL AND idgen_private.is_believable(item.top, layout) THEN
+            RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
+                format('SELECT @extschema@.idgen_advance_snowflake(%s)', item.top));
+        ELSIF item.tag IS NULL THEN
+            RETURN NEXT idgen_private.review('snowflakes', format('a column holds %s, which is further '
+                'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
+        ELSIF NOT idgen_private.has_counter(item.tag) THEN
+            CONTINUE;
+        ELSIF idgen_private.leaves_ids(item.tag, item.top) THEN
+            PERFORM idgen_private.advance_segment(item.tag, item.top);
+            RETURN NEXT (item.tag, 'advance'::text,
+                format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.top));
+        ELSE
+            RETURN NEXT idgen_private.review(item.tag,
+                format('the tag would have no ID above %s', item.top));
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.resync_steps IS 'the work of idgen_resync, but for the mark';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_private.resync_steps');
+
+CREATE FUNCTION @extschema@.idgen_resync() RETURNS TABLE (object text, action text, sql text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    FOR object, action, sql IN SELECT * FROM idgen_private.resync_steps() LOOP
+        IF action = 'advance mark' AND (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+            action := 'advance';
+            EXECUTE sql;
+        ELSIF action = 'advance mark' THEN
+            SELECT * INTO object, action, sql
+            FROM idgen_private.review(object, format('a superuser must run %s', sql));
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.idgen_resync IS
+    'completes the tags that defaults name, moves each generator past its rows, and returns the steps';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_resync');
+
+CREATE FUNCTION idgen_private.backup_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'trigger_disabled', tbl::text,
+        'the table''s triggers do not fire as they must, so replication or a tool can damage it', repair
+    FROM idgen_private.trigger_repairs()
+    UNION ALL
+    -- pg_dump keeps a lock on each table and sequence that it has read.
+    SELECT 'warning', 'too_many_tags', 'max_locks_per_transaction',
+        format('pg_dump needs about %s locks, %s of them for tags, and the server is sure of only %s; '
+            'raise max_locks_per_transaction and restart, here and where dumps are restored',
+            needed, tags, slots * per_slot),
+        format('ALTER SYSTEM SET max_locks_per_transaction = %s', 2 * needed / slots + 1)
+    FROM (SELECT count(*) FROM idgen_private.tag) t(tags),
+        LATERAL (SELECT count(*) FROM pg_class WHERE relkind IN ('r', 'p', 'S') AND oid >= 16384) r(needed),
+        LATERAL (SELECT current_setting('max_connections')::int
+                + current_setting('max_prepared_transactions')::int,
+            current_setting('max_locks_per_transaction')::int) locks(slots, per_slot)
+    WHERE needed > slots * per_slot AND tags > needed / 10
+    UNION ALL
+    -- A role that may read every future table and sequence, and write to none, is there for backups.
+    SELECT 'warning', 'cannot_dump', reader::regrole::text,
+        'default privileges let this role read the database, but they do not reach idgen_private, so its '
+        'pg_dump fails; if it takes backups, grant it pg_read_all_data, which also shows it mask keys', NULL
+    FROM (
+        SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE defaclnamespace = 0 AND defaclobjtype IN ('r', 'S') AND grantee NOT IN (0, defaclrole)
+        GROUP BY grantee
+        HAVING count(DISTINCT defaclobjtype) = 2 AND bool_and(privilege_type IN ('SELECT', 'USAGE'))
+    ) readers(reader)
+    WHERE NOT has_table_privilege(reader, 'idgen_private.mask_key', 'SELECT')
+$$;
+
+COMMENT ON FUNCTION idgen_private.backup_findings IS
+    'what idgen_check finds that would spoil a dump, or that a restore has spoilt';
+
+CREATE FUNCTION idgen_private.exported_limit(s idgen_private.segments, headroom bigint) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    reserved bigint := greatest(s.max_id, s.start - 1);
+    half bigint := greatest(div(s.max_value::numeric - reserved, 2::bigint * s.increment), 0);
+BEGIN
+    IF headroom = 0 OR s.shared_as IS NOT NULL THEN
+        RETURN s.max_id;
+    ELSIF headroom > half THEN
+        RAISE WARNING 'tag "%" gets a headroom of only %, which is half of its IDs', s.tag, half
+            USING HINT = format('To keep this server below the other''s IDs, run '
+                'SELECT @extschema@.idgen_alter_segment(%L, max_value => %s);', s.tag,
+                greatest(reserved + half * s.increment, s.start));
+    END IF;
+    RETURN greatest(reserved + least(headroom, half) * s.increment, s.start);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.exported_limit IS 'the ID above which an importing server goes on';
+
+CREATE OR REPLACE FUNCTION @extschema@.idgen_export_state(headroom bigint DEFAULT 0) RETURNS jsonb
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    lost text := (SELECT min(tag) FROM idgen_private.tag WHERE NOT idgen_private.has_counter(tag));
+BEGIN
+    IF headroom IS NULL OR headroom < 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'headroom must be 0 or more',
+            HINT = 'Give the number of IDs that a tag may still issue here after the export.';
+    ELSIF lost IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('the sequence of tag "%s" is missing', lost),
+            HINT = 'Export from the server that issues the IDs, or import its state here first.';
+    END IF;
+
+    RETURN jsonb_build_object(
+        'format', 1,
+        'tags', ARRAY(
+            SELECT jsonb_build_object('tag', s.tag, 'start', s.start::text, 'increment', s.increment,
+                'step', s.step, 'max_step', s.max_step, 'prefetch', s.prefetch,
+                'max_value', s.max_value::text, 'shared_as', s.shared_as,
+                'past', idgen_private.exported_limit(s, headroom)::text,
+                'grantees', ARRAY(SELECT DISTINCT coalesce(r.rolname, 'public')
+                    FROM pg_class c CROSS JOIN aclexplode(c.relacl) a
+                    LEFT JOIN pg_roles r ON r.oid = a.grantee
+                    WHERE c.oid = idgen_private.tag_sequence(s.tag) AND a.privilege_type = 'USAGE'
+                        AND a.grantee <> c.relowner
+                    ORDER BY 1))
+            FROM idgen_private.segments s ORDER BY s.tag),
+        'snowflake', (
+            SELECT jsonb_build_object('layout', layout, 'past', greatest(last_id, mark)::text)
+            FROM idgen_private.snowflake_state(), idgen_private.status() WHERE mark IS NOT NULL),
+        'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name));
+END
+$$;
+
+CREATE FUNCTION idgen_private.refuse_state(problem text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE invalid_parameter_value USING MESSAGE = problem,
+        HINT = 'Pass what idgen_export_state() returned, unchanged.';
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.refuse_state IS 'raises the error for a malformed state';
+
+CREATE FUNCTION idgen_private.is_json_count(value jsonb, largest bigint) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN substr(value #>> '{}', 1, 20) ~ '^[0-9]{1,19}$'
+        THEN (value #>> '{}')::numeric <= largest ELSE false END;
+
+COMMENT ON FUNCTION idgen_private.is_json_count IS
+    'whether a JSON number or string is a whole number from 0 to a limit';
+
+CREATE FUNCTION idgen_private.is_json_name(value jsonb) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN jsonb_typeof(value) = 'string' AND idgen_private.is_name(value #>> '{}');
+
+COMMENT ON FUNCTION idgen_private.is_json_name IS 'whether a JSON value can name a tag or a key';
+
+CREATE FUNCTION idgen_private.is_json_names(value jsonb) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN jsonb_typeof(value) = 'array' THEN NOT EXISTS (
+        SELECT FROM jsonb_array_elements(value) element WHERE NOT idgen_private.is_json_name(element))
+        ELSE value IS NULL END;
+
+COMMENT ON FUNCTION idgen_private.is_json_names IS 'whether a JSON value is absent or a list of names';
+
+CREATE FUNCTION idgen_private.check_tag_state(entry jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    malformed text;
+BEGIN
+    IF idgen_private.is_json_name(entry -> 'tag') IS NOT TRUE THEN
+        PERFORM idgen_private.refuse_state('the state lists a tag without a name of 1 to 128 characters');
+    ELSIF NOT entry ?& '{start,increment,step,max_step,prefetch,max_value,shared_as,past}' THEN
+        PERFORM idgen_private.refuse_state(format('the state of tag "%s" is incomplete', entry ->> 'tag'));
+    END IF;
+
+    SELECT key INTO malformed FROM jsonb_each(entry)
+    WHERE CASE
+        WHEN key IN ('past', 'shared_as') AND value = 'null' THEN false
+        WHEN key IN ('start', 'max_value', 'past')
+            THEN NOT idgen_private.is_json_count(value, 9223372036854775807)
+        WHEN key IN ('increment', 'step', 'max_step')
+            THEN NOT idgen_private.is_json_count(value, 2147483647)
+        WHEN key = 'prefetch' THEN value NOT BETWEEN '0' AND '1' OR value > '0' AND value < '1e-45'
+        WHEN key = 'shared_as' THEN NOT idgen_private.is_json_name(value)
+        WHEN key = 'grantees' THEN NOT idgen_private.is_json_names(value) END;
+    IF FOUND THEN
+        PERFORM idgen_private.refuse_state(
+            format('"%s" is malformed in the state of tag "%s"', malformed, entry ->> 'tag'));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.check_tag_state IS 'fails unless an exported tag is well formed';
+
+CREATE FUNCTION idgen_private.check_state(state jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    mark jsonb := nullif(state -> 'snowflake', 'null');
+BEGIN
+    IF state -> 'format' IS DISTINCT FROM '1' OR jsonb_typeof(state -> 'tags') IS DISTINCT FROM 'array'
+    THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'the state is not an export of format 1',
+            HINT = 'Pass what idgen_export_state() returned, from this release of idgen or an older one.';
+    ELSIF mark IS NOT NULL AND NOT idgen_private.is_json_count(mark -> 'past', 9223372036854775807) THEN
+        PERFORM idgen_private.refuse_state('the snowflake mark in the state is malformed');
+    ELSIF mark IS NOT NULL AND idgen_private.is_json_name(mark -> 'layout') IS NOT TRUE THEN
+        PERFORM idgen_private.refuse_state('the snowflake mark in the state has no layout');
+    ELSIF NOT idgen_private.is_json_names(state -> 'mask_keys') THEN
+        PERFORM idgen_private.refuse_state('the list of mask keys in the state is malformed');
+    END IF;
+
+    PERFORM idgen_private.check_tag_state(entry) FROM jsonb_array_elements(state -> 'tags') entry;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.check_state IS 'fails unless a state is well formed';
+
+CREATE OR REPLACE FUNCTION idgen_private.import_tag(entry jsonb, importer oid) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    theirs idgen_private.tag := jsonb_populate_record(NULL::idgen_private.tag, entry);
+    is_new boolean := NOT idgen_private.has_counter(theirs.tag);
+    differences text;
+    grantee name;
+BEGIN
+    PERFORM idgen_private.complete_tag(theirs);
+    IF (entry ->> 'past')::bigint > (SELECT max_value FROM idgen_private.tag WHERE tag = theirs.tag) THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('the exported tag "%s" has reached %s, beyond its max_value here',
+                theirs.tag, entry ->> 'past'),
+            HINT = 'Raise max_value with idgen_alter_segment() first.';
+    END IF;
+
+    FOR grantee IN
+        SELECT jsonb_array_elements_text(entry -> 'grantees') WHERE is_new
+        UNION SELECT pg_get_userbyid(importer) WHERE is_new
+    LOOP
+        IF grantee = 'public' OR EXISTS (SELECT FROM pg_roles WHERE rolname = grantee) THEN
+            PERFORM idgen_private.grant_segment(theirs.tag, grantee);
+        ELSE
+            RAISE WARNING 'role "%" does not exist, so tag "%" was not granted to it', grantee, theirs.tag
+                USING HINT = 'Create the role, then call idgen_grant_segment().';
+        END IF;
+    END LOOP;
+
+    SELECT string_agg(format('%s is %s here and %s there', key, value, to_jsonb(theirs) -> key), ', ')
+    INTO differences
+    FROM idgen_private.tag ours, jsonb_each(to_jsonb(ours))
+    WHERE ours.tag = theirs.tag AND value <> to_jsonb(theirs) -> key;
+    IF differences IS NOT NULL THEN
+        RAISE WARNING 'tag "%" keeps its own settings: %', theirs.tag, differences
+            USING HINT = 'Change them with idgen_alter_segment() if they should be the same.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.import_tag(jsonb, oid) IS
+    'creates what is missing of an exported tag, and fails if it could not be advanced';
+
+CREATE OR REPLACE FUNCTION idgen_private.import_state(state jsonb, importer oid) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    past bigint;
+    their_layout text;
+    is_ahead boolean;
+    missing_keys text;
+BEGIN
+    PERFORM idgen_private.check_state(state);
+    past := state #>> '{snowflake,past}';
+    their_layout := state #>> '{snowflake,layout}';
+    is_ahead := past >= (SELECT greatest(last_id + 1::numeric,
+            idgen_private.snowflake_floor(clock_timestamp()))
+        FROM idgen_private.snowflake_state() WHERE past IS NOT NULL);
+    IF is_ahead AND their_layout <> (SELECT layout FROM idgen_private.status()) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('the exported snowflakes of layout "%s" are above this server''s',
+                their_layout),
+            HINT = 'Set idgen.layout to the layout of the exporting server.';
+    END IF;
+
+    PERFORM idgen_private.import_tag(entry, importer) FROM jsonb_array_elements(state -> 'tags') entry;
+
+    -- The mark moves first, since it is the one advance that can still be refused for its value.
+    IF past IS NOT NULL AND (SELECT rolsuper FROM pg_roles WHERE oid = importer) THEN
+        PERFORM idgen_private.advance_snowflake(past);
+    ELSIF is_ahead THEN
+        RAISE WARNING 'the snowflake mark was not imported, because that needs a superuser'
+            USING DETAIL = format('Until the clock passes %s, this server could repeat snowflakes.',
+                    idgen_private.snowflake_time(past)),
+                HINT = format('Wait for that, or have a superuser run '
+                    'SELECT @extschema@.idgen_advance_snowflake(%s).', past);
+    END IF;
+
+    PERFORM idgen_private.advance_segment(entry ->> 'tag', (entry ->> 'past')::bigint)
+    FROM jsonb_array_elements(state -> 'tags') entry WHERE entry ->> 'past' IS NOT NULL;
+
+    SELECT left(string_agg(quote_literal(key_name), ', '), 500) INTO missing_keys
+    FROM jsonb_array_elements_text(state -> 'mask_keys') key_name
+    WHERE NOT EXISTS (SELECT FROM idgen_private.mask_key WHERE name = key_name);
+    IF missing_keys IS NOT NULL THEN
+        RAISE WARNING 'mask keys are missing here: %', missing_keys
+            USING DETAIL = 'An export holds no secrets.',
+                HINT = 'Create each with its secret from idgen_private.mask_key on the exporting server.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION idgen_private.refuse_emptying() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF TG_OP = 'DELETE' AND TG_TABLE_NAME = 'tag' THEN
+        IF idgen_private.tag_sequence(OLD.tag) IS NULL OR pg_replication_origin_session_is_setup() THEN
+            RETURN OLD;
+        END IF;
+    ELSIF TG_OP = 'DELETE' THEN
+        IF OLD.name = current_setting('idgen_private.dropping', true)
+            OR pg_replication_origin_session_is_setup() THEN
+            RETURN OLD;
+        END IF;
+    END IF;
+    RAISE feature_not_supported USING
+        MESSAGE = format('cannot empty %s, which holds idgen''s own state', TG_RELID::regclass),
+        HINT = 'Have the tool leave out the schema idgen_private. To remove a tag or a mask key, use '
+            'idgen_drop_segment() or idgen_drop_mask_key().';
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.refuse_emptying IS
+    'refuses TRUNCATE, and any DELETE but idgen''s own and replication''s';
+
+CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.tag
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.tag
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.mask_key
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.mask_key
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE FUNCTION idgen_private.skip_known_row() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    known boolean;
+BEGIN
+    IF TG_TABLE_NAME = 'tag' THEN
+        known := EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = NEW.tag AND t = NEW);
+    ELSE
+        known := EXISTS (SELECT FROM idgen_private.mask_key k WHERE k.name = NEW.name AND k = NEW);
+    END IF;
+    RETURN CASE WHEN NOT known THEN NEW END;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.skip_known_row IS
+    'passes over a row that is in the table already, with the same values';
+
+CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.tag
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
+
+CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.mask_key
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
+
+CREATE FUNCTION idgen_private.trigger_repairs() RETURNS TABLE (tbl regclass, repair text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT tgrelid::regclass, format('ALTER TABLE %s %s', tgrelid::regclass, string_agg(
+        format('ENABLE %s TRIGGER %I',
+            CASE WHEN tgname ~ '^(ignore_replicated$|merge_)' THEN 'REPLICA' ELSE 'ALWAYS' END, tgname),
+        ', ' ORDER BY tgname))
+    FROM pg_trigger
+    WHERE tgenabled IN ('O', 'D') AND NOT tgisinternal AND tgrelid = ANY (ARRAY(
+        SELECT objid FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_extension'::regclass
+            AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen') AND deptype = 'e'))
+    GROUP BY tgrelid
+$$;
+
+COMMENT ON FUNCTION idgen_private.trigger_repairs IS
+    'the statements that give the private tables'' triggers their modes back';
+
+CREATE FUNCTION idgen_private.keep_triggers() RETURNS event_trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    altered oid;
+    statement text;
+BEGIN
+    FOR altered IN SELECT objid FROM pg_event_trigger_ddl_commands() WHERE schema_name = 'idgen_private'
+    LOOP
+        FOR statement IN SELECT repair FROM idgen_private.trigger_repairs() WHERE tbl = altered LOOP
+            EXECUTE statement;
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.keep_triggers IS
+    'undoes ENABLE TRIGGER and DISABLE TRIGGER on a private table';
+
+DO $$
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN SELECT repair FROM idgen_private.trigger_repairs() LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+
+CREATE EVENT TRIGGER idgen_keep_triggers ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION idgen_private.keep_triggers();
+
+ALTER EVENT TRIGGER idgen_keep_triggers ENABLE ALWAYS;
+
 DO $$
 DECLARE
     statements text[];
@@ -182,4 +1562,18 @@ $$;
 DROP PROCEDURE idgen_private.allow;
 
 DROP TABLE idgen_private.allowed, idgen_private.earlier;
+
+DO $$
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    GRANT INSERT ON idgen_private.tag, idgen_private.mask_key TO pg_database_owner;
+    UPDATE pg_init_privs SET initprivs = ARRAY(
+        SELECT item FROM unnest(initprivs) item
+        WHERE EXISTS (SELECT FROM aclexplode(ARRAY[item])
+            WHERE grantee IN (c.relowner, 'pg_database_owner'::regrole)))
+    FROM pg_class c
+    WHERE (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0)
+        AND c.oid IN ('idgen_private.tag'::regclass, 'idgen_private.mask_key'::regclass);
+END
+$$;
 

@@ -49,3 +49,10 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION idgen_private.revoke_all IS 'leaves an object to its owner alone';
+
+-- The bytes are counted first, which takes no time however many there are.
+CREATE FUNCTION idgen_private.is_name(name text) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN octet_length(name) BETWEEN 1 AND 512 THEN length(name) <= 128 ELSE false END;
+COMMENT ON FUNCTION idgen_private.is_name IS 'whether text has 1 to 128 characters, as a tag does';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_name');

@@ -17,12 +17,16 @@ CREATE FUNCTION idgen_private.segment_state(
 LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_segment_state';
 COMMENT ON FUNCTION idgen_private.segment_state IS 'a tag''s figures, for idgen_segments';
 
-CREATE VIEW @extschema@.idgen_segments AS
+CREATE VIEW idgen_private.segments AS
 SELECT t.tag, s.max_id, t.step, t.start, t.increment, t.max_step, t.prefetch, t.max_value,
        t.shared_as, coalesce(s.current_step, t.step) AS current_step, s.cached, s.ids_left,
        s.prefetches, s.stalls, s.stall_time, s.last_error
 FROM idgen_private.tag AS t,
      idgen_private.segment_state(t.tag, t.start, t.increment, t.max_value) AS s;
+COMMENT ON VIEW idgen_private.segments IS 'idgen_segments, with the tags of series too';
+
+CREATE VIEW @extschema@.idgen_segments AS
+SELECT * FROM idgen_private.segments WHERE NOT starts_with(tag, 'idgen_series:');
 COMMENT ON VIEW @extschema@.idgen_segments IS
     'this database''s tags: their settings, progress and waits';
 
@@ -40,7 +44,7 @@ COMMENT ON FUNCTION idgen_private.snowflake_state IS
 CREATE FUNCTION idgen_private.memory(OUT counters bigint, OUT bytes bigint)
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_memory';
 COMMENT ON FUNCTION idgen_private.memory IS
-    'the shared memory of all tags and marks in use, after freeing that of dropped ones';
+    'the shared memory of all tags and marks in use, counting dropped ones until they are freed';
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.status');
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.segment_state');

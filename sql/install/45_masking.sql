@@ -20,7 +20,7 @@ CREATE FUNCTION @extschema@.idgen_create_mask_key(name text, secret bytea DEFAUL
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF name IS NULL OR length(name) NOT BETWEEN 1 AND 128 THEN
+    IF NOT idgen_private.is_name(name) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'the name of a mask key must have 1 to 128 characters',
             HINT = 'Name the key for what it masks, such as ''orders''.';
@@ -64,9 +64,21 @@ CREATE FUNCTION @extschema@.idgen_drop_mask_key(name text, if_exists boolean DEF
     RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    dropped boolean;
 BEGIN
+    IF octet_length(name) > 0 AND NOT idgen_private.is_name(name) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'the name of a mask key must have 1 to 128 characters',
+            HINT = 'Give the name that the key was created with.';
+    END IF;
+
+    -- A trigger refuses to delete any other key.
+    PERFORM set_config('idgen_private.dropping', name, true);
     DELETE FROM idgen_private.mask_key k WHERE k.name = idgen_drop_mask_key.name COLLATE "C";
-    IF FOUND THEN
+    dropped := FOUND;
+    PERFORM set_config('idgen_private.dropping', '', true);
+    IF dropped THEN
         RETURN;
     ELSIF if_exists THEN
         RAISE NOTICE 'mask key "%" does not exist, skipping', name;

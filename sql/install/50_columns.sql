@@ -1,5 +1,6 @@
 -- What the catalogs say about key columns, for idgen_adopt and idgen_check. The search path of these
--- functions makes names of relations print with their schema.
+-- functions makes names of relations print with their schema. Those that are called for each column
+-- forbid the plans that read a whole catalog, so their cost does not depend on the database's size.
 
 CREATE FUNCTION idgen_private.column_name(tbl regclass, col name) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -29,6 +30,7 @@ CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.type_limit(regtype,
 
 CREATE FUNCTION idgen_private.table_family(tbl regclass) RETURNS SETOF regclass
     LANGUAGE sql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE family(member) AS (
         SELECT tbl::oid
@@ -44,6 +46,7 @@ CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.table_family(regcla
 CREATE FUNCTION idgen_private.narrow_columns(tbl regclass, col name, needed bigint)
     RETURNS TABLE (label text, type regtype, id_limit bigint, widen_sql text)
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE holder(rel, attname) AS (
         SELECT tbl::oid, col
@@ -74,53 +77,68 @@ AS $$
     FROM narrow h
     -- A child's type changes with its parent's.
     WHERE (h.rel, h.attname) NOT IN (
-        SELECT inhrelid, attname FROM narrow JOIN pg_inherits ON inhparent = rel)
+        SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = rel)), attname FROM narrow)
     ORDER BY h.rel <> tbl, 1
 $$;
 COMMENT ON FUNCTION idgen_private.narrow_columns(regclass, name, bigint) IS
     'those of a column and the foreign keys that lead to it which cannot hold an ID';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.narrow_columns(regclass, name, bigint)');
 
--- A default is "direct" if the generator's ID is stored as it is, apart from casts. The tag is NULL
--- for snowflakes, and where it is not a constant.
+-- A call is "direct" if its ID is stored as it is, apart from casts. The generator has the name
+-- that idgen_adopt gives it. The tag or the sequence is NULL unless it is a constant.
+CREATE FUNCTION idgen_private.generator_calls(expression pg_node_tree)
+    RETURNS TABLE (generator text, tag text, seq regclass, direct boolean)
+    LANGUAGE c STABLE STRICT ROWS 1 AS 'MODULE_PATHNAME', 'idgen_pg_generator_calls';
+COMMENT ON FUNCTION idgen_private.generator_calls IS
+    'the calls of idgen''s generators and of nextval in a default';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.generator_calls');
+
+CREATE FUNCTION idgen_private.column_calls(tbl regclass, col name)
+    RETURNS TABLE (generator text, tag text, seq regclass, direct boolean)
+    LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT DISTINCT c.* FROM pg_attribute a, idgen_private.generator_calls(coalesce(
+        (SELECT adbin FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum),
+        (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid))) c
+    WHERE a.attrelid = tbl AND a.attname = col
+$$;
+COMMENT ON FUNCTION idgen_private.column_calls IS
+    'those calls in one column''s default, or in its domain''s';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.column_calls');
+
+-- Here and in the health check, each row finds its partners by an index, in a subquery that the
+-- planner cannot turn into a join. With a join, its guess of one row would make the time quadratic.
 CREATE FUNCTION idgen_private.fed_columns()
     RETURNS TABLE (tbl regclass, col name, generator text, tag text, direct boolean,
-        inherited boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET quote_all_identifiers = off
+        inherited boolean, seq regclass)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
-    WITH generator(name, function) AS (
-        SELECT split_part(p.proname, '_', 2), p.oid
-        FROM pg_proc p JOIN pg_extension e ON e.extnamespace = p.pronamespace
-        WHERE e.extname = 'idgen'
-            AND p.proname IN ('idgen_segment', 'idgen_snowflake', 'idgen_snowflake_for_shard')
-    ), fed AS (
-        SELECT a.attrelid, a.attname, g.name, g.function,
-            coalesce(pg_get_expr(own.adbin, own.adrelid), pg_get_expr(t.typdefaultbin, 0)) AS source
-        FROM generator g
-        JOIN pg_depend d ON d.refclassid = 'pg_proc'::regclass AND d.refobjid = g.function
-        LEFT JOIN pg_attrdef own ON d.classid = 'pg_attrdef'::regclass AND own.oid = d.objid
-        LEFT JOIN pg_type t ON d.classid = 'pg_type'::regclass AND t.oid = d.objid
-        CROSS JOIN LATERAL (
-            SELECT attrelid, attname FROM pg_attribute
-            WHERE attrelid = own.adrelid AND attnum = own.adnum
-            UNION ALL
-            SELECT attrelid, attname FROM pg_attribute
-            WHERE t.oid IS NOT NULL AND atttypid = t.oid AND NOT atthasdef
-        ) a
-        JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'f')
-        WHERE NOT pg_is_other_temp_schema(c.relnamespace)
+    WITH caller AS MATERIALIZED (
+        SELECT DISTINCT classid, objid FROM pg_depend
+        WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (ARRAY(
+            SELECT oid FROM pg_proc
+            WHERE pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')
+                AND proname IN
+                    ('idgen_segment', 'idgen_snowflake', 'idgen_snowflake_for_shard', 'idgen_nextval')))
+    ), fed(rel, number) AS MATERIALIZED (
+        SELECT own.* FROM caller,
+            LATERAL (SELECT adrelid, adnum::int FROM pg_attrdef WHERE oid = objid OFFSET 0) own
+        WHERE classid = 'pg_attrdef'::regclass
+        UNION
+        SELECT objid, objsubid FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_type'::regclass
+            AND refobjid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_type'::regclass))
     )
-    SELECT f.attrelid::regclass, f.attname, f.name,
-        replace(substring(f.source FROM $re$idgen_segment\(\(?'((?:[^']|'')*)'::[a-z ]+(?:\)::text)?\)$re$),
-            '''''', ''''),
-        -- Without its quoted parts, a direct default is one call and perhaps a cast.
-        regexp_replace(f.source, $re$'[^']*'|"[^"]*"$re$, '', 'g')
-            ~ '^\(?\w*\.?idgen_(segment|snowflake|snowflake_for_shard)\(.*\)(::[\w. ]+)?$'
-            AND regexp_replace(f.source, $re$'[^']*'|"[^"]*"$re$, '', 'g') !~ '[-+*/%|&#<>]',
-        (f.attrelid, f.attname, f.source) IN (
-            SELECT inhrelid, attname, source FROM fed JOIN pg_inherits ON inhparent = attrelid)
-    FROM fed f
+    SELECT rel::regclass, a.attname, c.generator, c.tag, c.direct,
+        EXISTS (SELECT FROM pg_inherits, idgen_private.column_calls(inhparent, a.attname) parents
+            WHERE inhrelid = rel AND parents IS NOT DISTINCT FROM c OFFSET 0),
+        c.seq
+    FROM fed,
+        LATERAL (SELECT attname FROM pg_attribute JOIN pg_class t ON t.oid = rel
+            WHERE attrelid = rel AND attnum = number AND t.relkind IN ('r', 'p', 'f')
+                AND NOT pg_is_other_temp_schema(t.relnamespace) OFFSET 0) a,
+        idgen_private.column_calls(rel, a.attname) c
+    WHERE c.generator <> 'serial'
 $$;
 COMMENT ON FUNCTION idgen_private.fed_columns() IS
     'the columns whose default, or whose domain''s default, calls a generator';
@@ -131,3 +149,17 @@ CREATE FUNCTION idgen_private.column_max(tbl regclass, col name, low bigint, hig
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_column_max';
 COMMENT ON FUNCTION idgen_private.column_max(regclass, name, bigint, bigint, bigint, int, boolean)
     IS 'a column''s largest value from low to high that is start plus a multiple of increment';
+
+CREATE FUNCTION idgen_private.holds_integers(tbl regclass, col name) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH RECURSIVE base(type) AS (
+        SELECT atttypid FROM pg_attribute WHERE attrelid = tbl AND attname = col
+        UNION ALL
+        SELECT (SELECT typbasetype FROM pg_type WHERE oid = type) FROM base WHERE type <> 0
+    )
+    SELECT EXISTS (SELECT FROM base WHERE type = ANY ('{int2,int4,int8}'::regtype[]))
+$$;
+COMMENT ON FUNCTION idgen_private.holds_integers IS
+    'whether a column is of an integer type, or of a domain over one';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.holds_integers');

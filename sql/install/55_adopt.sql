@@ -18,11 +18,8 @@ BEGIN
             HINT = 'idgen_adopt alters the table with its caller''s rights.';
     END IF;
 
-    SELECT a.attinhcount, a.attgenerated, a.atttypid::regtype AS type,
-        coalesce(nullif(t.typbasetype, 0), t.oid) = ANY ('{int2,int4,int8}'::regtype[]) AS is_integer
-    INTO target
-    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
-    WHERE a.attrelid = tbl AND a.attname = col AND a.attnum > 0;
+    SELECT a.attinhcount, a.attgenerated, a.atttypid::regtype AS type INTO target
+    FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col AND a.attnum > 0;
     IF NOT FOUND THEN
         RAISE undefined_column USING
             MESSAGE = format('column "%s" of table %s does not exist', col, tbl),
@@ -40,7 +37,7 @@ BEGIN
         RAISE wrong_object_type USING
             MESSAGE = format('column %s is generated', idgen_private.column_name(tbl, col)),
             HINT = 'Adopt the column that it is computed from.';
-    ELSIF NOT target.is_integer THEN
+    ELSIF NOT idgen_private.holds_integers(tbl, col) THEN
         RAISE datatype_mismatch USING
             MESSAGE = format('column %s is of type %s', idgen_private.column_name(tbl, col), target.type),
             HINT = 'Only smallint, integer and bigint columns can be adopted.';
@@ -55,6 +52,7 @@ CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.check_adoptable(reg
 CREATE FUNCTION idgen_private.old_sequences(tbl regclass, col name)
     RETURNS TABLE (seq regclass, identity_of regclass, other_users text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH target AS (
         SELECT a.attrelid, a.attnum, own.oid AS attrdef
@@ -62,13 +60,13 @@ AS $$
         JOIN pg_attribute a ON a.attrelid = member AND a.attname = col
         LEFT JOIN pg_attrdef own ON own.adrelid = a.attrelid AND own.adnum = a.attnum
     ), source(seq, identity_of) AS (
-        SELECT d.refobjid, NULL::oid FROM target
-        JOIN pg_depend d ON (d.classid, d.objid, d.refclassid)
-            = ('pg_attrdef'::regclass, attrdef, 'pg_class'::regclass)
-        UNION
-        SELECT d.objid, CASE d.deptype WHEN 'i' THEN attrelid END FROM target
-        JOIN pg_depend d ON (d.classid, d.refclassid, d.refobjid, d.refobjsubid)
-            = ('pg_class'::regclass, 'pg_class'::regclass, attrelid, attnum)
+        SELECT link.* FROM target, LATERAL (
+            SELECT refobjid, NULL::oid FROM pg_depend
+            WHERE (classid, objid, refclassid) = ('pg_attrdef'::regclass, attrdef, 'pg_class'::regclass)
+            UNION
+            SELECT objid, CASE deptype WHEN 'i' THEN attrelid END FROM pg_depend
+            WHERE (classid, refclassid, refobjid, refobjsubid)
+                = ('pg_class'::regclass, 'pg_class'::regclass, attrelid, attnum)) link
     )
     SELECT seq::regclass, max(identity_of)::regclass, (
         SELECT string_agg(description, ', ' ORDER BY description) FROM (
@@ -91,14 +89,15 @@ CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.old_sequences(regcl
 -- A default runs as the role that inserts, also when it inserts through a view.
 CREATE FUNCTION idgen_private.inserters(tbl regclass, sequences regclass[]) RETURNS SETOF name
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE way_in(rel) AS (
         SELECT member::oid FROM idgen_private.table_family(tbl) member
         UNION
-        SELECT r.ev_class FROM way_in
-        JOIN pg_depend d ON (d.classid, d.refclassid, d.refobjid)
-            = ('pg_rewrite'::regclass, 'pg_class'::regclass, rel)
-        JOIN pg_rewrite r ON r.oid = d.objid
+        SELECT r.ev_class FROM way_in, LATERAL (
+            SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = objid) FROM pg_depend
+            WHERE (classid, refclassid, refobjid) = ('pg_rewrite'::regclass, 'pg_class'::regclass, rel)
+            OFFSET 0) r(ev_class)
         WHERE pg_relation_is_updatable(r.ev_class, false) & 8 <> 0
     ), inserter(role) AS (
         SELECT grantee FROM (
@@ -130,8 +129,8 @@ AS $$
             WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
         -- A currval of a constant that names another sequence goes on working.
         AND (body ~ $re$\mlastval"?\s*\(|\mcurrval"?\s*\((?!\s*'[^']+'(::regclass)?\s*\))$re$
-            OR EXISTS (SELECT FROM pg_class
-                WHERE oid = ANY (sequences) AND strpos(body, lower(relname)) > 0))
+            OR EXISTS (SELECT FROM unnest(ARRAY(SELECT relname FROM pg_class WHERE oid = ANY (sequences)))
+                relname WHERE strpos(body, lower(relname)) > 0))
     ORDER BY p.oid::regprocedure::text
 $$;
 COMMENT ON FUNCTION idgen_private.stale_readers(regclass[]) IS
@@ -273,27 +272,60 @@ COMMENT ON FUNCTION idgen_private.segment_steps(regclass, name, bigint, boolean,
 CALL idgen_private.allow('everyone',
     'FUNCTION idgen_private.segment_steps(regclass, name, bigint, boolean, text, regclass[])');
 
+CREATE FUNCTION idgen_private.sequence_top(seq regclass) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    top bigint;
+BEGIN
+    EXECUTE format('SELECT greatest(last_value, -1) - (NOT is_called)::int FROM %s', seq) INTO top;
+    RETURN greatest(top, 0);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.sequence_top IS
+    'the largest number that a sequence has issued or reserved, or 0';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_top');
+
 -- Row security would hide rows from max(); with it off, that is an error instead.
 CREATE FUNCTION idgen_private.column_top(tbl regclass, col name, sequences regclass[])
     RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
 AS $$
 DECLARE
-    seq regclass;
     top bigint;
 BEGIN
     EXECUTE format('SELECT greatest(max(%I)::bigint, 0) FROM %s', col, tbl) INTO top;
-    FOREACH seq IN ARRAY sequences LOOP
-        EXECUTE format('SELECT greatest($1, last_value - (NOT is_called)::int) FROM %s', seq)
-            INTO top USING top;
-    END LOOP;
-    RETURN top;
+    RETURN greatest(top, (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq));
 END
 $$;
 COMMENT ON FUNCTION idgen_private.column_top(regclass, name, regclass[]) IS
     'the largest number that a column holds or that its sequences have issued';
 CALL idgen_private.allow('everyone',
     'FUNCTION idgen_private.column_top(regclass, name, regclass[])');
+
+-- An ORM or a trigger that fills the key from a counter of its own goes on doing so.
+CREATE FUNCTION idgen_private.warn_of_other_sources(tbl regclass, col name, sequences regclass[],
+    top bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    sign text := CASE
+        WHEN sequences = '{}' AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col))
+            THEN 'has no default that draws its IDs'
+        WHEN top > (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq)
+            THEN 'holds IDs that its sequence did not issue' END;
+BEGIN
+    IF sign IS NOT NULL THEN
+        RAISE WARNING '% %, so something else may assign them', idgen_private.column_name(tbl, col), sign
+            USING DETAIL = 'If an application, an ORM''s own sequence or a trigger goes on doing so, '
+                'its IDs and the new default''s can repeat each other.',
+            HINT = 'Have every writer leave the column to its default.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.warn_of_other_sources IS
+    'warns if a column''s IDs seem not to come from its default';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.warn_of_other_sources');
 
 -- The tag is NULL for snowflakes.
 CREATE FUNCTION idgen_private.adoption_steps(tbl regclass, col name, tag text, widen boolean)
@@ -307,8 +339,8 @@ DECLARE
     readers text[] := ARRAY(SELECT idgen_private.stale_readers(sequences)::text);
     old record;
 BEGIN
-    FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s
-        JOIN pg_sequence ON seqrelid = s.seq
+    FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s,
+        LATERAL (SELECT seqincrement FROM pg_sequence WHERE seqrelid = s.seq OFFSET 0) rules
     LOOP
         IF old.other_users IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
@@ -342,10 +374,12 @@ BEGIN
     IF old.attidentity = 'a' THEN
         RAISE WARNING '% loses GENERATED ALWAYS', label
             USING DETAIL = 'An INSERT can then give it a value of its own.';
-    ELSIF old.source !~ $re$^nextval\('([^']|'')*'::regclass\)\Z$re$ THEN
-        RAISE WARNING '% loses its default %', label, old.source
+    ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
+        WHERE c.direct AND c.generator = 'serial' AND c.seq IS NOT NULL) THEN
+        RAISE WARNING '% loses its default %', label, left(old.source, 200)
             USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
     END IF;
+    PERFORM idgen_private.warn_of_other_sources(tbl, col, sequences, top);
     IF readers <> '{}' THEN
         RAISE WARNING 'functions may rely on the old sequence of %: %', label,
             array_to_string(readers, ', ')
@@ -366,7 +400,7 @@ CREATE FUNCTION @extschema@.idgen_adopt(tbl regclass, col name, generator text D
     SET jit = off
 AS $$
 BEGIN
-    generator := lower(btrim(generator));
+    generator := lower(btrim(substr(generator, 1, 64)));
     IF num_nulls(tbl, col, generator, widen, dry_run) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'only the tag may be null in idgen_adopt',
             HINT = 'Leave an argument out to get its default.';
@@ -376,6 +410,9 @@ BEGIN
     ELSIF generator = 'snowflake' AND tag IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'snowflakes have no tag',
             HINT = 'Pass generator => ''segment'' to use a tag.';
+    ELSIF tag IS NOT NULL AND NOT idgen_private.is_name(tag) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a tag must have 1 to 128 characters',
+            HINT = 'Leave the tag out to name it after the column.';
     ELSIF NOT dry_run
         AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE invalid_transaction_state USING
@@ -385,8 +422,7 @@ BEGIN
     END IF;
     PERFORM idgen_private.check_adoptable(tbl, col);
     IF generator = 'segment' AND tag IS NULL THEN
-        tag := coalesce((SELECT min(f.tag) FROM idgen_private.fed_columns() f
-                WHERE f.tbl = idgen_adopt.tbl AND f.col = idgen_adopt.col AND f.direct),
+        tag := coalesce((SELECT c.tag FROM idgen_private.column_calls(tbl, col) c WHERE c.direct),
             left(idgen_private.column_name(tbl, col), 128));
     END IF;
 

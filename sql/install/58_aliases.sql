@@ -1,9 +1,6 @@
 -- What runs with the extension owner's rights must name nothing in the extension's schema: that
 -- schema's owner can rename it and put objects of their own in its place. It uses these instead.
 
-CREATE VIEW idgen_private.segments AS SELECT * FROM @extschema@.idgen_segments;
-COMMENT ON VIEW idgen_private.segments IS 'idgen_segments';
-
 CREATE FUNCTION idgen_private.snowflake_time(id bigint) RETURNS timestamptz
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_time';
 COMMENT ON FUNCTION idgen_private.snowflake_time(bigint) IS 'idgen_snowflake_time';

@@ -7,6 +7,23 @@ CREATE FUNCTION idgen_private.tag_sequence(tag text) RETURNS regclass
     RETURN to_regclass(format('idgen_private.%I', idgen_private.sequence_name(tag)));
 COMMENT ON FUNCTION idgen_private.tag_sequence(text) IS 'a tag''s sequence, or NULL if it is missing';
 
+-- A sequence that waits for a restore's setval stands at the largest bigint, and is not yet called.
+CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(tag);
+    called boolean := seq IS NOT NULL;
+BEGIN
+    IF (SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0)) = 9223372036854775807 THEN
+        EXECUTE format('SELECT is_called FROM %s', seq) INTO called;
+    END IF;
+    RETURN called;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.has_counter IS
+    'whether a tag has a sequence that tells which IDs it has issued';
+
 CREATE FUNCTION idgen_private.layout_fingerprint(layout text) RETURNS bigint
     LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_layout_fingerprint';
 COMMENT ON FUNCTION idgen_private.layout_fingerprint(text) IS
@@ -30,10 +47,23 @@ AS $$
     UNION ALL
     SELECT finding.*
     FROM idgen_private.status(), idgen_private.snowflake_state(), greatest(last_id, mark) top,
+        idgen_private.snowflake_floor(timestamptz 'infinity', layout) final_id,
         idgen_private.snowflake_layout marks,
-        LATERAL (SELECT marks.last_value NOT IN (0, idgen_private.layout_fingerprint(layout)))
+        -- A tool that copies sequences may have added a margin to the fingerprint.
+        LATERAL (SELECT marks.last_value > 4294967295
+            AND marks.last_value - idgen_private.layout_fingerprint(layout) NOT BETWEEN 0 AND 4294967295)
             other(layout_made_it),
+        LATERAL (SELECT coalesce(
+            mark > final_id / 2 + idgen_private.snowflake_floor(clock_timestamp(), layout) / 2
+            AND idgen_private.snowflake_time(least(mark, final_id), layout) - interval '1 minute'
+                > idgen_private.snowflake_time(least(coalesce(last_id, 0), final_id), layout), false))
+            far(is_too_far),
         LATERAL (
+            SELECT 'error', 'mark_too_far', 'snowflakes',
+                format('this database''s mark, %s, is past half of the time that the layout has left, so '
+                    'it issues no snowflakes; the hint of idgen_snowflake() says what to do', mark), NULL
+            WHERE is_too_far AND NOT layout_made_it
+            UNION ALL
             SELECT 'error', 'layout_behind', 'idgen.layout',
                 format('layout "%s" would give snowflakes below those of the layout before it, '
                     'so it gives none; set idgen.layout back', layout), NULL
@@ -42,9 +72,8 @@ AS $$
             SELECT 'warning', 'clock_behind_mark', 'snowflakes',
                 format('snowflakes have reached %s, ahead of the clock; correct the clock, or if it '
                     'was wrong before and is right now, see idgen_reset_snowflake',
-                    idgen_private.snowflake_time(
-                        least(top, idgen_private.snowflake_floor(timestamptz 'infinity', layout)), layout)), NULL
-            WHERE NOT layout_made_it
+                    idgen_private.snowflake_time(least(top, final_id), layout)), NULL
+            WHERE NOT layout_made_it AND NOT is_too_far
         ) finding
     -- A restart explains 5 seconds, and a burst idgen.max_drift.
     WHERE top > idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds'
@@ -57,15 +86,16 @@ CREATE FUNCTION idgen_private.tag_findings() RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'error', 'missing_sequence', t.tag,
-        'the tag has lost its sequence; restore it, import a state with idgen_import_state, or drop '
-        'the tag and create it above every ID in use', NULL
-    FROM idgen_private.tag t WHERE idgen_private.tag_sequence(t.tag) IS NULL
+        'the tag has lost its sequence; restore it or import a state with idgen_import_state. Failing '
+        'that, idgen_resync() starts it above the rows of the columns whose default names it', NULL
+    FROM idgen_private.tag t WHERE NOT idgen_private.has_counter(t.tag)
     UNION ALL
     SELECT CASE WHEN s.ids_left = 0 THEN 'error' ELSE 'warning' END, 'tag_near_end', s.tag,
         format('the tag has %s IDs left up to its max_value of %s; widen its columns, then raise '
             'that with idgen_alter_segment', s.ids_left, s.max_value), NULL
     FROM idgen_private.segments s
-    WHERE s.ids_left::numeric * s.increment < (s.max_value - s.start + 1::numeric) / 5
+    WHERE CASE WHEN s.ids_left::numeric * s.increment < (s.max_value - s.start + 1::numeric) / 5
+        THEN idgen_private.has_counter(s.tag) END AND NOT starts_with(s.tag, 'idgen_series:')
     UNION ALL
     SELECT 'warning', 'frequent_stalls', s.tag,
         format('%s calls have waited for a batch, for %s in all, while %s batches came in time%s',
@@ -75,8 +105,14 @@ AS $$
     FROM idgen_private.segments s,
         LATERAL (SELECT least(greatest(s.step, s.current_step) * 10::bigint, 1000000000)) larger(step)
     WHERE s.prefetch < 1 AND s.stalls >= 20 AND s.stalls > s.prefetches / 10
+        AND NOT starts_with(s.tag, 'idgen_series:')
 $$;
 COMMENT ON FUNCTION idgen_private.tag_findings() IS 'what idgen_check finds in the tags';
+
+CREATE FUNCTION idgen_private.default_text(tbl regclass, number smallint) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    AS 'SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = number';
+COMMENT ON FUNCTION idgen_private.default_text IS 'a column''s own default, or NULL';
 
 -- Here and below, the layout is NULL if its setting is malformed.
 CREATE FUNCTION idgen_private.default_findings(layout text)
@@ -84,19 +120,13 @@ CREATE FUNCTION idgen_private.default_findings(layout text)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     WITH fed AS (SELECT * FROM idgen_private.fed_columns())
-    SELECT 'error', 'missing_tag', f.tag,
-        format('the tag does not exist, but the default of %s names it; on a logical replica, import '
-            'the publisher''s state instead of creating it',
-            string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)),
-        CASE WHEN bool_and(f.direct) AND idgen_private.tag_sequence(f.tag) IS NULL
-            AND NOT EXISTS (SELECT FROM pg_subscription_rel) THEN
-            format('SELECT @extschema@.idgen_create_segment(%L, start => greatest(0, %s) + 1)', f.tag,
-                string_agg(format('(SELECT max(%I)::bigint FROM %s)', f.col, f.tbl), ', '))
-        END
-    FROM fed f
-    WHERE NOT f.inherited AND f.tag IS NOT NULL
-        AND NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = f.tag)
-    GROUP BY f.tag
+    SELECT 'error', 'missing_tag', t.tag,
+        format('the tag does not exist, but the default of %s names it%s', t.labels, '; ' || obstacle),
+        CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM (SELECT * FROM idgen_private.named_tags() n
+            WHERE NOT EXISTS (SELECT FROM idgen_private.tag WHERE tag = n.tag OFFSET 0) OFFSET 0) t,
+        coalesce(idgen_private.subscribed_note(t.tables), idgen_private.unreadable_note(t.unreadable))
+            obstacle
     UNION ALL
     SELECT DISTINCT ON (n.label)
         CASE WHEN f.tag IS NULL OR s.max_id >= n.id_limit THEN 'error' ELSE 'warning' END,
@@ -104,9 +134,10 @@ AS $$
         format('type %s holds IDs up to %s, and %s up to %s', n.type, n.id_limit,
             coalesce('tag "' || f.tag || '" goes', 'snowflakes go'), needed), n.widen_sql
     FROM fed f
-    LEFT JOIN idgen_private.segments s ON s.tag = f.tag,
+    LEFT JOIN LATERAL (SELECT * FROM idgen_private.segments WHERE tag = f.tag OFFSET 0) s ON true,
         LATERAL (SELECT CASE f.generator WHEN 'segment' THEN s.max_value
-            ELSE idgen_private.snowflake_floor(timestamptz 'infinity', layout) END) generator(needed),
+            WHEN 'snowflake' THEN idgen_private.snowflake_floor(timestamptz 'infinity', layout) END)
+            generator(needed),
         idgen_private.narrow_columns(f.tbl, f.col, needed) n
     WHERE f.direct AND NOT f.inherited
     UNION ALL
@@ -116,15 +147,15 @@ AS $$
         format('ALTER TABLE %s ALTER COLUMN %I %s', i.inhrelid::regclass, child.attname,
             coalesce('SET DEFAULT ' || parents, 'DROP DEFAULT'))
     FROM (
-        SELECT inhrelid, inhparent, col FROM fed JOIN pg_inherits ON inhparent = tbl
-        UNION
-        SELECT inhrelid, inhparent, col FROM fed JOIN pg_inherits ON inhrelid = tbl
-    ) i
-    JOIN pg_attribute child ON (child.attrelid, child.attname) = (i.inhrelid, i.col)
-    JOIN pg_attribute parent ON (parent.attrelid, parent.attname) = (i.inhparent, i.col)
-    LEFT JOIN pg_attrdef c ON (c.adrelid, c.adnum) = (child.attrelid, child.attnum)
-    LEFT JOIN pg_attrdef p ON (p.adrelid, p.adnum) = (parent.attrelid, parent.attnum),
-        pg_get_expr(c.adbin, c.adrelid) own, pg_get_expr(p.adbin, p.adrelid) parents
+        SELECT DISTINCT inhrelid, inhparent, col FROM fed, LATERAL (
+            SELECT * FROM pg_inherits WHERE inhparent = tbl
+            UNION ALL
+            SELECT * FROM pg_inherits WHERE inhrelid = tbl OFFSET 0) link
+    ) i,
+        LATERAL (SELECT attname, idgen_private.default_text(i.inhrelid, attnum) FROM pg_attribute
+            WHERE attrelid = i.inhrelid AND attname = i.col OFFSET 0) child(attname, own),
+        LATERAL (SELECT idgen_private.default_text(i.inhparent, attnum) FROM pg_attribute
+            WHERE attrelid = i.inhparent AND attname = i.col OFFSET 0) parent(parents)
     WHERE own IS DISTINCT FROM parents
 $$;
 COMMENT ON FUNCTION idgen_private.default_findings(text) IS
@@ -132,44 +163,73 @@ COMMENT ON FUNCTION idgen_private.default_findings(text) IS
 
 -- A value is a danger if its generator has yet to issue it. Rows are read with the snapshot of this
 -- query, and the generators after it was taken, so rows that arrive meanwhile raise no alarm.
+CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.tag, max(m.top), bool_and(m.complete)
+    FROM idgen_private.fed_columns() f, LATERAL (
+            -- Other servers' snowflakes may be 5 seconds ahead.
+            SELECT 1::numeric + greatest(last_id, mark,
+                    idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
+                9223372036854775807, 0::bigint, 1
+            FROM idgen_private.snowflake_state() WHERE f.generator = 'snowflake' AND layout IS NOT NULL
+            UNION ALL
+            -- Above its own batches, a shared tag's IDs are other servers' too.
+            SELECT ids.low, ids.high, s.start, s.increment
+            FROM idgen_private.segments s, LATERAL (
+                SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.cached_batch(s.tag, slot)
+            ) ids(low, high)
+            WHERE s.tag = f.tag OFFSET 0
+        ) u(low, high, start, increment),
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
+            u.increment, full_scan) m
+    WHERE f.direct AND NOT f.inherited AND u.low <= u.high
+    GROUP BY f.tbl, f.col, f.tag
+$$;
+COMMENT ON FUNCTION idgen_private.unissued_values IS
+    'for each column, the largest value in it that its generator has yet to issue';
+
+CREATE FUNCTION idgen_private.leaves_ids(tag_name text, past bigint) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT past < start + (max_value - start) / increment * increment
+    FROM idgen_private.tag WHERE tag = tag_name
+$$;
+COMMENT ON FUNCTION idgen_private.leaves_ids IS 'whether a tag has an ID above a number';
+
+-- The mark is the whole server's. A stray value must not take every database's snowflakes years ahead.
+CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT snowflake < idgen_private.snowflake_floor(
+        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
+$$;
+COMMENT ON FUNCTION idgen_private.is_believable IS
+    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';
+
 CREATE FUNCTION idgen_private.value_findings(layout text, full_scan boolean)
     RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH unissued(generator, tag, low, high, start, increment) AS MATERIALIZED (
-        -- Other servers' snowflakes may be 5 seconds ahead.
-        SELECT 'snowflake', NULL, 1::numeric + greatest(last_id, mark,
-                idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
-            9223372036854775807, 0::bigint, 1
-        FROM idgen_private.snowflake_state() WHERE layout IS NOT NULL
-        UNION ALL
-        -- Above its own batches, a shared tag's IDs are other servers' too.
-        SELECT 'segment', s.tag, ids.low, ids.high, s.start, s.increment
-        FROM idgen_private.segments s, LATERAL (
-            SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
-            UNION ALL
-            SELECT first_id, last_id FROM generate_series(0, 1) slot,
-                idgen_private.cached_batch(s.tag, slot)
-        ) ids(low, high)
-    ), searched AS (
-        SELECT f.tbl, f.col, f.tag, max(m.top) AS top, bool_and(m.complete) AS complete
-        FROM idgen_private.fed_columns() f
-        JOIN unissued u ON u.generator = f.generator AND u.tag IS NOT DISTINCT FROM f.tag,
-            idgen_private.table_family(f.tbl) member,
-            idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
-                u.increment, full_scan) m
-        WHERE f.direct AND NOT f.inherited AND u.low <= u.high
-        GROUP BY f.tbl, f.col, f.tag
-    )
+    WITH searched AS MATERIALIZED (SELECT * FROM idgen_private.unissued_values(layout, full_scan))
     SELECT 'error', 'tag_behind', tag,
-        format('%s holds %s, which the tag has yet to issue', idgen_private.column_name(tbl, col), top),
-        format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top)
-    FROM searched WHERE top IS NOT NULL AND tag IS NOT NULL
+        format('%s holds %s, which the tag has yet to issue%s', idgen_private.column_name(tbl, col), top,
+            CASE WHEN NOT has_room THEN '; it has no ID above that, so change the row or raise max_value'
+            END),
+        CASE WHEN has_room THEN format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
+    FROM searched, idgen_private.leaves_ids(tag, top) has_room
+    WHERE top IS NOT NULL AND tag IS NOT NULL
     UNION ALL
     SELECT 'error', 'mark_behind', idgen_private.column_name(tbl, col),
         format('the column holds %s, which is above this server''s snowflakes; if another layout '
             'made it, set idgen.layout instead of advancing', top),
-        format('SELECT @extschema@.idgen_advance_snowflake(%s)', top)
+        CASE WHEN idgen_private.is_believable(top, layout)
+            THEN format('SELECT @extschema@.idgen_advance_snowflake(%s)', top) END
     FROM searched WHERE top IS NOT NULL AND tag IS NULL
     UNION ALL
     SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
@@ -181,13 +241,14 @@ COMMENT ON FUNCTION idgen_private.value_findings(text, boolean) IS
     'what idgen_check finds in the IDs that columns hold';
 
 CREATE FUNCTION idgen_private.findings(full_scan boolean) RETURNS SETOF idgen_private.finding
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
 AS $$
     SELECT finding.* FROM idgen_private.status(), LATERAL (
         SELECT * FROM idgen_private.server_findings()
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
+        UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding
     ORDER BY 1, 2, 3, 4

@@ -51,3 +51,19 @@ GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
 -- What the database's owner needs for pg_dump.
 GRANT SELECT ON idgen_private.tag, idgen_private.snowflake_mark, idgen_private.snowflake_layout
 TO pg_database_owner;
+
+-- And for pg_restore. An update records every privilege on a table as the extension's own, which a
+-- dump leaves out, so those that users had granted are taken off that record again.
+DO $$
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    GRANT INSERT ON idgen_private.tag, idgen_private.mask_key TO pg_database_owner;
+    UPDATE pg_init_privs SET initprivs = ARRAY(
+        SELECT item FROM unnest(initprivs) item
+        WHERE EXISTS (SELECT FROM aclexplode(ARRAY[item])
+            WHERE grantee IN (c.relowner, 'pg_database_owner'::regrole)))
+    FROM pg_class c
+    WHERE (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0)
+        AND c.oid IN ('idgen_private.tag'::regclass, 'idgen_private.mask_key'::regclass);
+END
+$$;

@@ -25,3 +25,6 @@ DROP FUNCTION idgen_private.copy_idgen_snowflake;
 DROP FUNCTION idgen_private.copy_idgen_segment;
 DROP FUNCTION idgen_private.copy_idgen_uuid;
 DROP FUNCTION idgen_private.copy_idgen_uuid_v4;
+
+-- Its result gains a column.
+DROP FUNCTION idgen_private.fed_columns;

@@ -67,4 +67,11 @@ like(warnings_of('striped'),   qr/WARNING.*[*] 10/,  'as is that of a default wi
 like(warnings_of('read_back'), qr/WARNING.*last_id/, 'and a function that reads the sequence');
 is(warnings_of('quiet'), q{}, 'a plain serial needs no warning');
 
+$admin->run(
+	'CREATE TABLE by_orm (id bigint PRIMARY KEY); CREATE TABLE bypassed (id serial);
+	INSERT INTO bypassed VALUES (150)'
+);
+like(warnings_of('by_orm'), qr/WARNING.*no default.*ORM.*repeat/s, 'a key without a default does');
+like(warnings_of('bypassed'), qr/WARNING.*did not issue.*repeat/s, 'and one that bypassed its own');
+
 done_testing();

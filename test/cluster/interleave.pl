@@ -1,8 +1,10 @@
-# Going from two interleaved servers to three while they issue, as docs/operating.md tells it.
+# Going from two interleaved servers to three while they issue, as docs/operating.md tells it,
+# and that page's recipe for skipping IDs.
 use strict;
 use warnings;
 
-use Idgen::Steps qw(fails);
+use Idgen::Manual qw(sql_blocks);
+use Idgen::Steps  qw(fails);
 use Idgen::Test;
 use List::Util qw(max);
 use Test::More;
@@ -65,5 +67,12 @@ push @issuing, 2;
 push @errors,  under_load(0, 'SELECT');
 is(join(q{}, map { $_->{message} } @errors), q{}, 'each step of the change succeeds under load');
 $ledger->is_unique('and no ID is repeated');
+
+my ($recipe) = grep { /idgen_advance_segment/ } map { $_->{sql} } sql_blocks('docs/operating.md');
+$admins[0]->run(q{SELECT idgen_create_segment('small', max_value => 32767); } . $recipe);
+is($admins[0]->value(q{SELECT idgen_segment('small')}), 3277,
+	'the recipe leaves a narrow tag room');
+cmp_ok($admins[0]->value(q{SELECT idgen_segment('order')}),
+	'>', 30_000_000, 'and skips ten million IDs of a wide one');
 
 done_testing();

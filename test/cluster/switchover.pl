@@ -72,6 +72,9 @@ for my $case (
 	fails($to->error(q{SELECT idgen_segment('order')}),
 		'42704|55000', 'order', 'which does not issue')
 	  if $finding eq 'missing_tag';
+	is($to->value(q{SELECT action FROM idgen_resync() WHERE object = 'order'}),
+		'review', 'and is not rebuilt from rows that are still arriving')
+	  if $finding eq 'missing_tag';
 
 	# An early import, then changes on blue that meet it, and IDs within the headroom.
 	$to->run('SELECT idgen_import_state($1)', $from->value('SELECT idgen_export_state()'));
@@ -99,6 +102,22 @@ for my $case (
 		'masks are the same'
 	);
 }
+
+# pg_restore --disable-triggers leaves triggers as these statements do.
+my ($publisher, $subscriber) = replicate(
+	'interleaved',
+	'ALL TABLES',
+	sub {
+		"$SCHEMA $TAG SELECT idgen_alter_segment('order', start => 2, increment => 2);" . join q{},
+		  map { "ALTER TABLE idgen_private.$_ TRIGGER ALL;" }
+		  map { ("$_ DISABLE", "$_ ENABLE") } qw(tag mask_key);
+	}
+);
+$publisher->run(qq{SELECT idgen_alter_segment('order', start => 1001, increment => 2); $INSERT});
+await($subscriber, 'SELECT count(*) = 50 FROM orders');
+is($subscriber->value(q{SELECT idgen_segment('order') % 2}),
+	0, 'a subscriber keeps its own share of a tag after its triggers were disabled and enabled');
+$subscriber->run('DROP SUBSCRIPTION interleaved');
 
 my $position = $green->log_position;
 $blue->sql("$TAG CREATE PUBLICATION keys FOR ALL TABLES");

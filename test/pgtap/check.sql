@@ -121,5 +121,11 @@ SELECT pg_temp.outcome(fix) FROM idgen_check() WHERE code = 'mark_behind';
 SELECT is(pg_temp.findings(), '{warning clock_behind_mark snowflakes}',
     'its fix leaves the clock behind the mark instead');
 
+SELECT setval('idgen_private.snowflake_layout', last_value + 1000) FROM idgen_private.snowflake_layout;
+SELECT is(pg_temp.findings(), '{warning clock_behind_mark snowflakes}',
+    'a margin that a tool added to every sequence is not blamed on the layout');
+SELECT setval('idgen_private.snowflake_mark', 9223372036854775807);
+SELECT is(pg_temp.findings(), '{error mark_too_far snowflakes}', 'a mark that stops snowflakes is an error');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -47,12 +47,15 @@ PG_FUNCTION_INFO_V1(idgen_pg_column_max);
 static void
 consider(Search *search, Datum datum, bool is_null)
 {
-	int64 value = search->type == INT8OID && !is_null ? DatumGetInt64(datum)
-				  : search->type == INT4OID           ? DatumGetInt32(datum)
-													  : DatumGetInt16(datum);
+	int64 value;
 
 	CHECK_FOR_INTERRUPTS();
-	if (!is_null && value > search->top && value >= search->low && value <= search->high &&
+	if (is_null)
+		return;
+	value = search->type == INT8OID   ? DatumGetInt64(datum)
+			: search->type == INT4OID ? DatumGetInt32(datum)
+									  : DatumGetInt16(datum);
+	if (value > search->top && value >= search->low && value <= search->high &&
 		value % search->increment == search->start % search->increment)
 		search->top = value;
 }
@@ -176,7 +179,9 @@ idgen_pg_column_max(PG_FUNCTION_ARGS)
 	/* The lock goes at once: a database may have more partitions than the lock table has room. */
 	if (table != NULL)
 	{
+		PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 		values[1] = BoolGetDatum(search_column(&search, table, NameStr(*PG_GETARG_NAME(1))));
+		PopActiveSnapshot();
 		relation_close(table, AccessShareLock);
 	}
 	values[0] = Int64GetDatum(search.top);

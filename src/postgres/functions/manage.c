@@ -9,17 +9,18 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "core/rules.h"
 #include "postgres/fleet/fleet.h"
+#include "postgres/session/missing.h"
 #include "postgres/session/objects.h"
 #include "postgres/session/tag.h"
 #include "postgres/stores/sequence.h"
-
-#define DEFAULT_MAX_STEP 1000000
 
 /* The arguments that create, alter and restore have in common. */
 enum
@@ -42,19 +43,12 @@ typedef struct Definition
 	const char *shared_as;
 } Definition;
 
-static void
-require(bool condition, const char *problem, const char *hint)
-{
-	if (!condition)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem),
-				errhint("%s", hint));
-}
-
 /* Overwrites the settings that the call gives, and checks the result. */
 static void
 read_settings(FunctionCallInfo fcinfo, Definition *tag)
 {
 	IdgenTagRules *rules = &tag->rules;
+	const IdgenRulesProblem *problem;
 
 	if (!PG_ARGISNULL(ARG_START))
 		rules->start = PG_GETARG_INT64(ARG_START);
@@ -72,18 +66,10 @@ read_settings(FunctionCallInfo fcinfo, Definition *tag)
 		tag->shared_as = idgen_name_argument(fcinfo, ARG_SHARED_AS, "shared_as");
 	rules->counter = idgen_tag_counter_key(tag->shared_as);
 
-	require(rules->start >= 0, "start must not be negative", "IDs count up from start.");
-	require(rules->increment > 0, "increment must be greater than zero",
-			"Use 1, or the number of servers that interleave.");
-	require(rules->step > 0, "step must be greater than zero",
-			"It is the number of IDs in a batch.");
-	require(rules->max_step >= rules->step, "max_step must not be less than step",
-			"Give both. Equal values fix the size of a batch.");
-	require(rules->prefetch >= 0 && rules->prefetch <= 1, "prefetch must be between 0 and 1",
-			"It is the fraction of a batch after which the next is fetched, such as 0.2. "
-			"1 turns that off.");
-	require(rules->max_value >= rules->start, "max_value must not be less than start",
-			"Raise max_value, or lower start.");
+	problem = idgen_rules_check(rules);
+	if (problem != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", problem->message),
+				errhint("%s", problem->hint));
 }
 
 static Definition
@@ -101,7 +87,7 @@ read_new_tag(FunctionCallInfo fcinfo)
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("%s must not be null", required[i]),
 					errhint("Leave the argument out to get its default."));
-	tag.rules.max_step = Max(PG_GETARG_INT32(ARG_STEP), DEFAULT_MAX_STEP);
+	tag.rules.max_step = idgen_rules_default_max_step(PG_GETARG_INT32(ARG_STEP));
 	read_settings(fcinfo, &tag);
 	return tag;
 }
@@ -146,23 +132,46 @@ report_unseen_row(const char *name)
 			errhint("Run the transaction again."));
 }
 
+/* A tag whose sequence a restore brought without its row goes on above that and its columns. */
+static void
+resume(const Definition *tag)
+{
+	const IdgenTag *opened = idgen_tag_open(tag->name, RowExclusiveLock);
+
+	if (tag->shared_as != NULL)
+		idgen_fleet_join(tag->shared_as, &tag->rules, idgen_sequence_read(opened->sequence).limit);
+	idgen_execute_as_owner(
+		"SELECT idgen_private.resume_tag($1, $2)", 2, (Oid[]){TEXTOID, REGROLEOID},
+		(Datum[]){CStringGetTextDatum(tag->name), ObjectIdGetDatum(GetUserId())});
+}
+
 PG_FUNCTION_INFO_V1(idgen_pg_create_segment);
 Datum
 idgen_pg_create_segment(PG_FUNCTION_ARGS)
 {
 	Definition tag = read_new_tag(fcinfo);
+	bool if_not_exists = !PG_ARGISNULL(ARG_IF_NOT_EXISTS) && PG_GETARG_BOOL(ARG_IF_NOT_EXISTS);
+	bool has_only_sequence;
 
+	/* The row is looked for twice, since another session's creation may commit in between. */
 	PreventCommandIfReadOnly("idgen_create_segment()");
-	if (!idgen_tag_has_row(tag.name) && OidIsValid(idgen_tag_find_sequence(tag.name)) &&
-		!idgen_tag_has_row(tag.name))
+	has_only_sequence = !idgen_tag_has_row(tag.name) &&
+						OidIsValid(idgen_tag_find_sequence(tag.name)) &&
+						!idgen_tag_has_row(tag.name);
+	if (has_only_sequence && !(if_not_exists && idgen_can_resync()))
 		idgen_tag_report_missing(tag.name);
 	if (insert_row(&tag))
 	{
-		create_sequence(tag.name);
-		if (tag.shared_as != NULL)
-			idgen_fleet_join(tag.shared_as, &tag.rules, IDGEN_NONE);
+		if (has_only_sequence)
+			resume(&tag);
+		else
+		{
+			create_sequence(tag.name);
+			if (tag.shared_as != NULL)
+				idgen_fleet_join(tag.shared_as, &tag.rules, IDGEN_NONE);
+		}
 	}
-	else if (!PG_ARGISNULL(ARG_IF_NOT_EXISTS) && PG_GETARG_BOOL(ARG_IF_NOT_EXISTS))
+	else if (if_not_exists)
 		ereport(NOTICE, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("tag \"%s\" already exists, skipping", tag.name));
 	else
@@ -172,7 +181,7 @@ idgen_pg_create_segment(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* For an import, which advances the tag afterwards.  Logical replication copies the row alone. */
+/* For an import or a resync, which advances the tag afterwards. */
 PG_FUNCTION_INFO_V1(idgen_pg_restore_segment);
 Datum
 idgen_pg_restore_segment(PG_FUNCTION_ARGS)
@@ -255,24 +264,28 @@ idgen_pg_drop_segment(PG_FUNCTION_ARGS)
 	bool has_row;
 
 	PreventCommandIfReadOnly("idgen_drop_segment()");
+
+	/* The table first: a backup that has locked it must still be able to read the sequence. */
+	LockRelationOid(idgen_objects()->tags, RowExclusiveLock);
 	sequence = idgen_tag_lock_sequence(name, AccessExclusiveLock);
 	has_row = idgen_tag_has_row(name);
+
+	/* Found again, in case its creation was committed between the two looks above. */
+	if (has_row && !OidIsValid(sequence))
+		sequence = idgen_tag_lock_sequence(name, AccessExclusiveLock);
+
+	/* The sequence goes first, since a trigger keeps the row of a tag that has one. */
+	if (OidIsValid(sequence))
+		idgen_execute_as_owner(
+			psprintf("DROP SEQUENCE %s.%s", IDGEN_SCHEMA, get_rel_name(sequence)), 0, NULL, NULL);
 	if (has_row &&
 		idgen_execute_as_owner("DELETE FROM idgen_private.tag WHERE tag = $1", 1, (Oid[]){TEXTOID},
 							   (Datum[]){CStringGetTextDatum(name)}) == 0)
 		report_unseen_row(name);
 
-	/* Found again, in case its creation was committed between the two looks above. */
-	if (has_row && !OidIsValid(sequence))
-		sequence = idgen_tag_lock_sequence(name, AccessExclusiveLock);
+	/* If the drop is rolled back, the tag goes on above the batches that are lost here. */
 	if (OidIsValid(sequence))
-	{
-		idgen_execute_as_owner(
-			psprintf("DROP SEQUENCE %s.%s", IDGEN_SCHEMA, get_rel_name(sequence)), 0, NULL, NULL);
-
-		/* If the drop is rolled back, the tag goes on above the batches that are lost here. */
 		idgen_entry_free(sequence);
-	}
 	else if (!has_row && (PG_ARGISNULL(1) || !PG_GETARG_BOOL(1)))
 		idgen_tag_report_missing(name);
 	else if (!has_row)

@@ -7,12 +7,15 @@
 #include "access/htup_details.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "postgres/session/missing.h"
 #include "postgres/session/objects.h"
 #include "postgres/session/tag.h"
 
@@ -36,6 +39,13 @@ attach_sequence(Relation table, Oid sequence)
 	recordDependencyOn(&dependent, &column, DEPENDENCY_AUTO);
 }
 
+/* idgen's functions insert after switching to the extension's owner.  A restore does not switch. */
+static bool
+is_own_insert(void)
+{
+	return InLocalUserIdChange() && GetUserId() == idgen_objects()->owner;
+}
+
 PG_FUNCTION_INFO_V1(idgen_pg_tag_changed);
 Datum
 idgen_pg_tag_changed(PG_FUNCTION_ARGS)
@@ -48,11 +58,17 @@ idgen_pg_tag_changed(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		bool null;
-		Oid sequence = idgen_tag_find_sequence(TextDatumGetCString(
-			heap_getattr(trigger->tg_trigtuple, 1, RelationGetDescr(trigger->tg_relation), &null)));
+		Datum name =
+			heap_getattr(trigger->tg_trigtuple, 1, RelationGetDescr(trigger->tg_relation), &null);
+		Oid sequence = idgen_tag_find_sequence(TextDatumGetCString(name));
 
 		if (OidIsValid(sequence))
 			attach_sequence(trigger->tg_relation, sequence);
+
+		if (!is_own_insert() && idgen_can_resync())
+			idgen_execute_as_owner("SELECT idgen_private.receive_tag($1, $2)", 2,
+								   (Oid[]){TEXTOID, REGROLEOID},
+								   (Datum[]){name, ObjectIdGetDatum(GetUserId())});
 	}
 	CacheInvalidateRelcache(trigger->tg_relation);
 	return PointerGetDatum(NULL);

@@ -1,0 +1,271 @@
+-- Making generators whole after a restore that brought only a part of them, or rows without them.
+
+-- The arrays `tables` and `columns` are pairs. `unreadable` lists the tables in which a column
+-- stores something else than the ID itself, from which the last ID cannot be told.
+CREATE FUNCTION idgen_private.named_tags()
+    RETURNS TABLE (tag text, labels text, tables regclass[], columns name[], unreadable regclass[])
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tag,
+        string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col),
+        array_agg(f.tbl ORDER BY f.tbl, f.col), array_agg(f.col ORDER BY f.tbl, f.col),
+        array_agg(f.tbl) FILTER (WHERE NOT (f.direct AND idgen_private.holds_integers(f.tbl, f.col)))
+    FROM idgen_private.fed_columns() f
+    WHERE NOT f.inherited AND idgen_private.is_name(f.tag)
+    GROUP BY f.tag
+$$;
+COMMENT ON FUNCTION idgen_private.named_tags IS 'the tags that defaults name, with their columns';
+
+CREATE FUNCTION idgen_private.unreadable_note(tables regclass[]) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s does not store its IDs as plain integers, so create the tag with a start above '
+        'every ID in use', tbl)
+    FROM unnest(tables) tbl, idgen_private.table_family(tbl) member
+    WHERE pg_relation_size(member) > 0 LIMIT 1
+$$;
+COMMENT ON FUNCTION idgen_private.unreadable_note IS
+    'what to do if any of these tables has had rows, or NULL';
+
+CREATE FUNCTION idgen_private.subscribed_note(tables regclass[]) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('%s is filled by a subscription, so import the publisher''s state with '
+        'idgen_import_state', tbl)
+    FROM unnest(tables) tbl, idgen_private.table_family(tbl) member
+    WHERE EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = member OFFSET 0) LIMIT 1
+$$;
+COMMENT ON FUNCTION idgen_private.subscribed_note IS
+    'what to do if another server issues the IDs of any of these tables, or NULL';
+
+CREATE FUNCTION idgen_private.columns_top(tables regclass[], columns name[]) RETURNS bigint
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT max(m.top) FROM unnest(tables, columns) pair(tbl, col),
+        idgen_private.table_family(tbl) member,
+        idgen_private.column_max(member, col, 0, 9223372036854775807, 0, 1, true) m
+$$;
+COMMENT ON FUNCTION idgen_private.columns_top IS 'the largest ID in these columns, or NULL';
+
+-- A dump creates a tag's sequence, copies its row, and then sets the sequence. The database's owner
+-- may not create anything in this schema, and a data-only dump does not try. So the row's trigger
+-- makes the sequence, with no ID left until the dump has set it.
+CREATE FUNCTION idgen_private.receive_tag(tag text, restorer regrole) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(tag);
+BEGIN
+    IF seq IS NULL THEN
+        PERFORM idgen_private.create_sequence(tag, 'pg_database_owner');
+        seq := idgen_private.tag_sequence(tag);
+        PERFORM setval(seq, 9223372036854775807, false);
+        EXECUTE format('GRANT UPDATE ON SEQUENCE %s TO %s', seq, restorer);
+    ELSIF NOT has_sequence_privilege('pg_database_owner', seq, 'SELECT') THEN
+        -- The dump's own grants come later, or not at all.
+        EXECUTE format('GRANT SELECT, USAGE ON SEQUENCE %s TO pg_database_owner', seq);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.receive_tag IS
+    'gives a restored tag a sequence that the database''s owner can use';
+
+CREATE FUNCTION idgen_private.complete_tag(t idgen_private.tag) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(t.tag);
+BEGIN
+    IF seq IS NOT NULL AND NOT idgen_private.has_counter(t.tag) THEN
+        EXECUTE format('DROP SEQUENCE %s', seq);
+    END IF;
+    PERFORM idgen_private.restore_segment(t.tag, t.start, t.increment, t.step, t.max_step, t.prefetch,
+        t.max_value, t.shared_as);
+    PERFORM idgen_private.receive_tag(t.tag, quote_ident(current_user)::regrole);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.complete_tag IS
+    'creates what a tag lacks; its caller must advance it';
+
+CREATE FUNCTION idgen_private.resume_tag(tag_name text, creator regrole) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    named record;
+    note text;
+BEGIN
+    SELECT * INTO named FROM idgen_private.named_tags() WHERE tag = tag_name;
+    SELECT idgen_private.unreadable_note(named.unreadable) INTO note
+    FROM idgen_private.segments WHERE tag = tag_name AND max_id IS NULL AND start <= 1;
+    IF note IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('tag "%s" needs a start: %s', tag_name, note),
+            HINT = 'Pass start together with if_not_exists.';
+    END IF;
+    PERFORM idgen_private.receive_tag(tag_name, creator);
+    PERFORM idgen_private.grant_segment(tag_name, pg_get_userbyid(creator));
+    PERFORM idgen_private.advance_segment(tag_name, top)
+    FROM idgen_private.columns_top(named.tables, named.columns) top WHERE top IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.resume_tag IS
+    'moves a tag that was created over a restored sequence above its columns'' rows';
+
+CREATE FUNCTION idgen_private.review(object text, problem text) RETURNS idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING '% was left as it is: %', object, problem;
+    RETURN (object, 'review'::text, NULL::text);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.review IS 'a step that needs a decision, with a warning that says why';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.review');
+
+CREATE FUNCTION idgen_private.rebuild_tag(tag_name text, tables regclass[], columns name[],
+    unreadable regclass[]) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    largest CONSTANT bigint := 9223372036854775807;
+    settings idgen_private.tag := (SELECT t FROM idgen_private.tag t WHERE t.tag = tag_name);
+    is_new boolean := settings.tag IS NULL;
+    reserved bigint := (SELECT max_id FROM idgen_private.segment_state(tag_name, 0, 1, 0)
+        WHERE idgen_private.has_counter(tag_name));
+    top bigint := greatest(idgen_private.columns_top(tables, columns), reserved);
+    cap bigint := coalesce(settings.max_value, (
+        SELECT min(id_limit) FROM unnest(tables, columns) pair(tbl, col),
+            idgen_private.narrow_columns(tbl, col, largest)), largest);
+    obstacle text := coalesce(idgen_private.subscribed_note(tables),
+        CASE WHEN reserved IS NULL THEN idgen_private.unreadable_note(unreadable) END,
+        CASE WHEN top >= cap THEN format('the tag would have no ID above %s', top) END);
+    role name;
+BEGIN
+    IF obstacle IS NOT NULL THEN
+        RETURN NEXT idgen_private.review(tag_name, obstacle);
+        RETURN;
+    ELSIF is_new THEN
+        -- The rest are idgen_create_segment's defaults.
+        settings := (tag_name, coalesce(top, 0) + 1, 1, 1000, 1000000, 0.2, cap, NULL);
+        RETURN NEXT (tag_name, 'create tag'::text,
+            format('SELECT @extschema@.idgen_create_segment(%L, start => %s%s, if_not_exists => true)',
+                tag_name, settings.start, ', max_value => ' || nullif(cap, largest)));
+        IF top IS NOT NULL THEN
+            RAISE WARNING 'tag "%" was created above its rows, with default settings', tag_name
+                USING DETAIL = 'The IDs of deleted rows, and those of other servers, can come again.',
+                HINT = 'If it was interleaved or shared, or has issued more, alter or advance it first.';
+        END IF;
+    ELSE
+        RETURN NEXT (tag_name, 'complete tag'::text, NULL::text);
+    END IF;
+
+    PERFORM idgen_private.complete_tag(settings);
+    IF top IS NOT NULL THEN
+        PERFORM idgen_private.advance_segment(tag_name, top);
+    END IF;
+    FOR role IN SELECT DISTINCT idgen_private.inserters(tbl, '{}') FROM unnest(tables) tbl ORDER BY 1 LOOP
+        PERFORM idgen_private.grant_segment(tag_name, role);
+        RETURN NEXT (role::text, 'grant'::text,
+            format('SELECT @extschema@.idgen_grant_segment(%L, %L)', tag_name, role));
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.rebuild_tag IS
+    'creates what is missing of a tag that defaults name, above their rows';
+
+-- It reads every such table, as the health check does, so it has the extension owner's rights. The
+-- one step that it leaves to its caller is the mark's, which needs a superuser.
+CREATE FUNCTION idgen_private.resync_steps() RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    SET jit = off SET enable_seqscan = off SET quote_all_identifiers = off
+AS $$
+DECLARE
+    layout text := (SELECT s.layout FROM idgen_private.status() s);
+    item record;
+BEGIN
+    FOR item IN SELECT * FROM idgen_private.named_tags() ORDER BY tag LOOP
+        CONTINUE WHEN idgen_private.has_counter(item.tag)
+            AND EXISTS (SELECT FROM idgen_private.tag WHERE tag = item.tag);
+        RETURN QUERY SELECT *
+            FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
+    END LOOP;
+
+    FOR item IN SELECT tag, max(top) AS top FROM idgen_private.unissued_values(layout, true)
+        WHERE top IS NOT NULL GROUP BY tag ORDER BY tag
+    LOOP
+        IF item.tag IS NULL AND idgen_private.is_believable(item.top, layout) THEN
+            RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
+                format('SELECT @extschema@.idgen_advance_snowflake(%s)', item.top));
+        ELSIF item.tag IS NULL THEN
+            RETURN NEXT idgen_private.review('snowflakes', format('a column holds %s, which is further '
+                'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
+        ELSIF NOT idgen_private.has_counter(item.tag) THEN
+            CONTINUE;
+        ELSIF idgen_private.leaves_ids(item.tag, item.top) THEN
+            PERFORM idgen_private.advance_segment(item.tag, item.top);
+            RETURN NEXT (item.tag, 'advance'::text,
+                format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.top));
+        ELSE
+            RETURN NEXT idgen_private.review(item.tag,
+                format('the tag would have no ID above %s', item.top));
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.resync_steps IS 'the work of idgen_resync, but for the mark';
+CALL idgen_private.allow('manager', 'FUNCTION idgen_private.resync_steps');
+
+CREATE FUNCTION @extschema@.idgen_resync() RETURNS TABLE (object text, action text, sql text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    FOR object, action, sql IN SELECT * FROM idgen_private.resync_steps() LOOP
+        IF action = 'advance mark' AND (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+            action := 'advance';
+            EXECUTE sql;
+        ELSIF action = 'advance mark' THEN
+            SELECT * INTO object, action, sql
+            FROM idgen_private.review(object, format('a superuser must run %s', sql));
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_resync IS
+    'completes the tags that defaults name, moves each generator past its rows, and returns the steps';
+CALL idgen_private.allow('manager', 'FUNCTION idgen_resync');
+
+CREATE FUNCTION idgen_private.backup_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'trigger_disabled', tbl::text,
+        'the table''s triggers do not fire as they must, so replication or a tool can damage it', repair
+    FROM idgen_private.trigger_repairs()
+    UNION ALL
+    -- pg_dump keeps a lock on each table and sequence that it has read.
+    SELECT 'warning', 'too_many_tags', 'max_locks_per_transaction',
+        format('pg_dump needs about %s locks, %s of them for tags, and the server is sure of only %s; '
+            'raise max_locks_per_transaction and restart, here and where dumps are restored',
+            needed, tags, slots * per_slot),
+        format('ALTER SYSTEM SET max_locks_per_transaction = %s', 2 * needed / slots + 1)
+    FROM (SELECT count(*) FROM idgen_private.tag) t(tags),
+        LATERAL (SELECT count(*) FROM pg_class WHERE relkind IN ('r', 'p', 'S') AND oid >= 16384) r(needed),
+        LATERAL (SELECT current_setting('max_connections')::int
+                + current_setting('max_prepared_transactions')::int,
+            current_setting('max_locks_per_transaction')::int) locks(slots, per_slot)
+    WHERE needed > slots * per_slot AND tags > needed / 10
+    UNION ALL
+    -- A role that may read every future table and sequence, and write to none, is there for backups.
+    SELECT 'warning', 'cannot_dump', reader::regrole::text,
+        'default privileges let this role read the database, but they do not reach idgen_private, so its '
+        'pg_dump fails; if it takes backups, grant it pg_read_all_data, which also shows it mask keys', NULL
+    FROM (
+        SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE defaclnamespace = 0 AND defaclobjtype IN ('r', 'S') AND grantee NOT IN (0, defaclrole)
+        GROUP BY grantee
+        HAVING count(DISTINCT defaclobjtype) = 2 AND bool_and(privilege_type IN ('SELECT', 'USAGE'))
+    ) readers(reader)
+    WHERE NOT has_table_privilege(reader, 'idgen_private.mask_key', 'SELECT')
+$$;
+COMMENT ON FUNCTION idgen_private.backup_findings IS
+    'what idgen_check finds that would spoil a dump, or that a restore has spoilt';
