@@ -14,9 +14,15 @@ use Update::Differences qw(allowed unused);
 use Update::Host        qw(released_files released_version);
 
 my $files = released_files();
-my $host  = Update::Host->new;
-$host->install_new;
-$host->restore_released_script;
+my %host  = map { $_ => Update::Host->new } qw(before after);
+for my $host (values %host)
+{
+	$host->install_new;
+	$host->restore_released('idgen--' . released_version() . '.sql');
+}
+
+# Some files create the extension again.
+$host{before}->restore_released('idgen.control');
 
 my $CREATE  = q{CREATE EXTENSION idgen VERSION '} . released_version() . q{'};
 my %INSTALL = (before => $CREATE, after => "$CREATE; ALTER EXTENSION idgen UPDATE");
@@ -40,7 +46,7 @@ sub run_pgtap
 {
 	my ($stage, $file) = @_;
 	my $name = basename($file);
-	my $node = $host->node("$stage-$name", extension => 0);
+	my $node = $host{$stage}->node("$stage-$name", extension => 0);
 	$node->sql("CREATE EXTENSION pgtap; $INSTALL{$stage}");
 	my ($tap, $messages);
 	run([ qw(psql -XAtq -v ON_ERROR_STOP=1 -f), $file, $node->connstr('postgres') ],
@@ -57,7 +63,7 @@ sub run_regress
 {
 	my ($stage) = @_;
 	my @names   = map { basename($_, '.out') } glob "$files/expected/*.out";
-	my $node    = $host->node("$stage-regress", extension => 0);
+	my $node    = $host{$stage}->node("$stage-regress", extension => 0);
 	my $output  = $node->basedir . "/regress-$stage";
 	mkdir $output;
 	$node->sql('CREATE DATABASE contrib_regression');

@@ -11,7 +11,16 @@ our @EXPORT_OK = qw(allowed unused);
 
 # `text` matches a failed pgTAP check with its diagnostics, or a line of a regression file's diff.
 # With `library`, the new library makes the difference even before the update.
-my @DIFFERENCES = ();
+my @DIFFERENCES = (
+	map {
+		+{
+			file    => $_,
+			text    => qr/^. HINT:  (?:Create it with|A default names it|If it has issued no IDs)/,
+			library => 1,
+			why     => 'the hint for a missing tag led to one that started at 1, under its rows',
+		}
+	} qw(defaults.out schemas.out transactions.out)
+);
 
 sub allowed
 {

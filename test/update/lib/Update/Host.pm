@@ -88,12 +88,12 @@ sub _install
 	return;
 }
 
-# Lets CREATE EXTENSION make the release's objects under the new library.
-sub restore_released_script
+# Puts back one of the release's files: its script, or the control file that makes it the default.
+sub restore_released
 {
-	my ($self) = @_;
-	my $script = released_files() . '/extension/idgen--' . released_version() . '.sql';
-	cp($script, $self->{extension}) or croak "could not copy $script: $!";
+	my ($self, $name) = @_;
+	cp(released_files() . "/extension/$name", $self->{extension})
+	  or croak "could not copy $name: $!";
 	return;
 }
 
