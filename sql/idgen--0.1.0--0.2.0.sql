@@ -102,6 +102,126 @@ COMMENT ON FUNCTION idgen_private.is_name IS 'whether text has 1 to 128 characte
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_name');
 
+CREATE FUNCTION idgen_private.series_resets(format text) RETURNS text
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_series_resets';
+
+COMMENT ON FUNCTION idgen_private.series_resets IS
+    'when the counters of a format start again: day, month, year or never; fails for a bad format';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.series_resets');
+
+CREATE TABLE idgen_private.series (
+    name      text COLLATE pg_catalog."C" CONSTRAINT series_pkey PRIMARY KEY
+              CHECK (pg_catalog.length(name) BETWEEN 1 AND 128),
+    format    text    NOT NULL CHECK (idgen_private.series_resets(format) IS NOT NULL),
+    time_zone text    NOT NULL,
+    gapless   boolean NOT NULL,
+    start     bigint  NOT NULL CHECK (start >= 0::bigint),
+    shared_as text COLLATE pg_catalog."C" CHECK (shared_as IS NULL OR NOT gapless),
+    tag       text COLLATE pg_catalog."C" NOT NULL CONSTRAINT series_tag_key UNIQUE
+              CHECK (pg_catalog.starts_with(tag, 'idgen_series:') AND pg_catalog.length(tag) <= 128)
+);
+
+SELECT pg_catalog.pg_extension_config_dump('idgen_private.series', '');
+
+CREATE TABLE idgen_private.series_counter (
+    series     text COLLATE pg_catalog."C",
+    scope      text COLLATE pg_catalog."C" CHECK (pg_catalog.length(scope) <= 128),
+    period     date,
+    last_value bigint NOT NULL CHECK (last_value >= 0::bigint),
+    CONSTRAINT series_counter_pkey PRIMARY KEY (series, scope, period)
+) WITH (fillfactor = 80);
+
+SELECT pg_catalog.pg_extension_config_dump('idgen_private.series_counter', '');
+
+CREATE FUNCTION @extschema@.idgen_number(series text, scope text DEFAULT '', on_date date DEFAULT NULL)
+RETURNS text
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_number';
+
+COMMENT ON FUNCTION @extschema@.idgen_number IS 'the next number of a series';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_number');
+
+CREATE FUNCTION @extschema@.idgen_set_number() RETURNS trigger
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_set_number';
+
+COMMENT ON FUNCTION @extschema@.idgen_set_number IS
+    'numbers a new row; the arguments are (column, series [, scope_column [, date_column]])';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_set_number');
+
+CREATE FUNCTION @extschema@.idgen_create_series(
+    name text, format text DEFAULT '{n}', time_zone text DEFAULT 'UTC', gapless boolean DEFAULT false,
+    start bigint DEFAULT 1, shared_as text DEFAULT NULL, if_not_exists boolean DEFAULT false)
+RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_create_series';
+
+COMMENT ON FUNCTION @extschema@.idgen_create_series IS
+    'creates a series of numbers that people read, from which its creator may draw';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_create_series');
+
+CREATE FUNCTION @extschema@.idgen_advance_series(
+    name text, past bigint, scope text DEFAULT '', on_date date DEFAULT NULL) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
+
+COMMENT ON FUNCTION @extschema@.idgen_advance_series IS
+    'makes the later numbers of one of a series'' counters exceed a number';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_advance_series');
+
+CREATE FUNCTION @extschema@.idgen_drop_series(name text, if_exists boolean DEFAULT false) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_drop_series';
+
+COMMENT ON FUNCTION @extschema@.idgen_drop_series IS
+    'drops a series, and forgets which numbers it issued';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_drop_series');
+
+CREATE FUNCTION @extschema@.idgen_grant_series(name text, grantee name) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_grant_series';
+
+COMMENT ON FUNCTION @extschema@.idgen_grant_series IS 'lets a role, or public, draw from a series';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_grant_series');
+
+CREATE FUNCTION @extschema@.idgen_revoke_series(name text, grantee name) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_revoke_series';
+
+COMMENT ON FUNCTION @extschema@.idgen_revoke_series IS 'takes back the right to draw from a series';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_revoke_series');
+
+CREATE VIEW @extschema@.idgen_series AS
+SELECT name, format, time_zone, gapless, start, shared_as,
+    idgen_private.series_resets(format) AS resets
+FROM idgen_private.series;
+
+COMMENT ON VIEW @extschema@.idgen_series IS 'this database''s series and their settings';
+
+CALL idgen_private.allow('monitor', 'TABLE idgen_series');
+
+CREATE FUNCTION idgen_private.series_position(name text,
+    OUT period date, OUT last_value bigint, OUT todays_period date)
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_series_position';
+
+COMMENT ON FUNCTION idgen_private.series_position IS
+    'how far a series that is not gapless has reserved, or NULLs, and the period of the clock';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.series_position');
+
+CREATE VIEW @extschema@.idgen_series_counters AS
+SELECT series, scope, nullif(period, '-infinity') AS period, last_value
+FROM idgen_private.series_counter
+UNION ALL
+SELECT s.name, '' COLLATE pg_catalog."C", nullif(p.period, '-infinity'), p.last_value
+FROM idgen_private.series s, idgen_private.series_position(s.name) p
+WHERE NOT s.gapless AND p.last_value IS NOT NULL;
+
+COMMENT ON VIEW @extschema@.idgen_series_counters IS 'how far each counter of each series has got';
+
+CALL idgen_private.allow('monitor', 'TABLE idgen_series_counters');
+
 CREATE OR REPLACE VIEW idgen_private.segments AS
 SELECT t.tag, s.max_id, t.step, t.start, t.increment, t.max_step, t.prefetch, t.max_value,
        t.shared_as, coalesce(s.current_step, t.step) AS current_step, s.cached, s.ids_left,
@@ -659,6 +779,139 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION idgen_private.series_call(expression pg_node_tree, OUT series text, OUT scope text)
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_call';
+
+COMMENT ON FUNCTION idgen_private.series_call IS
+    'the constant arguments of a default that is a call of idgen_number, or NULLs';
+
+CREATE FUNCTION idgen_private.series_columns()
+    RETURNS TABLE (series text, tbl regclass, col name, scope text, scope_column name)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH caller AS MATERIALIZED (
+        SELECT classid, objid FROM pg_depend
+        WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (ARRAY(
+            SELECT oid FROM pg_proc WHERE proname IN ('idgen_number', 'idgen_set_number')
+                AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')))
+    )
+    SELECT c.series, adrelid::regclass,
+        (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (adrelid, adnum)), c.scope, NULL
+    FROM pg_attrdef, idgen_private.series_call(adbin) c
+    WHERE oid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_attrdef'::regclass))
+        AND c.series IS NOT NULL
+    UNION ALL
+    SELECT argument[2], tgrelid::regclass, argument[1],
+        CASE WHEN coalesce(argument[3], '') = '' THEN '' END, nullif(argument[3], '')::name
+    -- Each argument ends in a zero byte.
+    FROM pg_trigger, LATERAL (SELECT ARRAY(
+        SELECT convert_from(decode(hex[1], 'hex'), getdatabaseencoding())
+        FROM regexp_matches(encode(tgargs, 'hex'), '((?:[^0].|0[^0])*)00', 'g') hex)) list(argument)
+    WHERE oid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_trigger'::regclass))
+        AND tgnargs >= 2 AND tgparentid = 0
+$$;
+
+COMMENT ON FUNCTION idgen_private.series_columns IS
+    'the columns that a default or idgen_set_number fills from a series';
+
+CREATE FUNCTION idgen_private.series_rows(tbl regclass, col name, scope_column name, format text,
+    full_scan boolean) RETURNS TABLE (scope text, period date, n bigint)
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_rows';
+
+COMMENT ON FUNCTION idgen_private.series_rows IS
+    'the numbers of a format that a column holds; without full_scan, those at the table''s end';
+
+CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boolean)
+    RETURNS TABLE (series text, scope text, period date, top bigint, label text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH source AS MATERIALIZED (
+        SELECT DISTINCT s.name, s.format, f.col, f.scope, f.scope_column, member
+        FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
+            idgen_private.table_family(f.tbl) member
+        WHERE s.name = only_series OR only_series IS NULL AND s.shared_as IS NULL
+    ), held AS MATERIALIZED (
+        SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, max(r.n) AS top,
+            min(f.member::oid) AS tbl, min(f.col::text) AS col
+        FROM source f,
+            idgen_private.series_rows(f.member, f.col, coalesce(f.scope_column, ''), f.format, full_scan) r
+        GROUP BY 1, 2, 3
+    )
+    SELECT h.name, h.scope, h.period, h.top, idgen_private.column_name(h.tbl, h.col::name)
+    FROM held h JOIN idgen_private.series s USING (name)
+    WHERE length(h.scope) <= 128 AND h.top >= s.start AND CASE
+        WHEN s.gapless THEN NOT EXISTS (
+            SELECT FROM idgen_private.series_counter c
+            WHERE (c.series, c.scope, c.period) = (h.name, h.scope, h.period) AND c.last_value >= h.top
+            OFFSET 0)
+        ELSE h.scope = '' AND EXISTS (
+            SELECT FROM idgen_private.series_position(h.name) p
+            WHERE h.period = greatest(p.period, p.todays_period)
+                AND (p.period, p.last_value) IS DISTINCT FROM (h.period, greatest(p.last_value, h.top)))
+        END
+$$;
+
+COMMENT ON FUNCTION idgen_private.unissued_numbers IS
+    'for each counter, the largest number that its columns hold and that it has yet to issue';
+
+CREATE FUNCTION idgen_private.advance_series(name text, past bigint, scope text, on_date date)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
+
+COMMENT ON FUNCTION idgen_private.advance_series IS 'idgen_advance_series';
+
+CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET datestyle = iso
+AS $$
+DECLARE
+    item record;
+BEGIN
+    FOR item IN SELECT series, scope, nullif(period, '-infinity') AS day, top
+        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY 1, 2, 3
+    LOOP
+        PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
+        RETURN NEXT (item.series::text COLLATE "default", 'advance'::text,
+            format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
+                item.scope, item.day));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.resync_series IS
+    'moves the counters of one series, or of all, past the numbers that their columns hold';
+
+CREATE FUNCTION idgen_private.series_findings(full_scan boolean)
+    RETURNS TABLE (severity text, code text, object text, problem text, fix text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET datestyle = iso
+AS $$
+    SELECT 'error', 'missing_series', left(f.series, 128),
+        format('the series does not exist, but it is to fill %s; create it, or on a logical replica '
+            'import the publisher''s state',
+            string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)), NULL
+    FROM idgen_private.series_columns() f
+    WHERE NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")
+    GROUP BY f.series
+    UNION ALL
+    SELECT 'error', 'missing_sequence', s.name,
+        'the series has lost its counter and its grants; restore them, import a state with '
+        'idgen_import_state, or drop the series and create it again', NULL
+    FROM idgen_private.series s WHERE NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
+    UNION ALL
+    SELECT 'error', 'series_behind', series,
+        format('%s holds numbers that the series has yet to issue, for %s of its counters', min(label),
+            count(*)),
+        'SELECT * FROM @extschema@.idgen_resync()'
+    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series
+    UNION ALL
+    SELECT 'warning', 'series_ahead', s.name,
+        format('the series has reached %s, which is ahead of the clock, and its date never goes back; '
+            'correct the clock, or if it was wrong before, drop the series and create it again', p.period),
+        NULL
+    FROM idgen_private.series s, idgen_private.series_position(s.name) p
+    WHERE NOT s.gapless AND p.period > p.todays_period
+$$;
+
+COMMENT ON FUNCTION idgen_private.series_findings IS 'what idgen_check finds in the series';
+
 CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -888,6 +1141,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
+        UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding
@@ -1107,6 +1361,7 @@ BEGIN
                 format('the tag would have no ID above %s', item.top));
         END IF;
     END LOOP;
+    RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
 END
 $$;
 
@@ -1208,7 +1463,7 @@ BEGIN
             HINT = 'Export from the server that issues the IDs, or import its state here first.';
     END IF;
 
-    RETURN jsonb_build_object(
+    RETURN idgen_private.export_series(jsonb_build_object(
         'format', 1,
         'tags', ARRAY(
             SELECT jsonb_build_object('tag', s.tag, 'start', s.start::text, 'increment', s.increment,
@@ -1225,7 +1480,7 @@ BEGIN
         'snowflake', (
             SELECT jsonb_build_object('layout', layout, 'past', greatest(last_id, mark)::text)
             FROM idgen_private.snowflake_state(), idgen_private.status() WHERE mark IS NOT NULL),
-        'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name));
+        'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name)), headroom);
 END
 $$;
 
@@ -1299,9 +1554,10 @@ AS $$
 DECLARE
     mark jsonb := nullif(state -> 'snowflake', 'null');
 BEGIN
-    IF state -> 'format' IS DISTINCT FROM '1' OR jsonb_typeof(state -> 'tags') IS DISTINCT FROM 'array'
+    IF coalesce(state -> 'format' NOT IN ('1', '2'), true)
+        OR jsonb_typeof(state -> 'tags') IS DISTINCT FROM 'array'
     THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'the state is not an export of format 1',
+        RAISE invalid_parameter_value USING MESSAGE = 'the state is not an export of format 1 or 2',
             HINT = 'Pass what idgen_export_state() returned, from this release of idgen or an older one.';
     ELSIF mark IS NOT NULL AND NOT idgen_private.is_json_count(mark -> 'past', 9223372036854775807) THEN
         PERFORM idgen_private.refuse_state('the snowflake mark in the state is malformed');
@@ -1383,6 +1639,7 @@ BEGIN
     END IF;
 
     PERFORM idgen_private.import_tag(entry, importer) FROM jsonb_array_elements(state -> 'tags') entry;
+    PERFORM idgen_private.import_series(state);
 
     -- The mark moves first, since it is the one advance that can still be refused for its value.
     IF past IS NOT NULL AND (SELECT rolsuper FROM pg_roles WHERE oid = importer) THEN
@@ -1521,6 +1778,175 @@ CREATE EVENT TRIGGER idgen_keep_triggers ON ddl_command_end WHEN TAG IN ('ALTER 
 
 ALTER EVENT TRIGGER idgen_keep_triggers ENABLE ALWAYS;
 
+CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURNS bigint
+    LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_headroom';
+
+COMMENT ON FUNCTION idgen_private.series_headroom IS
+    'the ID of a series'' tag that is so many numbers above those of the current period';
+
+CREATE FUNCTION idgen_private.export_series(state jsonb, headroom bigint) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM idgen_private.series) THEN
+        RETURN state;
+    ELSIF headroom > 0 AND EXISTS (SELECT FROM idgen_private.series WHERE gapless) THEN
+        RAISE WARNING 'gapless series get no headroom'
+            USING HINT = 'Export and import again after this server has issued its last number.';
+    END IF;
+
+    RETURN state || jsonb_build_object(
+        'format', 2,
+        'tags', ARRAY(
+            SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND s.shared_as IS NULL
+                THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
+                ELSE entry END
+            FROM jsonb_array_elements(state -> 'tags') WITH ORDINALITY tags(entry, place)
+            LEFT JOIN idgen_private.series s ON s.tag = entry ->> 'tag' ORDER BY place),
+        'series', ARRAY(
+            SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text, 'counters', ARRAY(
+                SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
+                FROM idgen_private.series_counter c WHERE c.series = s.name ORDER BY c.scope, c.period))
+            FROM idgen_private.series s ORDER BY s.name));
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.export_series IS 'an export, with the series added';
+
+CREATE FUNCTION idgen_private.import_series(state jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    entry jsonb;
+    theirs idgen_private.series;
+    ours idgen_private.series;
+BEGIN
+    IF state -> 'format' = '2' AND jsonb_typeof(state -> 'series') IS DISTINCT FROM 'array' THEN
+        PERFORM idgen_private.refuse_state('the list of series in the state is malformed');
+    END IF;
+    FOR entry IN SELECT jsonb_array_elements(state -> 'series') WHERE state -> 'format' = '2' LOOP
+        BEGIN
+            theirs := jsonb_populate_record(NULL::idgen_private.series, entry);
+            INSERT INTO idgen_private.series SELECT (theirs).* ON CONFLICT (name) DO NOTHING;
+            PERFORM idgen_private.series_position(theirs.name); -- which checks the time zone
+            INSERT INTO idgen_private.series_counter AS c
+            SELECT theirs.name, counter ->> 0, (counter ->> 1)::date, (counter ->> 2)::bigint
+            FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
+            ON CONFLICT (series, scope, period) DO UPDATE SET last_value = excluded.last_value
+            WHERE c.last_value < excluded.last_value;
+        EXCEPTION WHEN data_exception OR integrity_constraint_violation OR cardinality_violation THEN
+            PERFORM idgen_private.refuse_state(format('the state of series "%s" is malformed: %s',
+                left(entry ->> 'name', 128), left(SQLERRM, 200)));
+        END;
+
+        SELECT * INTO ours FROM idgen_private.series WHERE name = theirs.name;
+        IF NOT state -> 'tags' @> jsonb_build_array(jsonb_build_object('tag', ours.tag)) THEN
+            PERFORM idgen_private.refuse_state(format('the state of series "%s" is incomplete', ours.name));
+        ELSIF (ours.gapless, idgen_private.series_resets(ours.format)) IS DISTINCT FROM
+            (theirs.gapless, idgen_private.series_resets(theirs.format))
+        THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('series "%s" counts in another way here than in the export', ours.name),
+                DETAIL = 'Only one of the two is gapless, or they start again at different times.',
+                HINT = 'Drop it here with idgen_drop_series(), and import again.';
+        ELSIF ours IS DISTINCT FROM theirs THEN
+            RAISE WARNING 'series "%" keeps its own settings, which differ from the export''s', ours.name
+                USING HINT = 'If they should be the same, drop it here and import again.';
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.import_series IS
+    'creates the series of an export, and raises their gapless counters';
+
+CREATE OR REPLACE TRIGGER ignore_replicated BEFORE INSERT OR UPDATE OR DELETE ON idgen_private.series
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.ignore_replicated();
+
+ALTER TABLE idgen_private.series ENABLE REPLICA TRIGGER ignore_replicated;
+
+CREATE FUNCTION idgen_private.merge_series_counter() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT pg_replication_origin_session_is_setup() THEN
+        RETURN coalesce(NEW, OLD);
+    ELSIF TG_OP = 'INSERT' THEN
+        UPDATE idgen_private.series_counter SET last_value = greatest(last_value, NEW.last_value)
+        WHERE (series, scope, period) = (NEW.series, NEW.scope, NEW.period);
+        RETURN CASE WHEN NOT FOUND THEN NEW END;
+    END IF;
+    RETURN CASE WHEN NEW.last_value >= OLD.last_value THEN NEW END;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.merge_series_counter IS
+    'lets logical replication only add and raise gapless counters';
+
+CREATE TRIGGER merge_counter BEFORE INSERT OR UPDATE OR DELETE ON idgen_private.series_counter
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.merge_series_counter();
+
+ALTER TABLE idgen_private.series_counter ENABLE REPLICA TRIGGER merge_counter;
+
+CREATE FUNCTION idgen_private.skip_known_series() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN CASE WHEN NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = NEW.name AND s = NEW)
+        THEN NEW END;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.skip_known_series IS
+    'passes over a series that is in the table already, with the same settings';
+
+CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.series
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_series();
+
+ALTER TABLE idgen_private.series ENABLE ALWAYS TRIGGER skip_known;
+
+CREATE FUNCTION idgen_private.keep_series() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF current_setting('idgen_private.dropping_series', true) = 'on'
+        OR NOT EXISTS (SELECT FROM idgen_private.series) THEN
+        RETURN NULL;
+    END IF;
+    RAISE feature_not_supported USING
+        MESSAGE = format('cannot empty %s, which holds idgen''s own state', TG_RELID::regclass),
+        HINT = 'Have the tool leave out the schema idgen_private. To remove a series, use '
+            'idgen_drop_series().';
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.keep_series IS
+    'refuses TRUNCATE, and any DELETE but that of idgen_drop_series';
+
+CREATE TRIGGER refuse_emptying BEFORE DELETE OR TRUNCATE ON idgen_private.series
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.keep_series();
+
+CREATE TRIGGER refuse_emptying BEFORE DELETE OR TRUNCATE ON idgen_private.series_counter
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.keep_series();
+
+ALTER TABLE idgen_private.series ENABLE ALWAYS TRIGGER refuse_emptying;
+
+ALTER TABLE idgen_private.series_counter ENABLE ALWAYS TRIGGER refuse_emptying;
+
+CREATE FUNCTION idgen_private.delete_series(series_name text) RETURNS SETOF text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM set_config('idgen_private.dropping_series', 'on', true);
+    DELETE FROM idgen_private.series_counter WHERE series = series_name;
+    RETURN QUERY DELETE FROM idgen_private.series WHERE name = series_name RETURNING name;
+    PERFORM set_config('idgen_private.dropping_series', '', true);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.delete_series IS
+    'deletes a series'' row and its counters, and returns its name if it had a row';
+
 DO $$
 DECLARE
     statements text[];
@@ -1576,4 +2002,6 @@ BEGIN
         AND c.oid IN ('idgen_private.tag'::regclass, 'idgen_private.mask_key'::regclass);
 END
 $$;
+
+GRANT SELECT, INSERT ON idgen_private.series, idgen_private.series_counter TO pg_database_owner;
 

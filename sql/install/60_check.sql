@@ -248,6 +248,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
+        UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding

@@ -210,6 +210,7 @@ BEGIN
                 format('the tag would have no ID above %s', item.top));
         END IF;
     END LOOP;
+    RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
 END
 $$;
 COMMENT ON FUNCTION idgen_private.resync_steps IS 'the work of idgen_resync, but for the mark';

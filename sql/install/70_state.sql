@@ -38,7 +38,7 @@ BEGIN
             HINT = 'Export from the server that issues the IDs, or import its state here first.';
     END IF;
 
-    RETURN jsonb_build_object(
+    RETURN idgen_private.export_series(jsonb_build_object(
         'format', 1,
         'tags', ARRAY(
             SELECT jsonb_build_object('tag', s.tag, 'start', s.start::text, 'increment', s.increment,
@@ -55,7 +55,7 @@ BEGIN
         'snowflake', (
             SELECT jsonb_build_object('layout', layout, 'past', greatest(last_id, mark)::text)
             FROM idgen_private.snowflake_state(), idgen_private.status() WHERE mark IS NOT NULL),
-        'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name));
+        'mask_keys', ARRAY(SELECT name FROM idgen_private.mask_key ORDER BY name)), headroom);
 END
 $$;
 COMMENT ON FUNCTION @extschema@.idgen_export_state(bigint) IS
@@ -130,9 +130,10 @@ AS $$
 DECLARE
     mark jsonb := nullif(state -> 'snowflake', 'null');
 BEGIN
-    IF state -> 'format' IS DISTINCT FROM '1' OR jsonb_typeof(state -> 'tags') IS DISTINCT FROM 'array'
+    IF coalesce(state -> 'format' NOT IN ('1', '2'), true)
+        OR jsonb_typeof(state -> 'tags') IS DISTINCT FROM 'array'
     THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'the state is not an export of format 1',
+        RAISE invalid_parameter_value USING MESSAGE = 'the state is not an export of format 1 or 2',
             HINT = 'Pass what idgen_export_state() returned, from this release of idgen or an older one.';
     ELSIF mark IS NOT NULL AND NOT idgen_private.is_json_count(mark -> 'past', 9223372036854775807) THEN
         PERFORM idgen_private.refuse_state('the snowflake mark in the state is malformed');
@@ -212,6 +213,7 @@ BEGIN
     END IF;
 
     PERFORM idgen_private.import_tag(entry, importer) FROM jsonb_array_elements(state -> 'tags') entry;
+    PERFORM idgen_private.import_series(state);
 
     -- The mark moves first, since it is the one advance that can still be refused for its value.
     IF past IS NOT NULL AND (SELECT rolsuper FROM pg_roles WHERE oid = importer) THEN

@@ -1,0 +1,134 @@
+/*
+ * batched.c
+ *		The counter of a series that is not gapless: its tag, which has a range for each period.
+ */
+#include "postgres/series/counters.h"
+
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "postgres/fleet/fleet.h"
+#include "postgres/session/errors.h"
+#include "postgres/stores/sequence.h"
+
+extern PGDLLEXPORT Datum idgen_pg_segment(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum idgen_pg_advance_segment(PG_FUNCTION_ARGS);
+
+static void
+report_end(const IdgenSeries *series)
+{
+	ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
+			errmsg("series \"%s\" has run out of numbers", series->name),
+			errhint("A period's numbers end at %lld.",
+					(long long) idgen_series_max_number(&series->format)));
+}
+
+/* The tag's own hints name functions and a view that do not apply to a series. */
+static void
+explain_error(void *argument)
+{
+	const IdgenSeries *series = argument;
+
+	if (geterrcode() == ERRCODE_DATA_CORRUPTED && series->shared)
+		errhint("Find the largest last_value of the latest period in idgen_series_counters among "
+				"all servers that share it, and run SELECT idgen_advance_series(%s, that_value) "
+				"on each of them.",
+				quote_literal_cstr(series->name));
+	else if (geterrcode() == ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED)
+		errhint("If a restore has left it without its counter, finish the restore or import the "
+				"origin's state. Failing that, drop the series and create it again.");
+	errcontext("drawing from series \"%s\"", series->name);
+}
+
+static int64
+next_id(IdgenSeries *series)
+{
+	if (unlikely(series->tag_argument == NULL))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		series->segment_site = (FmgrInfo){.fn_addr = idgen_pg_segment, .fn_mcxt = TopMemoryContext};
+		series->tag_argument = cstring_to_text(series->tag);
+		MemoryContextSwitchTo(caller);
+	}
+	return DatumGetInt64(
+		FunctionCall1(&series->segment_site, PointerGetDatum(series->tag_argument)));
+}
+
+/* Several sessions may do this for one period.  It never moves the tag back, so that is harmless.
+ */
+static pg_noinline void
+begin_period(const IdgenSeries *series, int64 floor)
+{
+	IdgenTag *tag = idgen_tag_open(series->tag, RowExclusiveLock);
+	IdgenSequence sequence = {.limit = tag->sequence, .shared_as = tag->shared_as};
+	IdgenStore store = idgen_sequence_store(&sequence);
+	IdgenStatus status;
+
+	/* Not idgen_fleet_advance, which declares a lost counter mended: others may have begun. */
+	if (tag->shared_as != NULL)
+		idgen_fleet_join(tag->shared_as, &tag->rules, floor);
+	do
+		status = idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, floor);
+	while (idgen_sequence_must_retry(&sequence));
+	idgen_check_status(status, tag->name);
+}
+
+void
+idgen_batched_draw(IdgenSeries *series, IdgenNumber *number)
+{
+	int64 floor = idgen_series_floor(&series->format, number->date, series->start);
+	ErrorContextCallback context = {error_context_stack, explain_error, series};
+	int64 id;
+
+	error_context_stack = &context;
+	while (unlikely((id = next_id(series)) <= floor))
+		begin_period(series, floor);
+	error_context_stack = context.previous;
+	if (unlikely(!idgen_series_split(&series->format, id, number)))
+		report_end(series);
+}
+
+void
+idgen_batched_advance(IdgenSeries *series, const IdgenNumber *past)
+{
+	int64 id = idgen_series_id(&series->format, past->date, Max(past->n, series->start - 1));
+
+	DirectFunctionCall2(idgen_pg_advance_segment, CStringGetTextDatum(series->tag),
+						Int64GetDatum(id));
+}
+
+bool
+idgen_batched_position(const IdgenSeries *series, IdgenNumber *position)
+{
+	IdgenStored stored = {.limit = IDGEN_NONE};
+
+	if (!OidIsValid(series->sequence))
+		return false;
+	LockRelationOid(series->sequence, AccessShareLock);
+	(void) idgen_sequence_try_read(series->sequence, &stored);
+	UnlockRelationOid(series->sequence, AccessShareLock);
+
+	/* The largest value stands for a counter that a restore has yet to set. */
+	if (stored.limit < 0 || stored.limit == PG_INT64_MAX)
+		return false;
+	(void) idgen_series_split(&series->format, stored.limit, position);
+	return series->format.reset == IDGEN_RESET_NEVER || position->date.year > 1;
+}
+
+IdgenNumber
+idgen_batched_current(IdgenSeries *series)
+{
+	const IdgenSeriesFormat *format = &series->format;
+	IdgenNumber position;
+	IdgenDate today;
+
+	series->stamp = -1;
+	today = idgen_series_today(series);
+	if (idgen_batched_position(series, &position) &&
+		idgen_series_id(format, position.date, position.n) >
+			idgen_series_floor(format, today, series->start))
+		return position;
+	return (IdgenNumber){.date = idgen_series_period(format, today), .n = series->start - 1};
+}

@@ -1,0 +1,25 @@
+/*
+ * columns.h
+ *		Reading a column of any type as the text of a number or a scope.
+ */
+#ifndef IDGEN_SERIES_COLUMNS_H
+#define IDGEN_SERIES_COLUMNS_H
+
+#include "postgres/series/series.h"
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+
+typedef struct IdgenColumnText
+{
+	int column;
+	FmgrInfo output;
+} IdgenColumnText;
+
+extern void idgen_column_text_init(IdgenColumnText *reader, TupleDesc columns, int column,
+								   MemoryContext context);
+
+/* NULL for a null.  A char(n) loses its padding, as it does when it is passed as text. */
+extern char *idgen_column_text(IdgenColumnText *reader, HeapTuple row, TupleDesc columns);
+
+#endif

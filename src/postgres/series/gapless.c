@@ -1,0 +1,226 @@
+/*
+ * gapless.c
+ *		The counters of a gapless series: a row for each scope and period.
+ *
+ * The invariant: a number is issued only by writing it to its counter's row, in
+ * the caller's transaction.  The row's lock makes callers take turns, and a
+ * rollback undoes the write, so the committed numbers have no gap or repeat.
+ *
+ * One upsert does that in every case.  The usual case, in which the row exists,
+ * skips the executor and locks and updates the row directly.
+ */
+#include "postgres/series/counters.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/index.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "postgres/session/objects.h"
+
+/* The columns of idgen_private.series_counter.  All but the last are its key. */
+enum
+{
+	COLUMN_SERIES,
+	COLUMN_SCOPE,
+	COLUMN_PERIOD,
+	COLUMN_LAST_VALUE,
+	COLUMNS
+};
+
+/* The parameters of both statements begin with the columns.  They run on any search path. */
+#define UPSERT                                                                                     \
+	"INSERT INTO idgen_private.series_counter AS c VALUES ($1, $2, $3, $4) "                       \
+	"ON CONFLICT ON CONSTRAINT series_counter_pkey DO UPDATE SET last_value = "
+#define DRAW                                                                                       \
+	UPSERT "c.last_value OPERATOR(pg_catalog.+) 1 WHERE c.last_value OPERATOR(pg_catalog.<) $5 "   \
+		   "RETURNING last_value"
+#define ADVANCE UPSERT "$4 WHERE c.last_value OPERATOR(pg_catalog.<) $4"
+
+static Oid parameter_types[] = {TEXTOID, TEXTOID, DATEOID, INT8OID, INT8OID};
+
+static void
+fill_key(const IdgenSeries *series, const IdgenNumber *number, Datum *values)
+{
+	values[COLUMN_SERIES] = CStringGetTextDatum(series->name);
+	values[COLUMN_SCOPE] =
+		PointerGetDatum(cstring_to_text_with_len(number->scope, (int) number->scope_length));
+	values[COLUMN_PERIOD] =
+		DateADTGetDatum(idgen_series_stored_period(&series->format, number->date));
+}
+
+static bool
+draw_by_upsert(const IdgenSeries *series, Datum values[COLUMNS + 1], int64 *n)
+{
+	static SPIPlanPtr plan;
+	bool drawn;
+	bool null;
+	int security;
+	Oid user;
+
+	values[COLUMN_LAST_VALUE] = Int64GetDatum(series->start);
+	values[COLUMNS] = Int64GetDatum(series->format.max_number);
+
+	/* An error restores the user by itself. */
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(idgen_objects()->owner, security | SECURITY_LOCAL_USERID_CHANGE);
+	SPI_connect();
+	if (plan == NULL)
+	{
+		SPIPlanPtr made = SPI_prepare_cursor(DRAW, lengthof(parameter_types), parameter_types,
+											 CURSOR_OPT_GENERIC_PLAN);
+
+		if (SPI_keepplan(made) != 0)
+			elog(ERROR, "could not prepare \"%s\"", DRAW);
+		plan = made;
+	}
+	if (SPI_execute_plan(plan, values, NULL, false, 0) != SPI_OK_INSERT_RETURNING)
+		elog(ERROR, "could not run \"%s\"", DRAW);
+	drawn = SPI_processed == 1;
+	if (drawn)
+		*n = DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &null));
+	SPI_finish();
+	SetUserIdAndSecContext(user, security);
+	return drawn;
+}
+
+/*
+ * Fetches the row that this statement wrote last, if it is the wanted counter's.
+ * The index would lead there through every version that the transaction has made.
+ */
+static bool
+fetch_last_row(IdgenSeries *series, Relation table, const Datum *key, TupleTableSlot *slot)
+{
+	if (!idgen_scope_lasts(series->last_row_scope) ||
+		!table_tuple_fetch_row_version(table, &series->last_row, SnapshotSelf, slot))
+		return false;
+	slot_getallattrs(slot);
+	return slot->tts_values[COLUMN_PERIOD] == key[COLUMN_PERIOD] &&
+		   DatumGetBool(DirectFunctionCall2Coll(texteq, C_COLLATION_OID,
+												slot->tts_values[COLUMN_SCOPE], key[COLUMN_SCOPE]));
+}
+
+/* Takes no predicate lock, so that serializable callers of different counters do not conflict. */
+static bool
+find_row(Relation table, Oid index, const Datum *key, ItemPointer place)
+{
+	ScanKeyData keys[COLUMN_LAST_VALUE];
+	SysScanDesc scan;
+	HeapTuple row;
+
+	for (int i = 0; i < COLUMN_LAST_VALUE; i++)
+		ScanKeyInit(&keys[i], i + 1, BTEqualStrategyNumber,
+					i == COLUMN_PERIOD ? F_DATE_EQ : F_TEXTEQ, key[i]);
+	scan = systable_beginscan(table, index, true, SnapshotSelf, lengthof(keys), keys);
+	row = systable_getnext(scan);
+	if (row != NULL)
+		*place = row->t_self;
+	systable_endscan(scan);
+	return row != NULL;
+}
+
+/* Waits for its turn, and fetches the latest version.  False unless the snapshot allows that. */
+static bool
+lock_row(Relation table, Oid index, const Datum *key, TupleTableSlot *slot)
+{
+	bool has_one_snapshot = IsolationUsesXactSnapshot();
+	TM_FailureData failure;
+	ItemPointerData place;
+
+	if (!find_row(table, index, key, &place) ||
+		table_tuple_lock(table, &place, GetActiveSnapshot(), slot, GetCurrentCommandId(true),
+						 LockTupleNoKeyExclusive, LockWaitBlock,
+						 has_one_snapshot ? 0 : TUPLE_LOCK_FLAG_FIND_LAST_VERSION,
+						 &failure) != TM_Ok)
+		return false;
+	slot_getallattrs(slot);
+	return !has_one_snapshot ||
+		   table_tuple_satisfies_snapshot(table, slot, GetTransactionSnapshot());
+}
+
+/* Returns where the new version is. */
+static ItemPointerData
+update_row(Relation table, Oid key_index, ItemPointerData place, Datum values[COLUMNS])
+{
+	bool nulls[COLUMNS] = {false};
+	HeapTuple row = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	ResultRelInfo without_indexes = {.ri_RelationDesc = table};
+
+	CatalogTupleUpdateWithInfo(table, &place, row, &without_indexes);
+
+	/* The key is unchanged.  A check that it is unique would visit all of its earlier versions. */
+	if (!HeapTupleIsHeapOnly(row))
+	{
+		Relation index = index_open(key_index, RowExclusiveLock);
+
+		index_insert(index, values, nulls, &row->t_self, table, UNIQUE_CHECK_NO, true,
+					 BuildIndexInfo(index));
+		index_close(index, NoLock);
+	}
+	CommandCounterIncrement();
+	return row->t_self;
+}
+
+/* False if the upsert must decide, which also raises any error that is due. */
+static bool
+draw_directly(IdgenSeries *series, Relation table, Oid index, Datum values[COLUMNS], int64 *n)
+{
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	bool drawn =
+		(fetch_last_row(series, table, values, slot) || lock_row(table, index, values, slot)) &&
+		DatumGetInt64(slot->tts_values[COLUMN_LAST_VALUE]) < series->format.max_number;
+
+	if (drawn)
+	{
+		*n = DatumGetInt64(slot->tts_values[COLUMN_LAST_VALUE]) + 1;
+		values[COLUMN_LAST_VALUE] = Int64GetDatum(*n);
+		series->last_row = update_row(table, index, slot->tts_tid, values);
+		series->last_row_scope = series->scope;
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	return drawn;
+}
+
+bool
+idgen_gapless_draw(IdgenSeries *series, IdgenNumber *number)
+{
+	Oid counters = get_relname_relid("series_counter", idgen_objects()->schema);
+	Datum values[COLUMNS + 1];
+	bool drawn = false;
+
+	fill_key(series, number, values);
+
+	/* The snapshot keeps a row's place from being reused between finding it and locking it. */
+	if (OidIsValid(counters) && ActiveSnapshotSet())
+	{
+		Relation table = table_open(counters, RowExclusiveLock);
+		List *indexes = RelationGetIndexList(table);
+
+		/* There is a second index during REINDEX CONCURRENTLY. */
+		if (list_length(indexes) == 1)
+			drawn = draw_directly(series, table, linitial_oid(indexes), values, &number->n);
+		table_close(table, NoLock);
+	}
+	return drawn || draw_by_upsert(series, values, &number->n);
+}
+
+void
+idgen_gapless_advance(const IdgenSeries *series, const IdgenNumber *past)
+{
+	Datum values[COLUMNS];
+
+	fill_key(series, past, values);
+	values[COLUMN_LAST_VALUE] = Int64GetDatum(past->n);
+	if (past->n >= series->start)
+		idgen_execute_as_owner(ADVANCE, COLUMNS, parameter_types, values);
+}

@@ -1,0 +1,211 @@
+/*
+ * trigger.c
+ *		idgen_set_number, which numbers a row by the scope and the date in its other columns.
+ */
+#include "postgres/series/number.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "postgres/series/columns.h"
+
+/* The trigger's arguments. */
+enum
+{
+	ARG_COLUMN,
+	ARG_SERIES,
+	ARG_SCOPE_COLUMN,
+	ARG_DATE_COLUMN,
+	ARGS
+};
+
+/* What one statement learns of one table's trigger.  A column that is not given is 0. */
+typedef struct Numbering
+{
+	IdgenSeries *series;
+	int column;
+	IdgenColumnText scope;
+	int date_column;
+	Oid date_type;
+	FmgrInfo input;
+	Oid input_parameter;
+	int32 modifier;
+} Numbering;
+
+static void
+check_trigger(FunctionCallInfo fcinfo)
+{
+	const TriggerData *data = (const TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(data->tg_event) ||
+		!TRIGGER_FIRED_BY_INSERT(data->tg_event) || !TRIGGER_FIRED_FOR_ROW(data->tg_event))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("idgen_set_number works only before the insert of a row"),
+				errhint("Create the trigger as BEFORE INSERT ... FOR EACH ROW."));
+	if (data->tg_trigger->tgnargs <= ARG_SERIES || data->tg_trigger->tgnargs > ARGS)
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("idgen_set_number takes two to four arguments"),
+				errhint("They are (column, series [, scope_column [, date_column]])."));
+}
+
+/* Only the optional columns may be left out, or given as ''. */
+static int
+find_column(const TriggerData *data, int argument)
+{
+	const char *name =
+		argument < data->tg_trigger->tgnargs ? data->tg_trigger->tgargs[argument] : "";
+	TupleDesc columns = RelationGetDescr(data->tg_relation);
+	int column;
+
+	if (name[0] == '\0' && argument != ARG_COLUMN)
+		return 0;
+	column = SPI_fnumber(columns, name);
+	if (column <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%.*s\" of table \"%s\" does not exist",
+					   pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN), name,
+					   RelationGetRelationName(data->tg_relation)),
+				errhint("Create trigger \"%s\" again with the column's name, in which letter case "
+						"counts.",
+						data->tg_trigger->tgname));
+	if (TupleDescAttr(columns, column - 1)->attgenerated)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("idgen_set_number cannot use the generated column \"%s\"", name),
+			errhint("Its value is computed after the trigger has run. Name an ordinary column."));
+	return column;
+}
+
+static Numbering *
+new_numbering(const TriggerData *data, MemoryContext context)
+{
+	TupleDesc columns = RelationGetDescr(data->tg_relation);
+	Numbering *numbering = MemoryContextAllocZero(context, sizeof(Numbering));
+	Oid function;
+	int scope_column;
+
+	numbering->column = find_column(data, ARG_COLUMN);
+	scope_column = find_column(data, ARG_SCOPE_COLUMN);
+	numbering->date_column = find_column(data, ARG_DATE_COLUMN);
+
+	numbering->modifier = TupleDescAttr(columns, numbering->column - 1)->atttypmod;
+	getTypeInputInfo(SPI_gettypeid(columns, numbering->column), &function,
+					 &numbering->input_parameter);
+	fmgr_info_cxt(function, &numbering->input, context);
+	if (scope_column > 0)
+	{
+		Oid type = getBaseType(SPI_gettypeid(columns, scope_column));
+
+		/* Otherwise each session's DateStyle or TimeZone could give a scope another counter. */
+		idgen_column_text_init(&numbering->scope, columns, scope_column, context);
+		if (func_volatile(numbering->scope.output.fn_oid) != PROVOLATILE_IMMUTABLE &&
+			!type_is_enum(type))
+			ereport(
+				ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a scope column cannot be of type %s", format_type_be(type)),
+				errhint("Use a text, integer, uuid or enum column. To give a date column and no "
+						"scope, pass '' as the third argument."));
+	}
+	if (numbering->date_column > 0)
+	{
+		Oid type = getBaseType(SPI_gettypeid(columns, numbering->date_column));
+
+		if (type != DATEOID && type != TIMESTAMPOID && type != TIMESTAMPTZOID)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("a date column cannot be of type %s", format_type_be(type)),
+					errhint("Use a date, timestamp or timestamptz column."));
+		numbering->date_type = type;
+	}
+	idgen_scope_end(); /* as a new call site of idgen_number does */
+	return numbering;
+}
+
+static Datum
+read_scope(Numbering *numbering, HeapTuple row, TupleDesc columns)
+{
+	const char *scope =
+		numbering->scope.column > 0 ? idgen_column_text(&numbering->scope, row, columns) : "";
+
+	if (scope == NULL)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the scope column \"%s\" must not be null",
+					   SPI_fname(columns, numbering->scope.column)),
+				errhint("Give it a value, or give the row its number yourself."));
+	return CStringGetTextDatum(scope);
+}
+
+/* False for today.  An instant is read in the series' zone, not in the session's. */
+static bool
+read_date(const Numbering *numbering, HeapTuple row, TupleDesc columns, DateADT *date)
+{
+	bool null = true;
+	Datum value =
+		numbering->date_column ? heap_getattr(row, numbering->date_column, columns, &null) : 0;
+	struct pg_tm local;
+	fsec_t fraction;
+	int offset;
+
+	if (null)
+		return false;
+	if (numbering->date_type == DATEOID)
+		*date = DatumGetDateADT(value);
+	else if (TIMESTAMP_NOT_FINITE(DatumGetTimestamp(value)) ||
+			 timestamp2tm(DatumGetTimestamp(value),
+						  numbering->date_type == TIMESTAMPTZOID ? &offset : NULL, &local,
+						  &fraction, NULL, numbering->series->zone) != 0)
+		*date = DATEVAL_NOEND;
+	else
+		*date = date2j(local.tm_year, local.tm_mon, local.tm_mday) - POSTGRES_EPOCH_JDATE;
+	return true;
+}
+
+static const char *
+series_name(const TriggerData *data)
+{
+	LOCAL_FCINFO(call, 1);
+
+	call->args[0] =
+		(NullableDatum){.value = CStringGetTextDatum(data->tg_trigger->tgargs[ARG_SERIES])};
+	return idgen_name_argument(call, 0, "series");
+}
+
+PG_FUNCTION_INFO_V1(idgen_pg_set_number);
+Datum
+idgen_pg_set_number(PG_FUNCTION_ARGS)
+{
+	const TriggerData *data = (const TriggerData *) fcinfo->context;
+	Numbering *numbering;
+	TupleDesc columns;
+	HeapTuple row;
+	DateADT date;
+	Datum value;
+	text *number;
+
+	check_trigger(fcinfo);
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra = new_numbering(data, fcinfo->flinfo->fn_mcxt);
+	numbering = fcinfo->flinfo->fn_extra;
+	columns = RelationGetDescr(data->tg_relation);
+	row = data->tg_trigtuple;
+
+	/* A row that has a number keeps it: it is being restored, or moved to another partition. */
+	if (!heap_attisnull(row, numbering->column, columns))
+		return PointerGetDatum(row);
+
+	value = read_scope(numbering, row, columns);
+	if (!idgen_series_is_ready(numbering->series))
+		numbering->series = idgen_series_open_for_draws(series_name(data));
+	number = idgen_number_draw(numbering->series, value,
+							   read_date(numbering, row, columns, &date) ? &date : NULL);
+	value = InputFunctionCall(&numbering->input, text_to_cstring(number),
+							  numbering->input_parameter, numbering->modifier);
+	return PointerGetDatum(
+		heap_modify_tuple_by_cols(row, columns, 1, &numbering->column, &value, &(bool){false}));
+}
