@@ -6,7 +6,8 @@ use Idgen::Manual qw(sql_blocks);
 use Idgen::Test;
 use Test::More;
 
-my @PAGES = qw(reference layouts masking operating backups migrating install clients monitoring);
+my @PAGES =
+  qw(reference layouts numbers masking operating backups migrating install clients monitoring);
 
 for my $page (glob('README*.md'), map { "docs/$_.md" } @PAGES)
 {
