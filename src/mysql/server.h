@@ -55,6 +55,9 @@ extern long long (*idgen_mariadb_query_id)(const void *thd) __attribute__((visib
  */
 extern const IdgenError *idgen_server_problem(void);
 
+/* MySQL 8.0 passes the option file only to a component that starts with the server. */
+extern bool idgen_server_has_read_options(void);
+
 /* These concern the caller's statement. */
 extern void idgen_server_raise(const IdgenError *error);
 extern bool idgen_server_is_killed(void);

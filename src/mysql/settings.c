@@ -165,6 +165,11 @@ idgen_settings_publish(void)
 	else if (read_node(&config.rules.layout, &config.node, &config.snowflake_error))
 		read_policy(or_empty(set->on_clock_rollback), &config.rules.on_rollback,
 					&config.snowflake_error);
+	if (config.snowflake_error.code == 0 && config.node == IDGEN_NODE_UNSET &&
+		!idgen_server_has_read_options())
+		idgen_fail(&config.snowflake_error, IDGEN_ER_REFUSED,
+				   "this server reads idgen's options only when it starts, so the node id is not"
+				   " known; restart it, or SET GLOBAL " IDGEN_SETTING "node_id");
 	config.rules.lease = idgen_lease_forever(config.node == IDGEN_NODE_UNSET ? 0 : config.node);
 	read_table_name(or_empty(set->leaf_table), &config.leaf_table, &config.leaf_table_error);
 	snprintf(config.coordinator, IDGEN_SETTING_SIZE, "%s", or_empty(set->coordinator));

@@ -56,6 +56,13 @@ for my $round (1 .. 2)
 	) for @sessions;
 	like($server->sql->error('SELECT idgen_snowflake()'), qr/^1305/, 'the functions are gone');
 	$server->script('install');
+	next if $server->sql->value('SELECT VERSION()') !~ /^8[.]0/;
+	like(
+		$server->sql->error('SELECT idgen_snowflake()'),
+		qr/^1290: .* restart it/,
+		'MySQL 8.0 has not read the options, and does not draw as node 0'
+	);
+	$server->configure(node_id => 9);
 }
 draw();
 $ledger->is_rising('IDs rise over a reinstall');

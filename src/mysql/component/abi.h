@@ -227,6 +227,7 @@ typedef struct Callbacks
 typedef struct Private
 {
 	const char *version;
+	const bool *has_started;
 	void (*print_error)(unsigned code, const char *format, int flags, ...);
 	int (*binlog_format)(const Thd *thd);
 	Thd *(*thd_of_session)(Session *session);

@@ -13,6 +13,9 @@
 #define FIRST_KNOWN_VERSION 80033
 #define LAST_KNOWN_VERSION 90799
 
+/* From here on, INSTALL COMPONENT reads the options that the server was started with. */
+#define FIRST_VERSION_TO_KEEP_OPTIONS 80400
+
 #define SYMBOL(member, name)                                                                       \
 	{                                                                                              \
 		&idgen_private.member, name                                                                \
@@ -25,6 +28,7 @@ static const struct
 } symbols[] = {
 	SYMBOL(print_error, "_Z15my_printf_errorjPKciz"),
 	SYMBOL(version, "server_version"),
+	SYMBOL(has_started, "mysqld_server_started"),
 	SYMBOL(killed, "thd_killed"),
 	SYMBOL(binlog_format, "_Z17thd_binlog_formatPK3THD"),
 	SYMBOL(thd_of_session, "_Z24srv_session_info_get_thdP11Srv_session"),
@@ -37,6 +41,7 @@ Services idgen_services;
 Private idgen_private;
 
 static IdgenError problem;
+static bool has_read_options;
 
 /* The server's own services last as long as it does, so no reference is kept. */
 static const void *
@@ -71,6 +76,7 @@ check_version(void)
 
 	for (int part = 0; part < 3; part++)
 		version = version * 100 + strtoul(next + (*next == '.'), &next, 10);
+	has_read_options = version >= FIRST_VERSION_TO_KEEP_OPTIONS || !*idgen_private.has_started;
 	return (version >= FIRST_KNOWN_VERSION && version <= LAST_KNOWN_VERSION) ||
 		   idgen_fail(&problem, IDGEN_ER_REFUSED,
 					  "idgen " IDGEN_VERSION " does not know MySQL %s, so it issues no IDs;"
@@ -103,4 +109,10 @@ const IdgenError *
 idgen_server_problem(void)
 {
 	return problem.code == 0 ? NULL : &problem;
+}
+
+bool
+idgen_server_has_read_options(void)
+{
+	return has_read_options;
 }

@@ -165,3 +165,9 @@ idgen_server_problem(void)
 {
 	return problem.code == 0 ? NULL : &problem;
 }
+
+bool
+idgen_server_has_read_options(void)
+{
+	return true;
+}
