@@ -71,6 +71,10 @@ GetNamedDSMSegment(const char *name, size_t size, void (*init)(void *), bool *fo
 #define IDGEN_MODULE_MAGIC PG_MODULE_MAGIC
 #endif
 
+#if PG_VERSION_NUM >= 190000
+#define IDGEN_SUBSCRIPTIONS_COPY_SEQUENCES
+#endif
+
 /* These took more arguments in 19.  Callers use the earlier forms. */
 #if PG_VERSION_NUM >= 190000
 #include "access/tableam.h"
