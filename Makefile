@@ -3,8 +3,8 @@
 EXTENSION = idgen
 IDGEN_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" idgen.control)
 
-# Objects and libraries are kept apart for each release of PostgreSQL, whose headers differ.
-BUILD = build/pg$(VERSION)
+# Objects and libraries are kept apart for each release and kind of PostgreSQL, whose headers differ.
+BUILD = build/pg$(VERSION)$(ASSERTS)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 # Coordinator back ends need client libraries, so they are modules of their own, built from the
@@ -32,6 +32,7 @@ ifdef PG
 PG_CONFIG := $(shell test/tools/pg-config $(PG))
 endif
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ASSERTS := $(if $(findstring --enable-cassert,$(shell $(PG_CONFIG) --configure 2>/dev/null)),-asserts)
 
 # "make demo" and "make test" install PostgreSQL, so this file must be readable without it.
 ifdef PGXS
@@ -42,7 +43,12 @@ no-pgxs:
 	$(error $(PG_CONFIG) did not lead to PGXS: install postgresql-server-dev-N, or set PG_CONFIG)
 endif
 
-include test/tools/conda/compiler.mk $(sort $(wildcard src/*/*.mk test/*/*.mk))
+include packaging/conda/compiler.mk $(sort $(wildcard src/*/*.mk)) packaging/packaging.mk
+
+# Building and installing read nothing under test/.
+ifneq (,$(filter-out all install installcheck uninstall clean mariadb mysql dist,$(MAKECMDGOALS)))
+include $(sort $(wildcard test/*/*.mk))
+endif
 
 all: $(LIBRARIES)
 install: install-libraries
@@ -71,7 +77,7 @@ uninstall-libraries:
 	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,$(notdir $(LIBRARIES)))
 
 help: ## list these targets
-	@sed -n 's/^\([a-z][a-z0-9-]*\):.*## /\1|/p' $(filter Makefile src/% test/%,$(MAKEFILE_LIST)) | \
+	@sed -n 's/^\([a-z][a-z0-9-]*\):.*## /\1|/p' $(filter Makefile src/% packaging/% test/%,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  %-16s %s\n", $$1, $$2 }'
 
 .PHONY: all install install-libraries uninstall-libraries help

@@ -1,4 +1,5 @@
-# Each way of installing gives a working idgen, in a private PostgreSQL that had none before.
+# Each way of installing gives a working idgen, in a private PostgreSQL that had none before, and in
+# one that runs the last release.
 use strict;
 use warnings;
 
@@ -27,14 +28,48 @@ sub in_directory
 	return $output;
 }
 
+# Returns a server without idgen, a scratch directory, and the root of the server's own installation.
+sub bare_server
+{
+	my ($name)    = @_;
+	my $directory = PostgreSQL::Test::Utils::tempdir;
+	my $root      = "$directory/root";
+	my $prefix    = in_directory($checkout, 'test/tools/copy-postgres', $pg_config, $root);
+	return (new_node($name, install_path => $prefix =~ s/\n//r, extension => 0), $directory, $root);
+}
+
+sub installs_over_last_release
+{
+	my ($name, $install)          = @_;
+	my ($node, $directory, $root) = bare_server("${name}_over");
+	my ($pkglibdir, $sharedir)    = split /\n/,
+	  in_directory($checkout, $pg_config, qw(--pkglibdir --sharedir));
+	in_directory($checkout, qw(cp -R), "$ENV{RELEASED_FILES}/lib/.",     "$root$pkglibdir");
+	in_directory($checkout, qw(cp -R), "$ENV{RELEASED_FILES}/extension", "$root$sharedir");
+
+	my %ledger    = map { $_ => new_ledger() } 'idgen_snowflake()', q{idgen_segment('order')};
+	my $draw      = sub { $ledger{$_}->add($node->session->draw($_, 100)) for keys %ledger };
+	my $installed = q{SELECT extversion FROM pg_extension WHERE extname = 'idgen'};
+	$node->sql(q{CREATE EXTENSION idgen; SELECT idgen_create_segment('order')});
+	is($node->sql($installed), $ENV{RELEASED_VERSION}, "$name: a server runs the last release");
+	$draw->();
+	$install->($directory, $root);
+	$draw->();
+	$node->sql('ALTER EXTENSION idgen UPDATE');
+	$draw->();
+	is($node->sql($installed), $version, "$name: it updates with no restart");
+	$ledger{$_}->is_rising("$name: $_ rises throughout") for sort keys %ledger;
+	$node->stop;
+	return;
+}
+
 # Calls $install with a scratch directory and a root to install under; returns a running server.
 sub installs
 {
 	my ($name, $install) = @_;
-	my $directory = PostgreSQL::Test::Utils::tempdir;
-	my $root      = "$directory/root";
-	my $prefix    = in_directory($checkout, 'test/tools/copy-postgres', $pg_config, $root);
-	my $node      = new_node($name, install_path => $prefix =~ s/\n//r, extension => 0);
+	installs_over_last_release($name, $install);
+
+	my ($node, $directory, $root) = bare_server($name);
 	my $available = q{SELECT default_version FROM pg_available_extensions WHERE name = 'idgen'};
 	is($node->sql($available), q{}, "$name: the server starts without idgen");
 
@@ -87,8 +122,12 @@ my $node = installs(
 		my ($directory, $root) = @_;
 		($clone, $clone_root) = ("$directory/idgen", $root);
 		in_directory($directory, qw(git clone --quiet), "file://$checkout/build/idgen.git");
-		in_directory($clone,     'make',                "PG_CONFIG=$pg_config");
-		in_directory($clone,     'make', "PG_CONFIG=$pg_config", 'install', "DESTDIR=$root");
+
+		# Building must not read test/, so a makefile there that fails is no obstacle.
+		append_to_file("$clone/test/tools/test.mk", "\$(error read by a user's build)\n");
+		in_directory($clone, 'make', "PG_CONFIG=$pg_config");
+		in_directory($clone, 'make', "PG_CONFIG=$pg_config", 'install', "DESTDIR=$root");
+		in_directory($clone, qw(git checkout --quiet test));
 	}
 );
 

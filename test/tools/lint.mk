@@ -1,6 +1,6 @@
 # Linters and formatters. FILES names the files or directories to look at.
 
-FILES = $(wildcard .ci Makefile debian docs sql src test)
+FILES = $(wildcard .ci Makefile docs packaging sql src test)
 
 c_files = $(shell find $(FILES) -name '*.c' -not -path '*/node_modules/*')
 checked = $(patsubst %.c,$(BUILD)/lint/%.$(1),$(2))

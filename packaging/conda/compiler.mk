@@ -2,5 +2,5 @@
 ifneq (,$(findstring -conda-,$(CC)))
 CC = cc
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
-override CPPFLAGS += -idirafter test/tools/conda
+override CPPFLAGS += -idirafter packaging/conda
 endif
