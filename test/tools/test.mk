@@ -2,6 +2,7 @@
 
 PG_TESTS += $(wildcard test/cluster/*.pl test/pgtap/*.sql) test/tools/harness.pl $(REGRESS:%=sql/%.sql)
 UPGRADE_TESTS += $(wildcard test/cluster/upgrade*.pl)
+OTHER_TESTS += $(if $(shell command -v apt-get),test/tools/need.pl)
 
 SERVER_PACKAGES = gcc libc6-dev libssl-dev libkrb5-dev postgresql-PGMAJOR postgresql-server-dev-PGMAJOR \
 	perl libipc-run-perl libdbd-pg-perl
