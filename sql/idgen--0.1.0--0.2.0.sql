@@ -126,9 +126,9 @@ SELECT pg_catalog.pg_extension_config_dump('idgen_private.series', '');
 
 CREATE TABLE idgen_private.series_counter (
     series     text COLLATE pg_catalog."C",
-    scope      text COLLATE pg_catalog."C" CHECK (pg_catalog.length(scope) <= 128),
+    scope      text COLLATE pg_catalog."C",
     period     date,
-    last_value bigint NOT NULL CHECK (last_value >= 0::bigint),
+    last_value bigint NOT NULL,
     CONSTRAINT series_counter_pkey PRIMARY KEY (series, scope, period)
 ) WITH (fillfactor = 80);
 
@@ -1844,9 +1844,14 @@ BEGIN
             theirs := jsonb_populate_record(NULL::idgen_private.series, entry);
             INSERT INTO idgen_private.series SELECT (theirs).* ON CONFLICT (name) DO NOTHING;
             PERFORM idgen_private.series_position(theirs.name); -- which checks the time zone
+            IF EXISTS (SELECT FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
+                WHERE length(counter ->> 0) > 128 OR (counter ->> 2)::bigint < 0)
+            THEN
+                RAISE invalid_parameter_value USING MESSAGE = 'a counter is out of range';
+            END IF;
             INSERT INTO idgen_private.series_counter AS c
             SELECT theirs.name, counter ->> 0, (counter ->> 1)::date, (counter ->> 2)::bigint
-            FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
+            FROM jsonb_array_elements(entry -> 'counters') counter
             ON CONFLICT (series, scope, period) DO UPDATE SET last_value = excluded.last_value
             WHERE c.last_value < excluded.last_value;
         EXCEPTION WHEN data_exception OR integrity_constraint_violation OR cardinality_violation THEN

@@ -24,9 +24,9 @@ SELECT pg_catalog.pg_extension_config_dump('idgen_private.series', '');
 -- Free space on each page lets an update stay there, and leave the index alone.
 CREATE TABLE idgen_private.series_counter (
     series     text COLLATE pg_catalog."C",
-    scope      text COLLATE pg_catalog."C" CHECK (pg_catalog.length(scope) <= 128),
+    scope      text COLLATE pg_catalog."C",
     period     date,
-    last_value bigint NOT NULL CHECK (last_value >= 0::bigint),
+    last_value bigint NOT NULL,
     CONSTRAINT series_counter_pkey PRIMARY KEY (series, scope, period)
 ) WITH (fillfactor = 80);
 SELECT pg_catalog.pg_extension_config_dump('idgen_private.series_counter', '');

@@ -52,9 +52,14 @@ BEGIN
             theirs := jsonb_populate_record(NULL::idgen_private.series, entry);
             INSERT INTO idgen_private.series SELECT (theirs).* ON CONFLICT (name) DO NOTHING;
             PERFORM idgen_private.series_position(theirs.name); -- which checks the time zone
+            IF EXISTS (SELECT FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
+                WHERE length(counter ->> 0) > 128 OR (counter ->> 2)::bigint < 0)
+            THEN
+                RAISE invalid_parameter_value USING MESSAGE = 'a counter is out of range';
+            END IF;
             INSERT INTO idgen_private.series_counter AS c
             SELECT theirs.name, counter ->> 0, (counter ->> 1)::date, (counter ->> 2)::bigint
-            FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
+            FROM jsonb_array_elements(entry -> 'counters') counter
             ON CONFLICT (series, scope, period) DO UPDATE SET last_value = excluded.last_value
             WHERE c.last_value < excluded.last_value;
         EXCEPTION WHEN data_exception OR integrity_constraint_violation OR cardinality_violation THEN

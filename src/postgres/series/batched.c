@@ -66,9 +66,12 @@ begin_period(const IdgenSeries *series, int64 floor)
 	IdgenStore store = idgen_sequence_store(&sequence);
 	IdgenStatus status;
 
-	/* Not idgen_fleet_advance, which declares a lost counter mended: others may have begun. */
+	/* A lost counter must be neither mended nor made anew: others may have begun this period. */
 	if (tag->shared_as != NULL)
+	{
+		idgen_fleet_last(tag->shared_as, &tag->rules, IDGEN_NONE);
 		idgen_fleet_join(tag->shared_as, &tag->rules, floor);
+	}
 	do
 		status = idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, floor);
 	while (idgen_sequence_must_retry(&sequence));

@@ -6,8 +6,9 @@
  * the caller's transaction.  The row's lock makes callers take turns, and a
  * rollback undoes the write, so the committed numbers have no gap or repeat.
  *
- * One upsert does that in every case.  The usual case, in which the row exists,
- * skips the executor and locks and updates the row directly.
+ * One upsert can do that in every case.  Starting the executor costs more than the
+ * write, so the row is first tried directly, and the upsert is left with conflicts
+ * and errors.  For the same reason the table has no CHECK constraint.
  */
 #include "postgres/series/counters.h"
 
@@ -20,6 +21,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -105,7 +107,8 @@ fetch_last_row(IdgenSeries *series, Relation table, const Datum *key, TupleTable
 		!table_tuple_fetch_row_version(table, &series->last_row, SnapshotSelf, slot))
 		return false;
 	slot_getallattrs(slot);
-	return slot->tts_values[COLUMN_PERIOD] == key[COLUMN_PERIOD] &&
+	return DatumGetDateADT(slot->tts_values[COLUMN_PERIOD]) ==
+			   DatumGetDateADT(key[COLUMN_PERIOD]) &&
 		   DatumGetBool(DirectFunctionCall2Coll(texteq, C_COLLATION_OID,
 												slot->tts_values[COLUMN_SCOPE], key[COLUMN_SCOPE]));
 }
@@ -131,14 +134,12 @@ find_row(Relation table, Oid index, const Datum *key, ItemPointer place)
 
 /* Waits for its turn, and fetches the latest version.  False unless the snapshot allows that. */
 static bool
-lock_row(Relation table, Oid index, const Datum *key, TupleTableSlot *slot)
+lock_row(Relation table, ItemPointer place, TupleTableSlot *slot)
 {
 	bool has_one_snapshot = IsolationUsesXactSnapshot();
 	TM_FailureData failure;
-	ItemPointerData place;
 
-	if (!find_row(table, index, key, &place) ||
-		table_tuple_lock(table, &place, GetActiveSnapshot(), slot, GetCurrentCommandId(true),
+	if (table_tuple_lock(table, place, GetActiveSnapshot(), slot, GetCurrentCommandId(true),
 						 LockTupleNoKeyExclusive, LockWaitBlock,
 						 has_one_snapshot ? 0 : TUPLE_LOCK_FLAG_FIND_LAST_VERSION,
 						 &failure) != TM_Ok)
@@ -148,44 +149,86 @@ lock_row(Relation table, Oid index, const Datum *key, TupleTableSlot *slot)
 		   table_tuple_satisfies_snapshot(table, slot, GetTransactionSnapshot());
 }
 
-/* Returns where the new version is. */
-static ItemPointerData
-update_row(Relation table, Oid key_index, ItemPointerData place, Datum values[COLUMNS])
+/* With UNIQUE_CHECK_PARTIAL, false if another row has or may get the key. */
+static bool
+add_to_index(Relation table, Oid key_index, Datum *key, ItemPointer place, IndexUniqueCheck check)
 {
-	bool nulls[COLUMNS] = {false};
-	HeapTuple row = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	Relation index = index_open(key_index, RowExclusiveLock);
+	bool is_unique = index_insert(index, key, (bool[COLUMNS]){false}, place, table, check,
+								  check == UNIQUE_CHECK_NO, BuildIndexInfo(index));
+
+	index_close(index, NoLock);
+	return is_unique;
+}
+
+/* Inserts as ON CONFLICT DO NOTHING does: of two first callers, at most one succeeds. */
+static bool
+insert_row(Relation table, Oid index, Datum values[COLUMNS], TupleTableSlot *slot)
+{
+	TransactionId transaction = GetCurrentTransactionId();
+	uint32 token = SpeculativeInsertionLockAcquire(transaction);
+	bool is_unique;
+
+	ExecForceStoreHeapTuple(
+		heap_form_tuple(RelationGetDescr(table), values, (bool[COLUMNS]){false}), slot, true);
+	table_tuple_insert_speculative(table, slot, GetCurrentCommandId(true), 0, NULL, token);
+	is_unique = add_to_index(table, index, values, &slot->tts_tid, UNIQUE_CHECK_PARTIAL);
+	table_tuple_complete_speculative(table, slot, token, is_unique);
+	SpeculativeInsertionLockRelease(transaction);
+	return is_unique;
+}
+
+/* Leaves the place of the new version in the slot. */
+static void
+update_row(Relation table, Oid index, Datum values[COLUMNS], TupleTableSlot *slot)
+{
+	HeapTuple row = heap_form_tuple(RelationGetDescr(table), values, (bool[COLUMNS]){false});
 	ResultRelInfo without_indexes = {.ri_RelationDesc = table};
 
-	CatalogTupleUpdateWithInfo(table, &place, row, &without_indexes);
+	CatalogTupleUpdateWithInfo(table, &slot->tts_tid, row, &without_indexes);
+	slot->tts_tid = row->t_self;
 
 	/* The key is unchanged.  A check that it is unique would visit all of its earlier versions. */
 	if (!HeapTupleIsHeapOnly(row))
-	{
-		Relation index = index_open(key_index, RowExclusiveLock);
-
-		index_insert(index, values, nulls, &row->t_self, table, UNIQUE_CHECK_NO, true,
-					 BuildIndexInfo(index));
-		index_close(index, NoLock);
-	}
-	CommandCounterIncrement();
-	return row->t_self;
+		(void) add_to_index(table, index, values, &row->t_self, UNIQUE_CHECK_NO);
 }
 
-/* False if the upsert must decide, which also raises any error that is due. */
+/* Writes the next number, and leaves it in `values`.  False if the upsert must decide. */
+static bool
+write_next(IdgenSeries *series, Relation table, Oid index, Datum values[COLUMNS],
+		   TupleTableSlot *slot)
+{
+	ItemPointerData place;
+	int64 last;
+
+	if (!fetch_last_row(series, table, values, slot))
+	{
+		values[COLUMN_LAST_VALUE] = Int64GetDatum(series->start);
+		if (!find_row(table, index, values, &place))
+			return insert_row(table, index, values, slot);
+		if (!lock_row(table, &place, slot))
+			return false;
+	}
+	last = DatumGetInt64(slot->tts_values[COLUMN_LAST_VALUE]);
+	if (last >= series->format.max_number)
+		return false;
+	values[COLUMN_LAST_VALUE] = Int64GetDatum(last + 1);
+	update_row(table, index, values, slot);
+	return true;
+}
+
 static bool
 draw_directly(IdgenSeries *series, Relation table, Oid index, Datum values[COLUMNS], int64 *n)
 {
 	TupleTableSlot *slot = table_slot_create(table, NULL);
-	bool drawn =
-		(fetch_last_row(series, table, values, slot) || lock_row(table, index, values, slot)) &&
-		DatumGetInt64(slot->tts_values[COLUMN_LAST_VALUE]) < series->format.max_number;
+	bool drawn = write_next(series, table, index, values, slot);
 
 	if (drawn)
 	{
-		*n = DatumGetInt64(slot->tts_values[COLUMN_LAST_VALUE]) + 1;
-		values[COLUMN_LAST_VALUE] = Int64GetDatum(*n);
-		series->last_row = update_row(table, index, slot->tts_tid, values);
+		*n = DatumGetInt64(values[COLUMN_LAST_VALUE]);
+		series->last_row = slot->tts_tid;
 		series->last_row_scope = series->scope;
+		CommandCounterIncrement();
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	return drawn;
