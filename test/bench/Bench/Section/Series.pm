@@ -1,0 +1,168 @@
+# Series beside the upsert into a counter table that they replace.
+package Bench::Section::Series;
+
+use strict;
+use warnings;
+
+use Bench::Report qw(at_least at_most costs ratio targets);
+use Bench::Rounds qw(interleave);
+use Carp          qw(croak);
+use List::Util    qw(pairkeys pairmap);
+
+my $SETUP = <<~'SQL';
+	SELECT idgen_create_series('daily', 'ORD-{YYYY}{MM}{DD}-{n:6}'),
+		idgen_create_series('gapless', 'ORD-{YYYY}{MM}{DD}-{n:6}', gapless => true);
+	CREATE TABLE counters (name text, scope text, day date, n bigint, PRIMARY KEY (name, scope, day));
+	CREATE FUNCTION upserted(text, text DEFAULT '') RETURNS text LANGUAGE plpgsql AS $$
+	DECLARE
+		number text;
+	BEGIN
+		INSERT INTO counters AS c VALUES ($1, $2, current_date, 1)
+		ON CONFLICT (name, scope, day) DO UPDATE SET n = c.n + 1
+		RETURNING 'ORD-' || to_char(day, 'YYYYMMDD') || '-' || to_char(n, 'FM000000') INTO number;
+		RETURN number;
+	END $$;
+	SQL
+
+my ($UPSERT, $DEFAULT, $GAPLESS) = ('an upsert in a function', 'a series', 'a gapless series');
+my $BESIDE = 'a series, beside an open transaction';
+
+# An upsert slows with each row of its transaction, so it is given few and starts from a clean table.
+sub _vacuumed
+{
+	my ($bench, $call, $rows, $session) = @_;
+	my $timer = $bench->row_timer("SELECT count($call) FROM (SELECT generate_series(1, $rows) n) g",
+		$rows, $session);
+	return sub {
+		$session->run('VACUUM counters, idgen_private.series_counter');
+		return $timer->();
+	};
+}
+
+sub _beside_open_transaction
+{
+	my ($timer, $idler) = @_;
+	return sub {
+		$idler->run(q{BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT idgen_number('daily')});
+		my $sample = $timer->();
+		$idler->run('ROLLBACK');
+		return $sample;
+	};
+}
+
+sub _bulk
+{
+	my ($bench, $server) = @_;
+	my $session = $server->session;
+	my $daily   = $bench->bulk_timer(q{idgen_number('daily')}, $session);
+	my @timers  = (
+		$UPSERT  => _vacuumed($bench, q{upserted('bulk')},        $bench->scaled(1000), $session),
+		$GAPLESS => _vacuumed($bench, q{idgen_number('gapless')}, $bench->scaled(1000), $session),
+		$DEFAULT => $daily,
+		$BESIDE  => _beside_open_transaction($daily, $server->session),
+	);
+	my $samples = interleave($bench->rounds(11), @timers);
+	return (
+		costs('Many numbers in one statement', 'ns a number', $samples, pairkeys @timers),
+		at_least(
+			'a series in bulk: at least %s times as fast as the upsert',
+			ratio($samples, $UPSERT, $DEFAULT), 20
+		),
+		at_most(
+			'beside an open transaction: at most %s times the cost',
+			ratio($samples, $BESIDE, $DEFAULT), 1.1
+		),
+		at_least(
+			'gapless in bulk: at least %s times as fast as the upsert',
+			ratio($samples, $UPSERT, $GAPLESS), 1
+		),
+	);
+}
+
+# Commits are not flushed, or the disk would hide the difference.
+sub _statement_timer
+{
+	my ($bench, $server, $clients, $call) = @_;
+	my $script = File::Temp->new;
+	print {$script} "SELECT $call\n";
+	close $script or croak "could not write $script: $!";
+	my @command = (
+		qw(pgbench --no-vacuum --protocol=prepared),
+		"--client=$clients",
+		'--transactions=' . $bench->scaled(4000 / $clients),
+		$server->connstr('postgres') . q{ options='-c synchronous_commit=off'}
+	);
+	return
+	  sub { 1e6 / (Bench::Context::output_of(@command, "--file=$script") =~ /^tps = ([\d.]+)/m)[0] };
+}
+
+sub _statements
+{
+	my ($bench, $server, $clients) = @_;
+	my @calls = (
+		$UPSERT  => q{upserted('single')},
+		$GAPLESS => q{idgen_number('gapless', 'single')},
+		$DEFAULT => q{idgen_number('daily')}
+	);
+	my $samples = interleave($bench->rounds(7),
+		pairmap { $a => _statement_timer($bench, $server, $clients, $b) } @calls);
+	my $who = $clients == 1 ? 'one client' : "$clients clients on one counter";
+	return (
+		costs("A number in each transaction, $who", 'us a number', $samples, pairkeys @calls),
+		at_least(
+			"gapless, $who: at least %s times as fast as the upsert",
+			ratio($samples, $UPSERT, $GAPLESS), 1
+		)
+	);
+}
+
+# Each size has a database of its own, so that the small one has a small index.
+sub _scopes_timer
+{
+	my ($bench, $server, $scopes) = @_;
+	$server->sql("CREATE DATABASE scopes_$scopes");
+	my $session = $server->session(dbname => "scopes_$scopes");
+	$session->run(
+		qq{CREATE EXTENSION idgen; SELECT idgen_create_series('ticket', gapless => true);
+		INSERT INTO idgen_private.series_counter
+		SELECT 'ticket', 'tenant ' || n, '-infinity', 1 FROM generate_series(1, $scopes) n}
+	);
+	$session->run('VACUUM idgen_private.series_counter');
+	$session->run('SET synchronous_commit = off');
+	return $bench->row_timer(
+		"SELECT count(idgen_number('ticket', 'tenant ' || 1 + floor(random() * $scopes)::int))
+		FROM generate_series(1, 1000)", 1000, $session
+	);
+}
+
+sub _scopes
+{
+	my ($bench, $server) = @_;
+	my @timers = (
+		'a thousand scopes' => _scopes_timer($bench, $server, 1000),
+		'a million scopes'  => _scopes_timer($bench, $server, 1000 + $bench->scaled(999_000))
+	);
+	my $samples = interleave($bench->rounds(41), @timers);
+	return (
+		costs('Gapless, from a random scope', 'ns a number', $samples, pairkeys @timers),
+		at_most(
+			'a million scopes: at most %s times the cost of a thousand',
+			ratio($samples, reverse pairkeys @timers), 1.5
+		)
+	);
+}
+
+sub run
+{
+	my ($bench) = @_;
+	my $server = $bench->new_server('series', shared_buffers => '512MB');
+	$server->sql($SETUP);
+	my @parts = (
+		_bulk($bench, $server),
+		(map { _statements($bench, $server, $_) } 1, 8),
+		_scopes($bench, $server)
+	);
+	return join(q{}, "### Series\n\n", grep { !ref } @parts) . targets(grep { ref } @parts);
+}
+
+1;
