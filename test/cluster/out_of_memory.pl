@@ -20,12 +20,15 @@ my $DRAW      = q{SELECT idgen_snowflake(), idgen_segment('witness'), idgen_uuid
 my $MANY_TAGS = "SELECT idgen_segment('tag' || n) FROM generate_series(1, $TAGS) n";
 
 # Other outcomes that are right, by the stack and the log. A session that fails while the library
-# loads must end, since it could not load it again. The rest are the server's own: its error
-# for OpenSSL, and how it loads PL/pgSQL and applies a function's settings.
+# loads must end, since it could not load it again. The rest are the server's own: its errors
+# for OpenSSL and hash tables, and how it loads PL/pgSQL, applies a function's settings and attaches
+# to its registry of shared memory.
 my @UNAVOIDABLE = (
-	[ qr/load_external_function/, qr/FATAL:  out of memory/ ],
-	[ qr/pg_cryptohash/,          qr/ERROR:  could not .* SHA256/ ],
-	[ qr/fmgr_security_definer/,  qr/FATAL:  out of memory|redefine parameter "plpgsql/ ],
+	[ qr/load_external_function/,          qr/FATAL:  out of memory/ ],
+	[ qr/pg_cryptohash/,                   qr/ERROR:  could not .* SHA256/ ],
+	[ qr/hash_create/,                     qr/ERROR:  failed to initialize hash table/ ],
+	[ qr/dshash_\w+ < GetNamedDSMSegment/, qr/ERROR:  can't attach the same segment/ ],
+	[ qr/fmgr_security_definer/,           qr/FATAL:  out of memory|redefine parameter "plpgsql/ ],
 );
 
 my $node = new_node('main', start => 0, conf => { autovacuum => 'off', jit => 'off' });
