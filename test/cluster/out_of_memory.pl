@@ -1,8 +1,8 @@
 # Each allocation that idgen makes fails in turn, once and then persistently. The call reports it or
 # does without, the session works afterwards, and no ID repeats.
 #
-# By default each site of an allocation fails for the first call that reaches it. With
-# IDGEN_THOROUGH=1 it fails on every path of every call, which takes minutes.
+# By default each line of idgen that allocates fails for the first call that reaches it. With
+# IDGEN_THOROUGH=1 each allocation on its behalf fails, on every path, which takes minutes.
 use strict;
 use warnings;
 

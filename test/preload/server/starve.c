@@ -3,7 +3,7 @@
  *		A module for the server that makes idgen's allocations fail, one site at a time.
  *
  * An allocation is idgen's if idgen's library is among its nearest callers, and
- * its site is a hash of the calls that lead to it.  starve() takes the sites
+ * its site is the call in idgen that leads to it.  starve() takes the sites
  * that have been tried; the first allocation at any other fails, and its
  * callers are written to the server's log.  feed() ends that and returns the
  * site.  Memory contexts are covered by replacing their methods, and the C
@@ -20,6 +20,7 @@
 #include "common/hashfn.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "tcop/tcopprot.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
 
@@ -50,7 +51,7 @@ static uintptr_t library_end;
 static bool armed;
 static bool busy;
 static bool persistent; /* every later allocation of idgen's fails too */
-static bool thorough;   /* a site is the whole stack, and not only its part below idgen */
+static bool thorough;   /* a site is the whole stack, and not only idgen's innermost call */
 static int depth;
 static int64 tried[MAX_SITES];
 static int tried_count;
@@ -75,15 +76,25 @@ site_of(void **frames, int count)
 	uint64 hash = 0;
 	bool is_ours = false;
 
-	for (int i = 0; i < count && (thorough || !is_ours); i++)
+	for (int i = 0; i < count; i++)
 	{
 		uintptr_t address = (uintptr_t) frames[i];
 		bool inside = address >= library_start && address < library_end;
 
+		if (inside && !thorough)
+			return (int64) (address - library_start);
 		hash = hash_combine64(hash, inside ? address - library_start : address & PAGE_OFFSET);
 		is_ours |= inside;
 	}
 	return is_ours ? (int64) (hash | 1) : 0;
+}
+
+/* The test's own statements pass through idgen's hook for utility commands. */
+static bool
+is_spared(void)
+{
+	return debug_query_string != NULL && (strcmp(debug_query_string, "BEGIN") == 0 ||
+										  strcmp(debug_query_string, "ROLLBACK") == 0);
 }
 
 static bool
@@ -101,7 +112,8 @@ must_fail(void)
 	void *frames[MAX_FRAMES];
 	int64 site;
 
-	if (!armed || busy || CritSectionCount > 0 || (failed_site != 0 && !persistent) ||
+	if (!armed || busy || is_spared() || CritSectionCount > 0 ||
+		(failed_site != 0 && !persistent) ||
 		(library_end == 0 && dl_iterate_phdr(find_library, NULL) == 0))
 		return false;
 	busy = true;
