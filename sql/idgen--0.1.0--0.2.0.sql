@@ -1967,6 +1967,12 @@ $$;
 COMMENT ON FUNCTION idgen_private.delete_series IS
     'deletes a series'' row and its counters, and returns its name if it had a row';
 
+CREATE FUNCTION idgen_reopen_fleet() RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet';
+
+COMMENT ON FUNCTION idgen_reopen_fleet IS
+    'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
+
 DO $$
 DECLARE
     statements text[];

@@ -37,6 +37,21 @@ typedef struct IdgenAddition
 	int64_t sum;
 } IdgenAddition;
 
+/* The server that answers, for a coordinator that can fail over to a replica that lags. */
+typedef struct IdgenPrimary
+{
+	int64_t process; /* changes at a restart; 0 if the coordinator does not tell */
+	int64_t history; /* changes at a promotion, and may at other times */
+	bool promoted;   /* this process was a replica before its present history began */
+	int attached;    /* replicas that are up to date or following */
+	int required;    /* replicas that a write waits for, or IDGEN_ALL_ATTACHED */
+} IdgenPrimary;
+
+#define IDGEN_ALL_ATTACHED (-1)
+
+struct IdgenCounterCache;
+
+/* Drivers built for 0.1.0's library share this layout, so members are added only at the end. */
 typedef struct IdgenBackend
 {
 	void *context;
@@ -52,6 +67,14 @@ typedef struct IdgenBackend
 
 	/* May be NULL.  Spares a busy counter the second round trip and the retries of a swap. */
 	bool (*add)(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem);
+
+	/* May be NULL.  Other operations then fail, rather than reach any other process or history. */
+	bool (*describe)(void *context, IdgenPrimary *primary, IdgenProblem *problem);
+
+	/* With `describe`: have this many replicas got the last write?  Waits briefly for them. */
+	bool (*confirm)(void *context, int replicas, bool *confirmed, IdgenProblem *problem);
+
+	struct IdgenCounterCache *cache; /* NULL, or kept by counter.c for this back end's one user */
 } IdgenBackend;
 
 #define IDGEN_URL_SIZE 1024

@@ -1,13 +1,21 @@
 # The coordinator's drivers. Each is a module of its own, built only where its client library is.
 # This is the one list of them: a name, the header that shows the library, and its flags.
 
-DRIVER_NAMES = postgresql redis zookeeper
+DRIVER_NAMES = postgresql mysql redis zookeeper
 
 driver_header_postgresql = libpq-fe.h
 driver_libraries_postgresql = -lpq
 
+# drivers/mysql.c says why its library is linked statically.
+driver_header_mysql = mariadb/mysql.h
+driver_libraries_mysql = -l:libmariadb.a -Wl,--exclude-libs,ALL -lssl -lcrypto -lz -ldl -lm -pthread
+
 driver_header_redis = hiredis/hiredis.h
-driver_libraries_redis = -lhiredis
+driver_flags_redis = $(if $(hiredis_has_tls),-DIDGEN_REDIS_TLS)
+driver_libraries_redis = -lhiredis $(if $(hiredis_has_tls),-lhiredis_ssl -lssl -lcrypto)
+
+# Releases of hiredis before 1.0 have no TLS.
+hiredis_has_tls := $(shell $(or $(CC),cc) -E -include hiredis/hiredis_ssl.h -x c /dev/null >/dev/null 2>&1 && echo yes)
 
 driver_header_zookeeper = zookeeper/zookeeper.h
 driver_libraries_zookeeper = -lzookeeper_mt -pthread

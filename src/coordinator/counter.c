@@ -8,13 +8,21 @@
  * A tag that has had an ID above the number proves that the coordinator lost a
  * write.  It then flags the counter, so that servers without such proof stop as
  * well, and so that the error cannot pass by itself as the number catches up.
+ * health.c tells the rest of the fleet, and bound.c makes a failover safe.
+ *
+ * A read can show a write that no replica has yet.  So a call that must leave the
+ * counter in some state succeeds only by a write of its own, even of the same value.
  */
 #include "coordinator/counter.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "coordinator/bound.h"
 #include "coordinator/record.h"
+
+/* Well under IDGEN_WATCH_MS, in which a server learns of a loss anyway. */
+#define CACHE_US 200000
 
 typedef struct Counter
 {
@@ -61,7 +69,8 @@ round_down(const IdgenTagRules *rules, int64_t id)
 
 /* The usual allocation, in one round trip.  Every other case is left to a swap. */
 static bool
-try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, bool *added)
+try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, int64_t ceiling,
+		bool *added)
 {
 	const IdgenTagRules *rules = &call->rules;
 	Counter counter = counter_of(rules);
@@ -69,8 +78,9 @@ try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, bo
 	IdgenAddition addition = {.text = text, .amount = (int64_t) call->count * rules->increment};
 
 	addition.min = idgen_max(round_down(rules, call->reserved), rules->start);
-	addition.max = rules->max_value - addition.amount;
-	if (addition.max < addition.min)
+	addition.max = idgen_min(rules->max_value, ceiling) - addition.amount;
+	if (call->action != IDGEN_COUNTER_ALLOCATE || backend->add == NULL ||
+		addition.max < addition.min)
 		return true;
 	idgen_fields_format(COUNTER_FIELDS(counter), text);
 	if (!backend->add(backend->context, key, &addition, &call->problem))
@@ -91,14 +101,22 @@ find_trace(const IdgenBackend *backend, IdgenCounterCall *call, bool leave, bool
 {
 	char key[IDGEN_KEY_SIZE];
 	IdgenRecord record;
-	bool swapped;
+	bool swapped = false;
 
 	make_key("made", call->name, key);
-	if (!idgen_record_get(backend, key, &record, no_fields, &call->problem))
-		return false;
-	*found = record.exists;
-	return record.exists || !leave ||
-		   idgen_record_swap(backend, key, &record, no_fields, 0, &swapped, &call->problem);
+	for (int tries = 0; !swapped; tries++)
+	{
+		if (tries == IDGEN_SWAP_TRIES)
+			return idgen_record_contended(key, &call->problem);
+		if (!idgen_record_get(backend, key, &record, no_fields, &call->problem))
+			return false;
+		*found = record.exists;
+		if (!leave)
+			break;
+		if (!idgen_record_swap(backend, key, &record, no_fields, 0, &swapped, &call->problem))
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -109,67 +127,207 @@ report_loss(IdgenCounterCall *call, int64_t known)
 							 "The counter went missing at the coordinator.");
 	return idgen_problem(
 		&call->problem, IDGEN_FLEET_COUNTER_LOST,
-		"The counter went missing or was set back, after IDs up to at least %" PRId64
+		"The counter went missing or may have been set back, after IDs up to at least %" PRId64
 		" had been reserved.",
 		known);
 }
 
-/* One try at the call.  It is over unless this returns true without setting `done`. */
-static bool
-try_swap(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, bool *done)
+/* What one try at a call has read. */
+typedef struct Attempt
 {
-	const IdgenTagRules *rules = &call->rules;
-	Counter counter = counter_of(rules);
-	int64_t reserved = round_down(rules, call->reserved);
-	bool joining = call->action == IDGEN_COUNTER_JOIN;
-	bool made = true;
+	const IdgenBackend *backend;
+	IdgenCounterCall *call;
+	const char *key;
+	IdgenHealth health;
+	IdgenBound bound;
 	IdgenRecord record;
-	int64_t was_lost;
-	int64_t last;
+	Counter counter;
+} Attempt;
 
-	/* In this order, a counter that another server is just making does not look lost. */
-	if ((joining && !find_trace(backend, call, false, &made)) ||
-		!idgen_record_get(backend, key, &record, COUNTER_FIELDS(counter), &call->problem))
+static bool
+swap_counter(Attempt *attempt, int64_t last, bool *swapped)
+{
+	return idgen_record_swap(attempt->backend, attempt->key, &attempt->record,
+							 COUNTER_FIELDS(attempt->counter), last, swapped,
+							 &attempt->call->problem);
+}
+
+static bool
+read_records(Attempt *attempt)
+{
+	IdgenCounterCall *call = attempt->call;
+	const Counter *counter = &attempt->counter;
+	const IdgenTagRules *rules = &call->rules;
+
+	make_key("bound", call->name, attempt->bound.key);
+	attempt->counter = counter_of(rules);
+	if (!idgen_health_read(attempt->backend, &attempt->health, &call->problem) ||
+		!idgen_bound_read(attempt->backend, &attempt->bound, &call->problem) ||
+		!idgen_record_get(attempt->backend, attempt->key, &attempt->record,
+						  COUNTER_FIELDS(attempt->counter), &call->problem))
 		return false;
-	if (counter.start != rules->start || counter.increment != rules->increment ||
-		counter.max_value != rules->max_value)
+	if (counter->start != rules->start || counter->increment != rules->increment ||
+		counter->max_value != rules->max_value)
 		return idgen_problem(&call->problem, IDGEN_FLEET_COUNTER_DIFFERS,
 							 "The counter has start %" PRId64 ", increment %" PRId64
 							 " and max_value %" PRId64 ".",
-							 counter.start, counter.increment, counter.max_value);
+							 counter->start, counter->increment, counter->max_value);
+	return true;
+}
 
-	was_lost = counter.lost;
-	last = record.exists ? record.number : IDGEN_NONE;
-	if (record.exists ? last < reserved && !joining : made)
-		counter.lost = true;
+/* Applies to the counter the failovers and losses since its last use, and then notes them. */
+static bool
+catch_up(Attempt *attempt)
+{
+	const IdgenTagRules *rules = &attempt->call->rules;
+	bool swapped = true;
+
+	if (attempt->record.exists)
+	{
+		int64_t last = attempt->record.number;
+
+		if (attempt->bound.era != attempt->health.era)
+			last = idgen_max(
+				last, round_down(rules, idgen_bound_after_failover(&attempt->bound, rules, last)));
+		if (attempt->health.stopped != 0 && attempt->bound.stopped != attempt->health.stopped)
+			attempt->counter.lost = true;
+		if (!swap_counter(attempt, last, &swapped))
+			return false;
+	}
+	return !swapped || idgen_bound_catch_up(attempt->backend, &attempt->bound, &attempt->health,
+											&attempt->call->problem);
+}
+
+/* Stops the counter for all.  `last` is the highest ID that is known to have been handed out. */
+static bool
+stop_counter(Attempt *attempt, int64_t last, bool *done)
+{
+	IdgenCounterCall *call = attempt->call;
+	bool is_news = !attempt->counter.lost;
+
+	/* One counter that is missing says nothing of the others.  One that went back does. */
+	if (is_news && attempt->record.exists &&
+		!idgen_health_report(attempt->backend, IDGEN_NEWS_SET_BACK, &call->problem))
+		return false;
+	attempt->counter.lost = true;
+	if (is_news || last != attempt->record.number)
+		return swap_counter(attempt, last, &(bool){0}) &&
+			   idgen_health_report(attempt->backend,
+								   is_news ? IDGEN_NEWS_COUNTER_LOST : IDGEN_NEWS_STILL_LOST,
+								   &call->problem);
+	*done = true;
+	return idgen_health_report(attempt->backend, IDGEN_NEWS_STILL_LOST, &call->problem) &&
+		   report_loss(call, last);
+}
+
+static void
+remember(const Attempt *attempt)
+{
+	IdgenCounterCache *cache = attempt->backend->cache;
+	struct IdgenCachedCounter *cached;
+
+	if (cache == NULL)
+		return;
+	cached = &cache->counters[cache->next++ % IDGEN_CACHED_COUNTERS];
+	memcpy(cached->name, attempt->call->name, sizeof(cached->name));
+	cached->until_us = cache->monotonic_us() + CACHE_US;
+	cached->ceiling = idgen_bound_ceiling(&attempt->bound, &attempt->health, &attempt->call->rules);
+}
+
+static bool
+allocate(Attempt *attempt, int64_t last, bool *done)
+{
+	IdgenCounterCall *call = attempt->call;
+	const IdgenTagRules *rules = &call->rules;
+	bool covered;
+
+	if (idgen_tag_batch_above(rules, last, call->min_count, call->count, &call->batch) != IDGEN_OK)
+		return idgen_problem(&call->problem, IDGEN_FLEET_RANGE_ENDED,
+							 "The counter has %" PRId64 " IDs left.",
+							 idgen_tag_ids_above(rules, last));
+	if (!idgen_bound_cover(attempt->backend, &attempt->bound, &attempt->health, rules,
+						   call->batch.last, true, &covered, &call->problem))
+		return false;
+	if (!covered)
+		return true;
+	if (!try_add(attempt->backend, attempt->key, call,
+				 idgen_bound_ceiling(&attempt->bound, &attempt->health, rules), done) ||
+		(!*done && !swap_counter(attempt, call->batch.last, done)))
+		return false;
+	if (*done)
+		remember(attempt);
+	return true;
+}
+
+/* One try at the call.  It is over unless this returns true without setting `done`. */
+static bool
+try_call(Attempt *attempt, bool *done)
+{
+	IdgenCounterCall *call = attempt->call;
+	int64_t reserved = round_down(&call->rules, call->reserved);
+	bool joining = call->action == IDGEN_COUNTER_JOIN;
+	bool verifying = call->action == IDGEN_COUNTER_VERIFY;
+	bool made = true;
+	bool covered;
+	bool proves_loss;
+	int64_t last;
+
+	/* In this order, a counter that another server is just making does not look lost. */
+	if ((joining && !find_trace(attempt->backend, call, false, &made)) || !read_records(attempt))
+		return false;
+	if (!idgen_bound_is_current(&attempt->bound, &attempt->health) &&
+		(attempt->record.exists || !verifying))
+		return catch_up(attempt);
+
+	last = attempt->record.exists ? attempt->record.number : IDGEN_NONE;
+	proves_loss = attempt->record.exists ? last < reserved && !joining : made;
 	last = idgen_max(last, reserved);
 
-	if (call->action == IDGEN_COUNTER_VERIFY)
+	/* Whoever may run the health check chooses its arguments, so they must stop nothing. */
+	if (verifying)
 	{
 		*done = true;
 		call->last = last;
-		return !counter.lost || report_loss(call, last);
+		return !(proves_loss || attempt->counter.lost) || report_loss(call, last);
 	}
-	if (call->action == IDGEN_COUNTER_ADVANCE && call->past >= last)
-	{
-		counter.lost = false;
-		last = round_down(rules, call->past);
-	}
-	if (call->action == IDGEN_COUNTER_ALLOCATE && !counter.lost)
-	{
-		if (idgen_tag_batch_above(rules, last, call->min_count, call->count, &call->batch) !=
-			IDGEN_OK)
-			return idgen_problem(&call->problem, IDGEN_FLEET_RANGE_ENDED,
-								 "The counter has %" PRId64 " IDs left.",
-								 idgen_tag_ids_above(rules, last));
-		last = call->batch.last;
-	}
+	if (attempt->counter.lost
+			? call->action != IDGEN_COUNTER_ADVANCE || call->only_raises || call->past < last
+			: proves_loss)
+		return stop_counter(attempt, last, done);
+	if (call->action == IDGEN_COUNTER_ALLOCATE)
+		return allocate(attempt, last, done);
 
-	*done = record.exists && last == record.number && counter.lost == was_lost;
-	if (!*done && !idgen_record_swap(backend, key, &record, COUNTER_FIELDS(counter), last, done,
-									 &call->problem))
+	/* While the counter is still stopped, so that no server keeps a batch from before. */
+	if (attempt->counter.lost &&
+		!idgen_health_report(attempt->backend, IDGEN_NEWS_MENDED, &call->problem))
 		return false;
-	return !(*done && counter.lost) || report_loss(call, last);
+	call->mended |= attempt->counter.lost != 0;
+	attempt->counter.lost = false;
+	if (call->action == IDGEN_COUNTER_ADVANCE)
+		last = idgen_max(last, round_down(&call->rules, call->past));
+	return idgen_bound_cover(attempt->backend, &attempt->bound, &attempt->health, &call->rules,
+							 last, false, &covered, &call->problem) &&
+		   (!covered || swap_counter(attempt, last, done));
+}
+
+void
+idgen_counter_cache_follow(IdgenCounterCache *cache, const IdgenPrimary *primary)
+{
+	if (primary->process != cache->primary.process || primary->history != cache->primary.history)
+		*cache = (IdgenCounterCache){.monotonic_us = cache->monotonic_us, .primary = *primary};
+}
+
+/* How far the counter may go without a look at the other records; IDGEN_NONE if not at all. */
+static int64_t
+cached_ceiling(const IdgenCounterCache *cache, const char *name)
+{
+	int64_t ceiling = IDGEN_NONE;
+
+	for (int i = 0; cache != NULL && i < IDGEN_CACHED_COUNTERS; i++)
+		if (strcmp(cache->counters[i].name, name) == 0 &&
+			cache->monotonic_us() < cache->counters[i].until_us)
+			ceiling = idgen_max(ceiling, cache->counters[i].ceiling);
+	return ceiling;
 }
 
 bool
@@ -182,14 +340,15 @@ idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call)
 
 	call->problem = (IdgenProblem){0};
 	make_key("counter", call->name, key);
-	if (call->action == IDGEN_COUNTER_ALLOCATE && backend->add != NULL &&
-		!try_add(backend, key, call, &done))
+	if (!try_add(backend, key, call, cached_ceiling(backend->cache, call->name), &done))
 		return false;
 	for (int tries = 0; !done; tries++)
 	{
+		Attempt attempt = {.backend = backend, .call = call, .key = key};
+
 		if (tries == IDGEN_SWAP_TRIES)
 			return idgen_record_contended(key, &call->problem);
-		if (!try_swap(backend, key, call, &done))
+		if (!try_call(&attempt, &done))
 			return false;
 	}
 	return !makes || find_trace(backend, call, true, &made);

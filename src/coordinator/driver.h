@@ -16,7 +16,7 @@
 #include "coordinator/backend.h"
 
 /* Changes whenever a structure that a driver sees does. */
-#define IDGEN_DRIVER_SYMBOL "idgen_driver_1"
+#define IDGEN_DRIVER_SYMBOL "idgen_driver_2"
 
 typedef struct IdgenWaiter
 {
@@ -38,9 +38,17 @@ typedef struct IdgenDriver
 	bool (*inspect)(void *connection, IdgenFindings *findings, IdgenProblem *problem);
 
 	IdgenBackend backend; /* each operation's context is the connection */
+
+	/* May be NULL.  Called before `open` with the URL's scheme in lower case, as "rediss://". */
+	void (*set_scheme)(void *connection, const char *scheme);
 } IdgenDriver;
 
-extern __attribute__((visibility("default"))) const IdgenDriver idgen_driver_1;
+extern __attribute__((visibility("default"))) const IdgenDriver idgen_driver_2;
+
+/* A running library of 0.1.0 looks for this name, and uses the members that it knows. */
+#define IDGEN_SERVE_FIRST_RELEASE                                                                  \
+	extern __attribute__((visibility("default"), alias("idgen_driver_2")))                         \
+	const IdgenDriver idgen_driver_1
 
 typedef struct IdgenDecimal
 {
@@ -67,18 +75,21 @@ idgen_record_fill(IdgenRecord *record, const char *number, const char *text)
 					strcmp(number, IDGEN_DECIMAL(record->number)) == 0 ? text : "");
 }
 
-/* Cuts "user@" off an address, and returns the user or NULL. */
-static inline const char *
-idgen_cut_user(char **address)
+/* Adds a finding, if there is room.  The format gives its problem. */
+__attribute__((format(__printf__, 4, 5))) static inline void
+idgen_find(IdgenFindings *findings, const char *code, const char *fix, const char *format, ...)
 {
-	char *user = *address;
-	char *end = user + strcspn(user, "@/");
+	IdgenFinding *finding;
+	va_list arguments;
 
-	if (*end != '@')
-		return NULL;
-	*end = '\0';
-	*address = end + 1;
-	return user;
+	if (findings->count == IDGEN_MAX_FINDINGS)
+		return;
+	finding = &findings->items[findings->count++];
+	(void) snprintf(finding->code, sizeof(finding->code), "%s", code);
+	(void) snprintf(finding->fix, sizeof(finding->fix), "%s", fix);
+	va_start(arguments, format);
+	(void) vsnprintf(finding->problem, sizeof(finding->problem), format, arguments);
+	va_end(arguments);
 }
 
 #endif

@@ -150,6 +150,33 @@ save_memory(IdgenKeeper *keeper, IdgenProblem *problem)
 		*problem = failure;
 }
 
+/* Acts on what the fleet has learnt since the last step. */
+static void
+heed_news(IdgenKeeper *keeper)
+{
+	const IdgenHealth *health = &keeper->lessee.health;
+	const IdgenKeeperServer *server = keeper->server;
+	bool is_first = !keeper->heeded.is_read;
+	bool is_again = keeper->discard_us != 0 && now_us(keeper) >= keeper->discard_us;
+
+	if (!health->is_read)
+		return;
+	if (is_again)
+		keeper->discard_us = 0;
+
+	/* A batch that was on its way to memory escapes the first discard. */
+	if (health->notice != keeper->heeded.notice && !is_first)
+		keeper->discard_us = now_us(keeper) + (int64_t) IDGEN_WATCH_MS * 1000 / 2;
+	if ((is_again || health->notice != keeper->heeded.notice) && server->discard != NULL)
+		server->discard(keeper->context);
+	if (health->era > keeper->heeded.era && !is_first)
+		server->log(
+			keeper->context,
+			"the coordinator has a new primary: shared counters skip ahead, and no node id is granted for one lease",
+			NULL);
+	keeper->heeded = *health;
+}
+
 void
 idgen_keeper_step(IdgenKeeper *keeper)
 {
@@ -166,6 +193,18 @@ idgen_keeper_step(IdgenKeeper *keeper)
 			return;
 		problem = lessee->problem;
 	}
+	else
+	{
+		IdgenHealth health;
+		IdgenProblem ignored;
+
+		/* Shared tags need no lease, but must hear of a loss. */
+		if (idgen_health_read(lessee->backend, &health, &ignored))
+			lessee->health = health;
+	}
+	heed_news(keeper);
+	if (keeper->discard_us != 0)
+		lessee->due_us = idgen_min(lessee->due_us, keeper->discard_us);
 	if (lessee->lease.term != term)
 	{
 		char message[40];
@@ -186,6 +225,10 @@ idgen_keeper_step(IdgenKeeper *keeper)
 			ended_us + idgen_max(MIN_PAUSE_US, (lessee->due_us - ended_us) / 4);
 	}
 	save_memory(keeper, &problem);
+	if (problem.status == IDGEN_FLEET_OK && lessee->health.shows_loss)
+		idgen_problem(&problem, IDGEN_FLEET_COUNTER_LOST,
+					  "The coordinator has lost a write.  Each shared counter that this can have "
+					  "set back is stopped, and its batches in memory are given up.");
 	note_outage(keeper, &problem, began_us);
 	note_problem(keeper, &problem);
 	keeper->status.settings_id = keeper->settings.id;

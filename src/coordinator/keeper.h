@@ -61,6 +61,9 @@ typedef struct IdgenKeeperServer
 
 	/* A line for the log.  With a problem it is a warning. */
 	void (*log)(void *context, const char *message, const IdgenProblem *problem);
+
+	/* Gives up the batches of every shared tag, since another server may have had them too. */
+	void (*discard)(void *context);
 } IdgenKeeperServer;
 
 typedef struct IdgenKeeper
@@ -75,6 +78,8 @@ typedef struct IdgenKeeper
 	IdgenLeaseMemory saved;
 	IdgenLeaseRequests accepted;
 	int64_t accept_after_us;
+	IdgenHealth heeded;
+	int64_t discard_us; /* 0, or when to discard once more */
 } IdgenKeeper;
 
 /* Returns the number that the status's `answered` will reach. */

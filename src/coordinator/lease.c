@@ -8,7 +8,8 @@
  * an id is offered again, so a wrong one can cost a lease but cannot repeat an ID.
  *
  * That needs the records to last.  A server that finds proof of a loss closes
- * the fleet to new leases for as long as an old one can run.
+ * the fleet to new leases for as long as an old one can run, and so does a
+ * failover that may have lost a write.
  */
 #include "coordinator/lease.h"
 
@@ -22,6 +23,7 @@
 #define RENEWALS_PER_TTL 6
 #define PROBES_PER_STEP 64
 #define RETRY_MS 500
+#define CLOCK_SLACK_MS 60000
 
 /* A free id is as good as new if its last lease ends no further ahead of our IDs than this. */
 #define NEAR_MS 1000
@@ -211,6 +213,8 @@ extend(Step *step, Node *node, bool *swapped)
 		return false;
 	if (*swapped)
 	{
+		lessee->fleet = step->fleet.id;
+		lessee->era = lessee->health.era;
 		lessee->lease.after_ms = node->after;
 		lessee->lease.until_ms = node->until;
 		lessee->lease.deadline_us = step->began_us + lessee->ttl_ms * 1000;
@@ -257,6 +261,12 @@ keep(Step *step)
 			stop_issuing(lessee);
 		if (!visit_fleet(step, !intact && !passed_on))
 			return false;
+
+		/* Counters have gone back too, unless they are wholly gone or a failover has moved them. */
+		if (!intact && !passed_on && step->fleet.id == lessee->fleet &&
+			!idgen_health_has_failed_over(&lessee->health, lessee->era) &&
+			!idgen_health_report(lessee->backend, IDGEN_NEWS_SET_BACK, &step->problem))
+			return false;
 		if (!lessee->held)
 			return true;
 		if (!intact)
@@ -294,6 +304,49 @@ pass_over(IdgenLessee *lessee, int64_t node, int64_t ms)
 }
 
 /*
+ * Could a server on the other side of a split coordinator have this free id?  That
+ * side keeps renewing what was held at the split, and grants ids of its own era's
+ * parity.  And the id that a copy remembers is its origin's.
+ */
+static bool
+is_doubtful(const IdgenLessee *lessee, int64_t id, const Node *node)
+{
+	const IdgenHealth *health = &lessee->health;
+	bool lapsed = node->expires != 0 && !is_ours(lessee, node);
+
+	if (node->holder == lessee->holder && node->expires != 0)
+		return false;
+	if (id == lessee->memory.node - 1 && (lapsed || !node->record.exists))
+		return true;
+	return (health->era > 0 && lapsed) ||
+		   ((health->era > 0 || health->replicas > 0) && id % 2 != health->era % 2);
+}
+
+/* Keeps the best id to fall back on. */
+static void
+note_spare(IdgenLessee *lessee, int64_t id, int64_t after_ms, bool doubtful)
+{
+	if (lessee->spare_after_ms != INT64_MAX &&
+		(doubtful != lessee->spare_is_doubtful ? doubtful : after_ms >= lessee->spare_after_ms))
+		return;
+	lessee->spare_node = id;
+	lessee->spare_after_ms = after_ms;
+	lessee->spare_is_doubtful = doubtful;
+}
+
+/* A lease that outlasts the longest was dated by a clock that has since been set back. */
+static bool
+correct_expiry(Step *step, Node *node)
+{
+	bool swapped;
+
+	if (node->expires <= step->now + 2 * step->fleet.ttl + CLOCK_SLACK_MS)
+		return true;
+	node->expires = step->now + step->fleet.ttl;
+	return swap_node(step, node, &swapped);
+}
+
+/*
  * Takes an id if it is free, and its IDs need not start after `latest_ms`.
  * INT64_MAX is for the last resort, which takes any id that can be had.
  */
@@ -303,6 +356,7 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 	IdgenLessee *lessee = step->lessee;
 	int64_t after_ms;
 	bool trusts_marks;
+	bool doubtful;
 	bool swapped;
 
 	if (!get_node(step, id, node))
@@ -320,16 +374,13 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 	else if (node->expires <= step->now)
 		after_ms = node->until;
 	else
-		return true;
+		return correct_expiry(step, node);
 
 	after_ms = idgen_max(after_ms, step->fleet.floor);
-	if (after_ms > latest_ms || (trusts_marks && latest_ms != INT64_MAX))
+	doubtful = is_doubtful(lessee, id, node);
+	if (after_ms > latest_ms || ((trusts_marks || doubtful) && latest_ms != INT64_MAX))
 	{
-		if (after_ms < lessee->spare_after_ms)
-		{
-			lessee->spare_node = id;
-			lessee->spare_after_ms = after_ms;
-		}
+		note_spare(lessee, id, after_ms, doubtful);
 		return true;
 	}
 
@@ -420,6 +471,21 @@ acquire(Step *step)
 						 lessee->wanted, node.expires - step->now);
 }
 
+/* Closes the fleet if a failover, or a counter that went back, calls for that. */
+static bool
+heed_health(Step *step)
+{
+	IdgenLessee *lessee = step->lessee;
+	IdgenHealth health;
+
+	if (!idgen_health_read(lessee->backend, &health, &step->problem))
+		return false;
+	lessee->health = health;
+	return !health.must_close ||
+		   (visit_fleet(step, true) &&
+			idgen_health_note_closed(lessee->backend, &health, &step->problem));
+}
+
 void
 idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms)
 {
@@ -430,7 +496,7 @@ idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms)
 	bool ok;
 
 	lessee->searching = false;
-	ok = (!lessee->held || keep(&step)) && (lessee->held || acquire(&step));
+	ok = heed_health(&step) && (!lessee->held || keep(&step)) && (lessee->held || acquire(&step));
 	lessee->due_us = lessee->host->monotonic_us();
 	if (lessee->searching)
 		return;
@@ -441,6 +507,36 @@ idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms)
 			idgen_min(lessee->renew_us, lessee->due_us + (int64_t) IDGEN_WATCH_MS * 1000);
 	else
 		lessee->due_us += step.pause_ms * 1000;
+}
+
+bool
+idgen_lessee_reopen(IdgenLessee *lessee, IdgenProblem *problem)
+{
+	const IdgenBackend *backend = lessee->backend;
+	bool done = false;
+
+	for (int tries = 0; !done; tries++)
+	{
+		IdgenRecord record;
+		Fleet fleet;
+
+		if (tries == IDGEN_SWAP_TRIES)
+			return idgen_record_contended(FLEET_KEY, problem);
+		if (!idgen_record_get(backend, FLEET_KEY, &record, FLEET_FIELDS(fleet), problem))
+			return false;
+		if (!record.exists)
+			break;
+		if (fleet.closed > lessee->ttl_ms && fleet.floor != 0)
+			fleet.floor -= fleet.closed - lessee->ttl_ms;
+		fleet.closed = idgen_min(fleet.closed, lessee->ttl_ms);
+		fleet.ttl = lessee->ttl_ms;
+		if (!idgen_record_swap(backend, FLEET_KEY, &record, FLEET_FIELDS(fleet), record.number + 1,
+							   &done, problem))
+			return false;
+	}
+	lessee->memory.ttl_ms = lessee->ttl_ms;
+	lessee->due_us = 0;
+	return true;
 }
 
 void

@@ -7,16 +7,15 @@
 #ifndef IDGEN_LEASE_H
 #define IDGEN_LEASE_H
 
-#include "coordinator/backend.h"
+#include "coordinator/health.h"
 #include "core/node.h"
 #include "core/snowflake.h"
 
 /*
  * An empty coordinator may be a new one or one that lost everything.  Holders
- * look at their records this often, and the first grant waits twice as long for
+ * look at their records every IDGEN_WATCH_MS, and the first grant waits this long for
  * one of them to say which it is.
  */
-#define IDGEN_WATCH_MS 1000
 #define IDGEN_FOUNDING_MS 2000
 
 /* What a server keeps over a restart; all zero at its first start. */
@@ -47,15 +46,23 @@ typedef struct IdgenLessee
 	bool searching; /* the step was cut short, and the problem is still the one before */
 	int64_t due_us; /* on the monotonic clock */
 
+	IdgenHealth health; /* as last read */
+
+	int64_t fleet; /* the fleet's id and the era, when the lease was last written */
+	int64_t era;
 	int64_t renew_us;
 	int64_t search_from;
 	int64_t searched;
 	int64_t spare_node; /* the free id whose last lease ends least far in our future */
 	int64_t spare_after_ms;
+	bool spare_is_doubtful; /* a server that we cannot hear of may have it */
 } IdgenLessee;
 
 /* Does whatever is due, in a bounded number of operations.  Calling it early does no harm. */
 extern void idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms);
+
+/* Takes the operator's word that no lease, remembered or forgotten, is longer than this one's. */
+extern bool idgen_lessee_reopen(IdgenLessee *lessee, IdgenProblem *problem);
 
 /* Ends the lease in this server, and then frees the id if the coordinator can be reached. */
 extern void idgen_lessee_release(IdgenLessee *lessee);

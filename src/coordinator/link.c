@@ -14,11 +14,12 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "coordinator/counter.h"
 #include "coordinator/driver.h"
 #include "core/host.h"
 
 #define POLL_SLICE_MS 50
-#define PASSWORD_SIZE 1024
+#define PASSWORD_SIZE 65536
 #define SPACES " \t\r\n"
 
 typedef struct Kind
@@ -31,7 +32,12 @@ typedef struct Kind
 static const Kind kinds[] = {
 	{"postgresql://", "idgen_postgresql.so", "libpq-dev"},
 	{"postgres://", "idgen_postgresql.so", "libpq-dev"},
+	{"mysql://", "idgen_mysql.so", "libmariadb-dev"},
+	{"mariadb://", "idgen_mysql.so", "libmariadb-dev"},
 	{"redis://", "idgen_redis.so", "libhiredis-dev"},
+	{"rediss://", "idgen_redis.so", "libhiredis-dev"},
+	{"redis+sentinel://", "idgen_redis.so", "libhiredis-dev"},
+	{"rediss+sentinel://", "idgen_redis.so", "libhiredis-dev"},
 	{"zookeeper://", "idgen_zookeeper.so", "libzookeeper-mt-dev"},
 };
 
@@ -43,7 +49,10 @@ struct IdgenLink
 	char *password_file;
 	bool (*interrupted)(void);
 
+	const Kind *kind;
 	const IdgenDriver *driver;
+	IdgenPrimary described; /* as the link's user last saw it */
+	IdgenCounterCache cache;
 	void *connection;
 	int64_t deadline_us;
 	bool may_retry;
@@ -107,6 +116,7 @@ load_driver(IdgenLink *link, IdgenProblem *problem)
 							 "Could not find the directory of idgen's library.");
 	(void) snprintf(path, sizeof(path), "%.*s/%s", (int) (slash - self.dli_fname), self.dli_fname,
 					kind->module);
+	link->kind = kind;
 	module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	link->driver = module != NULL ? dlsym(module, IDGEN_DRIVER_SYMBOL) : NULL;
 	return link->driver != NULL ||
@@ -119,6 +129,7 @@ static bool
 read_password(const char *path, char password[PASSWORD_SIZE], IdgenProblem *problem)
 {
 	FILE *file = fopen(path, "re");
+	size_t length;
 
 	if (file == NULL)
 		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
@@ -127,8 +138,13 @@ read_password(const char *path, char password[PASSWORD_SIZE], IdgenProblem *prob
 	if (fgets(password, PASSWORD_SIZE, file) == NULL)
 		password[0] = '\0';
 	(void) fclose(file);
-	password[strcspn(password, "\r\n")] = '\0';
-	return password[0] != '\0' ||
+	length = strcspn(password, "\r\n");
+	password[length] = '\0';
+	if (length == PASSWORD_SIZE - 1)
+		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+							 "The coordinator's password is longer than %d bytes.",
+							 PASSWORD_SIZE - 2);
+	return length > 0 ||
 		   idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
 						 "The first line of the coordinator's password file is empty.");
 }
@@ -142,19 +158,13 @@ disconnect(IdgenLink *link)
 	link->connection = NULL;
 }
 
+/* `password` is room for it, or NULL if there is no password file. */
 static bool
-connect_if_needed(IdgenLink *link, IdgenProblem *problem)
+open_connection(IdgenLink *link, char *password, IdgenProblem *problem)
 {
-	bool has_password = link->password_file[0] != '\0';
-	char password[PASSWORD_SIZE];
 	char address[IDGEN_URL_SIZE];
 
-	if (link->connection != NULL)
-		return true;
-	if (link->driver == NULL)
-		load_driver(link, problem);
-	if (link->driver == NULL ||
-		(has_password && !read_password(link->password_file, password, problem)))
+	if (password != NULL && !read_password(link->password_file, password, problem))
 		return false;
 	(void) snprintf(address, sizeof(address), "%s", strstr(link->url, "://") + strlen("://"));
 	for (size_t end = strlen(address); end > 0 && isspace((unsigned char) address[end - 1]); end--)
@@ -162,8 +172,43 @@ connect_if_needed(IdgenLink *link, IdgenProblem *problem)
 	link->connection = calloc(1, link->driver->size);
 	if (link->connection == NULL)
 		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
-	return link->driver->open(link->connection, address, has_password ? password : NULL,
-							  &link->waiter, problem);
+	if (link->driver->set_scheme != NULL)
+		link->driver->set_scheme(link->connection, link->kind->scheme);
+	return link->driver->open(link->connection, address, password, &link->waiter, problem);
+}
+
+/* A new connection must not carry on a call that began at another primary. */
+static bool
+is_same_primary(IdgenLink *link, IdgenProblem *problem)
+{
+	IdgenPrimary primary;
+
+	if (link->described.process == 0)
+		return true;
+	return link->driver->backend.describe(link->connection, &primary, problem) &&
+		   ((primary.process == link->described.process &&
+			 primary.history == link->described.history) ||
+			idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+						  "The coordinator has restarted or failed over."));
+}
+
+static bool
+connect_if_needed(IdgenLink *link, IdgenProblem *problem)
+{
+	char *password = NULL;
+	bool ok;
+
+	if (link->connection != NULL)
+		return true;
+	if (link->driver == NULL)
+		load_driver(link, problem);
+	if (link->driver == NULL)
+		return false;
+	if (link->password_file[0] != '\0' && (password = malloc(PASSWORD_SIZE)) == NULL)
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+	ok = open_connection(link, password, problem);
+	free(password);
+	return ok && is_same_primary(link, problem);
 }
 
 static bool
@@ -263,12 +308,74 @@ link_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem *
 				link->driver->backend.add(link->connection, key, addition, problem));
 }
 
-bool
-idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
+static bool
+describe_on_connection(IdgenLink *link, IdgenPrimary *primary, IdgenProblem *problem)
+{
+	if (link->driver->backend.describe != NULL &&
+		!link->driver->backend.describe(link->connection, primary, problem))
+		return false;
+	idgen_counter_cache_follow(&link->cache, primary);
+	link->described = *primary;
+	return true;
+}
+
+static bool
+link_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
+{
+	IdgenLink *link = context;
+	IdgenPrimary before = link->described;
+
+	/* Only this operation may connect to a new primary. */
+	*primary = link->described = (IdgenPrimary){0};
+	for (begin(link);;)
+	{
+		if (connect_if_needed(link, problem) && describe_on_connection(link, primary, problem))
+			return true;
+		if (!try_again(link, false, problem))
+			break;
+	}
+	link->described = before;
+	return false;
+}
+
+/* Only the connection that made a write can wait for it, so there is no second try. */
+static bool
+link_confirm(void *context, int replicas, bool *confirmed, IdgenProblem *problem)
+{
+	IdgenLink *link = context;
+
+	*confirmed = false;
+	begin(link);
+	if (link->connection == NULL ||
+		link->driver->backend.confirm(link->connection, replicas, confirmed, problem))
+		return true;
+	disconnect(link);
+	return false;
+}
+
+static bool
+inspect_driver(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
 {
 	PERFORM(link, problem,
 			(findings->count = 0, link->driver->inspect == NULL ||
 									  link->driver->inspect(link->connection, findings, problem)));
+}
+
+bool
+idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
+{
+	IdgenHealth health;
+
+	if (!idgen_health_read(&link->backend, &health, problem) ||
+		!inspect_driver(link, findings, problem))
+		return false;
+	if (health.primary.process != 0 && health.primary.attached < health.replicas)
+		idgen_find(
+			findings, "coordinator_replica_missing",
+			"bring it back, or if it is gone for good, give the new number as ?replicas=N in the URL",
+			"only %d of the coordinator's %d replicas are attached, so each shared counter stops at its bound",
+			health.primary.attached, (int) health.replicas);
+	return true;
 }
 
 IdgenLink *
@@ -279,7 +386,9 @@ idgen_link_create(const char *url, const char *password_file, bool (*interrupted
 	if (link == NULL)
 		return NULL;
 	link->waiter.wait = wait_for;
-	link->backend = (IdgenBackend){link, link_time, link_get, link_swap, link_add};
+	link->backend = (IdgenBackend){link,     link_time,     link_get,     link_swap,
+								   link_add, link_describe, link_confirm, &link->cache};
+	link->cache.monotonic_us = idgen_system_monotonic_us;
 	link->url = strdup(url);
 	link->password_file = strdup(password_file != NULL ? password_file : "");
 	link->interrupted = interrupted;

@@ -2,8 +2,8 @@
  * link.h
  *		A real coordinator as a back end: loads its driver, connects, and connects again.
  *
- * Drivers are modules named idgen_redis.so, idgen_zookeeper.so and
- * idgen_postgresql.so, in the directory of the library that holds this code.
+ * Drivers are modules such as idgen_redis.so, in the directory of the library that
+ * holds this code.
  * One thread at a time may use a link.
  */
 #ifndef IDGEN_LINK_H

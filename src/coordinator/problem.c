@@ -12,18 +12,18 @@ static const struct
 	[IDGEN_FLEET_OK] = {"no error", ""},
 	[IDGEN_FLEET_BAD_SETTING] =
 		{"the coordinator's settings are not valid",
-		 "Give a URL that begins with postgresql://, redis:// or zookeeper://, and keep any password in the coordinator's password file."},
+		 "Correct what the detail names, here or at the coordinator.  A URL begins with postgresql://, mysql://, redis:// or zookeeper://, and any password goes in the coordinator's password file."},
 	[IDGEN_FLEET_NOT_BUILT] = {"this kind of coordinator is not installed",
 							   "Install the package, then build and install idgen again."},
 	[IDGEN_FLEET_UNREACHABLE] = {"could not use the coordinator",
-								 "Service resumes by itself once the coordinator answers."},
+								 "Service resumes once the coordinator answers and takes writes."},
 	[IDGEN_FLEET_BAD_RECORD] =
 		{"the coordinator holds a record that this version of idgen cannot read",
 		 "Upgrade idgen, or give the fleet a place at the coordinator that nothing else writes to."},
 	[IDGEN_FLEET_FOUNDING] = {"the fleet is being set up at the coordinator", "Try again."},
 	[IDGEN_FLEET_RECOVERING] =
 		{"the coordinator has lost its leases",
-		 "Service resumes by itself once the old leases have run out.  Make the coordinator's storage durable."},
+		 "Service resumes by itself once the old leases have run out.  Unless it has just failed over, make the coordinator's storage durable."},
 	[IDGEN_FLEET_LAYOUT_DIFFERS] = {"the snowflake layout differs from the fleet's",
 									"Give every server of a fleet the same layout."},
 	[IDGEN_FLEET_POOL_FULL] =
@@ -34,7 +34,7 @@ static const struct
 		 "Set another node id, or none to be given a free one, or wait for that lease to run out."},
 	[IDGEN_FLEET_COUNTER_LOST] =
 		{"the coordinator has lost a shared counter",
-		 "Find the tag's largest max_id on all the servers that share it, and pass that to idgen_advance_segment() on one of them."},
+		 "For each shared tag that idgen_check() reports, find the largest max_id on all the servers that share it, and pass that to idgen_advance_segment() on one of them."},
 	[IDGEN_FLEET_COUNTER_DIFFERS] =
 		{"the tag's settings differ from those of its shared counter",
 		 "Give the tag the counter's start, increment and max_value, or share it under another name."},

@@ -28,6 +28,10 @@ idgen_wait_answer(IdgenFleetWait *wait, const IdgenKeeperStatus *status,
 	IdgenFleetStatus outcome = status->problem.status;
 	bool answered = status->answered >= wait->request && status->settings_id == settings->id;
 
+	/* That is shown only after a step that went well. */
+	if (outcome == IDGEN_FLEET_COUNTER_LOST)
+		outcome = IDGEN_FLEET_OK;
+
 	/*
 	 * Even an unchanged lease is worth a try once the keeper has stepped it.  One that has
 	 * already run out is not: the caller would fail with it, and start the wait afresh.

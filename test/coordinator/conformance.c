@@ -358,8 +358,8 @@ main(int argc, char **argv)
 	test_records();
 	test_counters();
 	test_names();
-	test_loss();
 	test_leases((int) strtol(argv[2], NULL, 10));
+	test_loss();
 	idgen_link_destroy(link);
 	return tap_done();
 }

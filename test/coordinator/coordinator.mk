@@ -1,6 +1,7 @@
 # Tests against real coordinators.
 
-FLEET_PACKAGES = libpq-dev libhiredis-dev libzookeeper-mt-dev redis-server zookeeper socat
+FLEET_PACKAGES = libpq-dev libhiredis-dev libzookeeper-mt-dev libmariadb-dev zlib1g-dev \
+	mariadb-server redis-server redis-sentinel zookeeper pgbouncer socat openssl
 TEST_PACKAGES += $(FLEET_PACKAGES)
 
 OTHER_TESTS += test/coordinator/conformance.pl
@@ -11,4 +12,4 @@ $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard s
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
 PG_TESTS += test/coordinator/leases.pl
-OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,outage postgresql redis settings zookeeper)
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,mysql outage postgresql redis settings zookeeper)

@@ -44,7 +44,8 @@ $central->append_conf('pg_hba.conf',
 	"local all all trust\nhost all all 127.0.0.1/32 scram-sha-256");
 $central->reconfigure(fsync => 'on');
 
-my ($setup) = grep { /CREATE ROLE idgen/ } map { $_->{sql} } sql_blocks('docs/fleet.md');
+my ($setup) =
+  grep { /CREATE ROLE idgen/ } map { $_->{sql} } sql_blocks('docs/fleet-coordinators.md');
 $central->sql('CREATE DATABASE central');
 $central->sql("REVOKE ALL ON SCHEMA public FROM PUBLIC; $setup", 'central');
 my $admin = $central->session(dbname => 'central');

@@ -93,7 +93,7 @@ is($node->sql(q{SELECT idgen_segment('socket')}), 2, 'which is the same over TCP
 point($node, "redis://$address/64");
 like(status_error($node), qr/DB index is out of range/, 'a database that is not there is named');
 
-my ($rights) = slurp_file('docs/fleet.md') =~ /^ACL SETUSER idgen on >\S+ (.*)/m
+my ($rights) = slurp_file('docs/fleet-coordinators.md') =~ /^ACL SETUSER idgen on >\S+ (.*)/m
   or die "the manual has no ACL\n";
 $redis->command(qw(ACL SETUSER idgen on), ">$PASSWORD", split q{ }, $rights);
 point($node, "redis://idgen\@$address/5", password_file($PASSWORD));

@@ -23,8 +23,11 @@ system_or_bail('cp', glob("$share/extension/idgen*"), "$own_share/extension");
 
 my $node =
   new_node('main', install_path => $prefix, conf => { shared_preload_libraries => 'idgen' });
-unlike(scalar qx(ldd $own_libraries/idgen.so),
-	qr/hiredis|zookeeper|libpq/, 'the library needs no client');
+unlike(
+	scalar qx(ldd $own_libraries/idgen.so),
+	qr/hiredis|zookeeper|libpq|mariadb/,
+	'the library needs no client'
+);
 fails_with(
 	$node, q{idgen_create_segment('order', shared_as => 'order')},
 	'55000',
@@ -32,8 +35,12 @@ fails_with(
 	'a tag cannot be shared without a coordinator'
 );
 
-my %package_of =
-  (postgresql => 'libpq-dev', redis => 'libhiredis-dev', zookeeper => 'libzookeeper-mt-dev');
+my %package_of = (
+	postgresql => 'libpq-dev',
+	mysql      => 'libmariadb-dev',
+	redis      => 'libhiredis-dev',
+	zookeeper  => 'libzookeeper-mt-dev'
+);
 for my $kind (sort keys %package_of)
 {
 	point($node, "$kind://$place");
@@ -64,18 +71,26 @@ for my $url (
 keeps_secret($node, '^(?!.*changed to).*hunter', 'and idgen shows no password of a URL');
 
 for my $case (
-	[ "etcd://$place",              undef,           'no known kind' ],
-	[ "redis://$place/" . 0 x 2000, undef,           'longer than 1023' ],
-	[ "redis://$place/first",       undef,           'A Redis URL is' ],
-	[ 'redis://127.0.0.1:65536',    undef,           'A Redis URL is' ],
-	[ "redis://idgen\@$place",      undef,           'no password file' ],
-	[ "zookeeper://idgen\@$place",  undef,           'both a user in the URL and a password file' ],
-	[ "zookeeper://$place/a//b",    undef,           'A ZooKeeper URL is' ],
-	[ "zookeeper://$place/a/../b",  undef,           'A ZooKeeper URL is' ],
-	[ 'zookeeper://127.0.0.1',      undef,           'A ZooKeeper URL is' ],
-	[ "postgresql://$place/?ssl1",  undef,           'URI query parameter' ],
-	[ "redis://$place",             "$root/missing", 'No such file' ],
-	[ "redis://$place",             password_file(q{}), 'is empty' ],
+	[ "etcd://$place",                       undef, 'no known kind' ],
+	[ "redis://$place/" . 0 x 2000,          undef, 'longer than 1023' ],
+	[ "redis://$place/first",                undef, 'A Redis URL is' ],
+	[ 'redis://127.0.0.1:65536',             undef, 'A Redis URL is' ],
+	[ "redis://idgen\@$place",               undef, 'no password file' ],
+	[ "zookeeper://idgen\@$place",           undef, 'both a user in the URL and a password file' ],
+	[ "zookeeper://$place/a//b",             undef, 'A ZooKeeper URL is' ],
+	[ "zookeeper://$place/a/../b",           undef, 'A ZooKeeper URL is' ],
+	[ 'zookeeper://127.0.0.1',               undef, 'A ZooKeeper URL is' ],
+	[ "mysql://$place/db",                   undef, 'A MySQL URL is' ],
+	[ "mysql://idgen\@$place",               undef, 'A MySQL URL is' ],
+	[ "mysql://idgen\@$place/db?sslmode=on", undef, 'Option "sslmode"' ],
+	[ "redis://$place?replicas=all",         undef, 'replicas must be a number' ],
+	[ "redis://$place?replica=1",            undef, 'but not "replica"' ],
+	[ "redis://$place?cacert=/a",            undef, 'begins with rediss' ],
+	[ "redis+sentinel://$place",             undef, 'A Sentinel URL is' ],
+	[ "redis://$place",                      password_file('x' x 70_000), 'longer than 65534' ],
+	[ "postgresql://$place/?ssl1",           undef,                       'URI query parameter' ],
+	[ "redis://$place",                      "$root/missing",             'No such file' ],
+	[ "redis://$place",                      password_file(q{}),          'is empty' ],
   )
 {
 	my ($url, $file, $cause) = @{$case};

@@ -2,7 +2,8 @@
  * postgresql.c
  *		A PostgreSQL database as a coordinator: a record is a row of the table idgen_fleet.
  *
- * The address is that of any libpq URL.
+ * The address is that of any libpq URL.  Each operation is one message and one
+ * transaction, and leaves nothing in the session, so a pooler may sit in between.
  */
 #include "coordinator/driver.h"
 
@@ -10,9 +11,16 @@
 
 #define UNDEFINED_TABLE "42P01"
 
-/* A write must be durable even where the database's default is not. */
-#define RETURNING_DURABLY                                                                          \
-	" RETURNING number, pg_catalog.set_config('synchronous_commit', 'on', true)"
+#define STATEMENT_SIZE (2 * IDGEN_KEY_SIZE + 4 * IDGEN_RECORD_TEXT_SIZE + 1024)
+
+/*
+ * Goes before each statement.  A write must be durable even where the database's
+ * default is not, and the warning of a cancelled wait must reach us.  Without a
+ * timeout, each statement that we gave up on would keep a connection there.
+ */
+#define LOCAL_SETTINGS                                                                             \
+	"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "          \
+	"SET LOCAL client_min_messages = warning; SET LOCAL statement_timeout = %d; "
 
 typedef struct Connection
 {
@@ -29,16 +37,40 @@ fail(const char *message, IdgenProblem *problem)
 						 (int) strcspn(message, "\n"), message);
 }
 
+/* Errors of logins (28), databases (3D), schemas (3F) and privileges (42) do not pass. */
+static bool
+fail_with_state(const char *state, const char *message, IdgenProblem *problem)
+{
+	static const char *const lasting[] = {"28", "3D", "3F", "42"};
+
+	fail(message, problem);
+	for (size_t i = 0; state != NULL && i < sizeof(lasting) / sizeof(lasting[0]); i++)
+		if (strncmp(state, lasting[i], 2) == 0)
+			problem->status = IDGEN_FLEET_BAD_SETTING;
+	return false;
+}
+
+/* Several statements in one message take no parameters, so texts are quoted. */
+#define QUOTED(connection, text) quote((connection), (char[2 * IDGEN_KEY_SIZE]){0}, (text))
+
+static const char *
+quote(const Connection *connection, char *quoted, const char *text)
+{
+	PQescapeStringConn(connection->postgres, quoted, text, strlen(text), NULL);
+	return quoted;
+}
+
 /* Fails only if the connection does: the result may be an error. */
 static bool
-exchange(Connection *connection, IdgenProblem *problem, const char *sql, int count,
-		 const char *const *parameters)
+exchange(Connection *connection, IdgenProblem *problem, const char *sql)
 {
 	PGconn *postgres = connection->postgres;
 	IdgenWaiter *waiter = connection->waiter;
+	char message[sizeof(LOCAL_SETTINGS) + 16 + STATEMENT_SIZE];
 	PGresult *result;
 
-	if (!PQsendQueryParams(postgres, sql, count, NULL, parameters, NULL, NULL, 0))
+	(void) snprintf(message, sizeof(message), LOCAL_SETTINGS "%s", IDGEN_LINK_TIMEOUT_MS, sql);
+	if (!PQsendQuery(postgres, message))
 		return fail(PQerrorMessage(postgres), problem);
 
 	/* To the end, since the commit comes after the rows and can fail. */
@@ -68,17 +100,22 @@ succeeded(const Connection *connection, IdgenProblem *problem)
 	ExecStatusType status = PQresultStatus(connection->result);
 
 	return status == PGRES_TUPLES_OK || status == PGRES_COMMAND_OK ||
-		   fail(PQresultErrorMessage(connection->result), problem);
+		   fail_with_state(PQresultErrorField(connection->result, PG_DIAG_SQLSTATE),
+						   PQresultErrorMessage(connection->result), problem);
 }
 
 /* Runs a statement, first making the table if that turns out to be missing. */
-static bool
-query(Connection *connection, IdgenProblem *problem, const char *sql, int count,
-	  const char *const *parameters)
+__attribute__((format(__printf__, 3, 4))) static bool
+query(Connection *connection, IdgenProblem *problem, const char *format, ...)
 {
+	char sql[STATEMENT_SIZE];
+	va_list arguments;
 	const char *state;
 
-	if (!exchange(connection, problem, sql, count, parameters))
+	va_start(arguments, format);
+	(void) vsnprintf(sql, sizeof(sql), format, arguments);
+	va_end(arguments);
+	if (!exchange(connection, problem, sql))
 		return false;
 	state = PQresultErrorField(connection->result, PG_DIAG_SQLSTATE);
 	if (state != NULL && strcmp(state, UNDEFINED_TABLE) == 0)
@@ -87,17 +124,16 @@ query(Connection *connection, IdgenProblem *problem, const char *sql, int count,
 		if (!exchange(connection, problem,
 					  "DO $$BEGIN PERFORM pg_catalog.pg_advisory_xact_lock(452672120174); "
 					  "CREATE TABLE IF NOT EXISTS idgen_fleet "
-					  "(key text PRIMARY KEY, number bigint NOT NULL, text text NOT NULL); END$$",
-					  0, NULL))
+					  "(key text PRIMARY KEY, number bigint NOT NULL, text text NOT NULL); END$$"))
 			return false;
 		if (!succeeded(connection, problem))
 			return idgen_problem(
-				problem, IDGEN_FLEET_UNREACHABLE,
+				problem, problem->status,
 				"Table idgen_fleet is missing, and could not be created: %s.",
 				PQresultErrorField(connection->result, PG_DIAG_SQLSTATE) != NULL
 					? PQresultErrorField(connection->result, PG_DIAG_MESSAGE_PRIMARY)
 					: "the connection failed");
-		if (!exchange(connection, problem, sql, count, parameters))
+		if (!exchange(connection, problem, sql))
 			return false;
 	}
 	return succeeded(connection, problem);
@@ -187,6 +223,7 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 							hosts.host, hosts.hostaddr, hosts.port, NULL};
 	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
 	Connection *connection = context;
+	const char *severity;
 	PGconn *postgres;
 
 	(void) snprintf(url, sizeof(url), "postgresql://%s", address);
@@ -195,6 +232,9 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 	connection->waiter = waiter;
 	connection->postgres = postgres = PQconnectStartParams(names, values, true);
 	PQsetNoticeReceiver(postgres, on_notice, connection);
+
+	/* Only a verbose message has the SQLSTATE of a refused connection. */
+	PQsetErrorVerbosity(postgres, PQERRORS_VERBOSE);
 	while (PQstatus(postgres) != CONNECTION_BAD && status != PGRES_POLLING_OK)
 	{
 		if (!waiter->wait(waiter, PQsocket(postgres),
@@ -205,15 +245,14 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 		}
 		status = PQconnectPoll(postgres);
 	}
-	if (PQstatus(postgres) != CONNECTION_OK || PQsetnonblocking(postgres, true) != 0)
-		return fail(PQerrorMessage(postgres), problem);
-
-	/* Without a timeout, each statement that we gave up on would keep a connection there. */
-	return query(connection, problem,
-				 "SELECT pg_catalog.set_config('statement_timeout', $1, false), "
-				 "pg_catalog.set_config('client_min_messages', 'warning', false), "
-				 "pg_catalog.set_config('default_transaction_isolation', 'read committed', false)",
-				 1, (const char *[]){IDGEN_DECIMAL(IDGEN_LINK_TIMEOUT_MS)});
+	PQsetErrorVerbosity(postgres, PQERRORS_DEFAULT);
+	if (PQstatus(postgres) == CONNECTION_OK && PQsetnonblocking(postgres, true) == 0)
+		return true;
+	severity = strstr(PQerrorMessage(postgres), ":  ");
+	return fail_with_state(PQconnectionNeedsPassword(postgres) ? "28"
+						   : severity != NULL                  ? severity + strlen(":  ")
+															   : NULL,
+						   PQerrorMessage(postgres), problem);
 }
 
 static void
@@ -231,22 +270,29 @@ postgres_time(void *context, int64_t *now_ms, IdgenProblem *problem)
 	Connection *connection = context;
 
 	if (!query(connection, problem,
-			   "SELECT (extract(epoch FROM pg_catalog.clock_timestamp()) * 1000)::bigint", 0, NULL))
+			   "SELECT (extract(epoch FROM pg_catalog.clock_timestamp()) * 1000)::bigint"))
 		return false;
 	*now_ms = strtoll(PQgetvalue(connection->result, 0, 0), NULL, 10);
 	return true;
 }
 
+/* Behind a pooler a standby may answer, whose lag would look like a lost write. */
 static bool
 postgres_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem)
 {
 	Connection *connection = context;
 
-	if (!query(connection, problem, "SELECT number, text FROM idgen_fleet WHERE key = $1", 1, &key))
+	if (!query(connection, problem,
+			   "SELECT pg_catalog.pg_is_in_recovery(), number, text "
+			   "FROM (SELECT) one LEFT JOIN idgen_fleet ON key = '%s'",
+			   QUOTED(connection, key)))
 		return false;
-	if (PQntuples(connection->result) > 0)
-		idgen_record_fill(record, PQgetvalue(connection->result, 0, 0),
-						  PQgetvalue(connection->result, 0, 1));
+	if (*PQgetvalue(connection->result, 0, 0) == 't')
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+							 "The PostgreSQL server is a standby.");
+	if (!PQgetisnull(connection->result, 0, 1))
+		idgen_record_fill(record, PQgetvalue(connection->result, 0, 1),
+						  PQgetvalue(connection->result, 0, 2));
 	return true;
 }
 
@@ -255,17 +301,17 @@ postgres_swap(void *context, const char *key, const IdgenRecord *found, const Id
 			  bool *swapped, IdgenProblem *problem)
 {
 	Connection *connection = context;
-	const char *parameters[] = {key, IDGEN_DECIMAL(next->number), next->text,
-								IDGEN_DECIMAL(found->number), found->text};
 
-	if (found->exists ? !query(connection, problem,
-							   "UPDATE idgen_fleet SET number = $2, text = $3 "
-							   "WHERE key = $1 AND number = $4 AND text = $5" RETURNING_DURABLY,
-							   5, parameters)
-					  : !query(connection, problem,
-							   "INSERT INTO idgen_fleet (key, number, text) VALUES ($1, $2, $3) "
-							   "ON CONFLICT (key) DO NOTHING" RETURNING_DURABLY,
-							   3, parameters))
+	if (found->exists
+			? !query(connection, problem,
+					 "UPDATE idgen_fleet SET number = %" PRId64 ", text = '%s' "
+					 "WHERE key = '%s' AND number = %" PRId64 " AND text = '%s' RETURNING number",
+					 next->number, QUOTED(connection, next->text), QUOTED(connection, key),
+					 found->number, QUOTED(connection, found->text))
+			: !query(connection, problem,
+					 "INSERT INTO idgen_fleet (key, number, text) VALUES ('%s', %" PRId64 ", '%s') "
+					 "ON CONFLICT (key) DO NOTHING RETURNING number",
+					 QUOTED(connection, key), next->number, QUOTED(connection, next->text)))
 		return false;
 	*swapped = PQntuples(connection->result) > 0;
 	return true;
@@ -275,17 +321,45 @@ static bool
 postgres_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem)
 {
 	Connection *connection = context;
-	const char *parameters[] = {key, addition->text, IDGEN_DECIMAL(addition->min),
-								IDGEN_DECIMAL(addition->max), IDGEN_DECIMAL(addition->amount)};
 
 	if (!query(connection, problem,
-			   "UPDATE idgen_fleet SET number = number + $5 "
-			   "WHERE key = $1 AND text = $2 AND number BETWEEN $3 AND $4" RETURNING_DURABLY,
-			   5, parameters))
+			   "UPDATE idgen_fleet SET number = number + %" PRId64
+			   " WHERE key = '%s' AND text = '%s' "
+			   "AND number BETWEEN %" PRId64 " AND %" PRId64 " RETURNING number",
+			   addition->amount, QUOTED(connection, key), QUOTED(connection, addition->text),
+			   addition->min, addition->max))
 		return false;
 	addition->added = PQntuples(connection->result) > 0;
 	if (addition->added)
 		addition->sum = strtoll(PQgetvalue(connection->result, 0, 0), NULL, 10);
+	return true;
+}
+
+/* Any role may count the WAL senders and the slots, though not see what each sender does. */
+static bool
+inspect_standbys(Connection *connection, IdgenFindings *findings, IdgenProblem *problem)
+{
+	long standbys;
+	long awaited;
+
+	if (!query(
+			connection, problem,
+			"SELECT greatest((SELECT count(*) FROM pg_catalog.pg_replication_slots WHERE slot_type = 'physical' AND NOT temporary), "
+			"(SELECT count(*) FROM pg_catalog.pg_stat_replication WHERE application_name <> 'pg_basebackup' AND pid NOT IN "
+			"(SELECT coalesce(active_pid, 0) FROM pg_catalog.pg_replication_slots WHERE slot_type = 'logical'))), "
+			"CASE WHEN names = '' THEN '0' ELSE coalesce(substring(names FROM '([0-9]+) *[(]'), '1') END "
+			"FROM pg_catalog.current_setting('synchronous_standby_names') names"))
+		return false;
+	standbys = strtol(PQgetvalue(connection->result, 0, 0), NULL, 10);
+	awaited = strtol(PQgetvalue(connection->result, 0, 1), NULL, 10);
+	if (standbys > awaited)
+		idgen_find(
+			findings, "coordinator_failover_unsafe",
+			awaited == 0
+				? "name the standbys in synchronous_standby_names there"
+				: "promote only a standby that was synchronous, or make the coordinator wait for all",
+			"the coordinator waits for %ld of its %ld standbys, so a failover can lose a counter or a lease",
+			awaited, standbys);
 	return true;
 }
 
@@ -304,16 +378,15 @@ postgres_inspect(void *context, IdgenFindings *findings, IdgenProblem *problem)
 
 	if (!query(connection, problem,
 			   "SELECT pg_catalog.current_setting('fsync') = 'off', relpersistence <> 'p' "
-			   "FROM pg_catalog.pg_class WHERE oid = 'idgen_fleet'::pg_catalog.regclass",
-			   0, NULL))
+			   "FROM pg_catalog.pg_class WHERE oid = 'idgen_fleet'::pg_catalog.regclass"))
 		return false;
 	for (int i = 0; i < 2 && PQntuples(connection->result) > 0; i++)
 		if (*PQgetvalue(connection->result, 0, i) == 't')
 			findings->items[findings->count++] = risks[i];
-	return true;
+	return inspect_standbys(connection, findings, problem);
 }
 
-const IdgenDriver idgen_driver_1 = {
+const IdgenDriver idgen_driver_2 = {
 	.size = sizeof(Connection),
 	.open = postgres_open,
 	.close = postgres_close,
@@ -323,3 +396,4 @@ const IdgenDriver idgen_driver_1 = {
 				.swap = postgres_swap,
 				.add = postgres_add},
 };
+IDGEN_SERVE_FIRST_RELEASE;

@@ -19,6 +19,10 @@
 #include <unistd.h>
 #include <zookeeper/zookeeper.h>
 
+#include "coordinator/drivers/address.h"
+
+#define MAX_OWNERS 8
+#define OWNER_SIZE 256
 #define DEFAULT_ROOT "/idgen"
 #define SESSION_TIMEOUT_MS 6000
 #define PATH_SIZE (IDGEN_URL_SIZE + IDGEN_KEY_SIZE)
@@ -29,13 +33,17 @@ typedef struct Connection
 	zhandle_t *zookeeper;
 	IdgenWaiter *waiter;
 	char root[IDGEN_URL_SIZE];
-	const struct ACL_vector *acl;
+	bool has_login;
 	int bell[2]; /* a pipe, by which the client's threads end a wait */
 
 	atomic_bool answered; /* hands over the rest */
 	int code;
 	struct Stat stat;
 	char data[DATA_SIZE];
+	struct ACL_vector
+		acl; /* the root's, in the next two; empty unless it names only digest users */
+	struct ACL entries[MAX_OWNERS];
+	char owners[MAX_OWNERS][OWNER_SIZE];
 } Connection;
 
 static void
@@ -81,6 +89,25 @@ on_data(int code, const char *data, int length, const struct Stat *stat, const v
 }
 
 static void
+on_acl(int code, struct ACL_vector *acl, struct Stat *stat, const void *context)
+{
+	Connection *connection = (Connection *) context;
+	int count = code == ZOK && acl->count <= MAX_OWNERS ? acl->count : 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		const struct ACL *entry = &acl->data[i];
+
+		connection->entries[i] = (struct ACL){entry->perms, {"digest", connection->owners[i]}};
+		if (strcmp(entry->id.scheme, "digest") != 0 || entry->perms != ZOO_PERM_ALL ||
+			snprintf(connection->owners[i], OWNER_SIZE, "%s", entry->id.id) >= OWNER_SIZE)
+			count = 0;
+	}
+	connection->acl = (struct ACL_vector){count, connection->entries};
+	on_stat(code, NULL, context);
+}
+
+static void
 ignore_log(const char *message)
 {
 }
@@ -109,7 +136,11 @@ await(Connection *connection, int submitted, IdgenProblem *problem)
 		code = connection->code;
 	}
 	return code == ZOK || code == ZNONODE || code == ZNODEEXISTS || code == ZBADVERSION ||
-		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "ZooKeeper reported: %s.", zerror(code));
+		   idgen_problem(problem,
+						 code == ZNOAUTH || code == ZAUTHFAILED || code == ZINVALIDACL
+							 ? IDGEN_FLEET_BAD_SETTING
+							 : IDGEN_FLEET_UNREACHABLE,
+						 "ZooKeeper reported: %s.", zerror(code));
 }
 
 /* The client reports either fault as if the servers were out of reach. */
@@ -142,6 +173,33 @@ is_address(const char *hosts, const char *root)
 	return true;
 }
 
+/* The client takes an IPv6 address without its brackets. */
+static void
+remove_brackets(char *hosts)
+{
+	char *to = hosts;
+
+	for (; *hosts != '\0'; hosts++)
+		if (*hosts != '[' && *hosts != ']')
+			*to++ = *hosts;
+	*to = '\0';
+}
+
+static bool
+log_in(const Connection *connection, const char *user, const char *password, IdgenProblem *problem)
+{
+	char *credentials;
+	int length = asprintf(&credentials, "%s:%s", user, password);
+	int code;
+
+	if (length < 0)
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+	code = zoo_add_auth(connection->zookeeper, "digest", credentials, length, NULL, NULL);
+	free(credentials);
+	return code == ZOK ||
+		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Could not log in to ZooKeeper.");
+}
+
 static bool
 zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *waiter,
 			   IdgenProblem *problem)
@@ -149,13 +207,12 @@ zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *
 	Connection *connection = context;
 	const char *user = idgen_cut_user(&address);
 	char *root = address + strcspn(address, "/");
-	char credentials[2 * IDGEN_URL_SIZE];
 	sigset_t all;
 	sigset_t before;
 
 	connection->waiter = waiter;
 	connection->bell[0] = connection->bell[1] = -1;
-	connection->acl = password != NULL ? &ZOO_CREATOR_ALL_ACL : &ZOO_OPEN_ACL_UNSAFE;
+	connection->has_login = password != NULL;
 	for (size_t end = strlen(root); end > 0 && root[end - 1] == '/'; end--)
 		root[end - 1] = '\0';
 	(void) snprintf(connection->root, sizeof(connection->root), "%s", *root ? root : DEFAULT_ROOT);
@@ -172,6 +229,8 @@ zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *
 		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Could not create a pipe: %s.",
 							 strerror(errno));
 
+	remove_brackets(address);
+
 	/* The client's threads inherit this mask: the server's signal handlers must not run there. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -182,15 +241,12 @@ zookeeper_open(void *context, char *address, const char *password, IdgenWaiter *
 		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
 							 "Could not look up the ZooKeeper servers.");
 
+	/* Or it looks the hosts up again at every request.  A new connection still does. */
+	zoo_set_servers_resolution_delay(connection->zookeeper, -1);
 	while (zoo_state(connection->zookeeper) != ZOO_CONNECTED_STATE)
 		if (!await_bell(connection, problem))
 			return false;
-	if (password == NULL)
-		return true;
-	(void) snprintf(credentials, sizeof(credentials), "%s:%s", user, password);
-	return zoo_add_auth(connection->zookeeper, "digest", credentials, (int) strlen(credentials),
-						NULL, NULL) == ZOK ||
-		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Could not log in to ZooKeeper.");
+	return password == NULL || log_in(connection, user, password, problem);
 }
 
 static void
@@ -211,12 +267,23 @@ make_path(const Connection *connection, const char *key, char path[PATH_SIZE])
 	(void) snprintf(path, PATH_SIZE, "%s/%s", connection->root, key);
 }
 
+/* A znode gets the users of the root, so that while a password is being changed both work. */
 static bool
 create_one(Connection *connection, const char *path, const char *data, IdgenProblem *problem)
 {
+	const struct ACL_vector *acl = &ZOO_OPEN_ACL_UNSAFE;
+
+	if (connection->has_login)
+	{
+		if (!await(connection,
+				   zoo_aget_acl(connection->zookeeper, connection->root, on_acl, connection),
+				   problem))
+			return false;
+		acl = connection->acl.count > 0 ? &connection->acl : &ZOO_CREATOR_ALL_ACL;
+	}
 	return await(connection,
-				 zoo_acreate(connection->zookeeper, path, data, (int) strlen(data), connection->acl,
-							 0, on_name, connection),
+				 zoo_acreate(connection->zookeeper, path, data, (int) strlen(data), acl, 0, on_name,
+							 connection),
 				 problem);
 }
 
@@ -315,9 +382,10 @@ zookeeper_swap(void *context, const char *key, const IdgenRecord *found, const I
 	return true;
 }
 
-const IdgenDriver idgen_driver_1 = {
+const IdgenDriver idgen_driver_2 = {
 	.size = sizeof(Connection),
 	.open = zookeeper_open,
 	.close = zookeeper_disconnect,
 	.backend = {.time = zookeeper_time, .get = zookeeper_get, .swap = zookeeper_swap},
 };
+IDGEN_SERVE_FIRST_RELEASE;

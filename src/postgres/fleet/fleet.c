@@ -6,6 +6,7 @@
 
 #include "postgres/fleet/errors.h"
 #include "postgres/fleet/request.h"
+#include "postgres/session/wait.h"
 #include "postgres/shared/settings.h"
 
 static bool
@@ -151,8 +152,48 @@ idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 res
 {
 	IdgenFleetRequest request =
 		idgen_fleet_counter_request(IDGEN_COUNTER_ADVANCE, shared_as, rules, reserved);
+	int64 until_us;
 
 	request.call.past = past;
 	if (!idgen_fleet_run(&request))
 		report_counter(&request, shared_as);
+
+	/* Other servers may hold batches from the time of the loss, and give them up meanwhile. */
+	until_us =
+		request.call.mended ? idgen_system_monotonic_us() + (int64) IDGEN_DISCARD_MS * 1000 : 0;
+	for (int64 left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
+		idgen_sleep(IDGEN_WAIT_COORDINATOR, left_us);
+}
+
+void
+idgen_fleet_raise(const char *shared_as, const IdgenTagRules *rules, int64 reserved, int64 past)
+{
+	IdgenFleetRequest request =
+		idgen_fleet_counter_request(IDGEN_COUNTER_ADVANCE, shared_as, rules, reserved);
+
+	/* A worker of 0.1.0 does not know the flag, and would mend a counter that is lost. */
+	(void) idgen_fleet_last(shared_as, rules, reserved);
+	request.call.only_raises = true;
+	request.call.past = past;
+	if (!idgen_fleet_run(&request))
+		report_counter(&request, shared_as);
+}
+
+PG_FUNCTION_INFO_V1(idgen_pg_reopen_fleet);
+Datum
+idgen_pg_reopen_fleet(PG_FUNCTION_ARGS)
+{
+	IdgenFleetRequest request = {.is_inspection = true, .reopens = true};
+
+	if (!idgen_fleet_is_configured())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this server has no coordinator"),
+				errhint("Call this on a server that has idgen.coordinator set."));
+	if (!idgen_fleet_run(&request))
+		idgen_fleet_report(&request.call.problem, "could not reopen the fleet");
+	if (!request.call.mended)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the coordinator's worker still runs idgen 0.1.0"),
+				errhint("Restart the server, or call this on another."));
+	PG_RETURN_VOID();
 }

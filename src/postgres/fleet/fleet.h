@@ -50,4 +50,8 @@ extern int64 idgen_fleet_last(const char *shared_as, const IdgenTagRules *rules,
 extern void idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 reserved,
 								int64 past);
 
+/* As an advance, but it never makes or mends the counter: it fails where an allocation would. */
+extern void idgen_fleet_raise(const char *shared_as, const IdgenTagRules *rules, int64 reserved,
+							  int64 past);
+
 #endif

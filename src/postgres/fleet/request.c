@@ -6,11 +6,10 @@
 
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
-#include "utils/wait_event.h"
 
 #include "postgres/session/wait.h"
+#include "postgres/shared/launch.h"
 #include "postgres/shared/settings.h"
 
 #define NAP_MS 100
@@ -47,17 +46,7 @@ wake_worker(IdgenFleetShmem *shmem)
 	if (latch != NULL)
 		SetLatch(latch);
 	else if (launch)
-	{
-		BackgroundWorker worker = {.bgw_name = "idgen coordinator",
-								   .bgw_type = "idgen coordinator",
-								   .bgw_flags = BGWORKER_SHMEM_ACCESS,
-								   .bgw_start_time = BgWorkerStart_ConsistentState,
-								   .bgw_restart_time = BGW_NEVER_RESTART,
-								   .bgw_library_name = "$libdir/idgen",
-								   .bgw_function_name = "idgen_fleet_worker_main"};
-
-		(void) RegisterDynamicBackgroundWorker(&worker, NULL);
-	}
+		(void) idgen_launch("idgen coordinator", "idgen_fleet_worker_main", false, 0, NULL);
 }
 
 uint64
@@ -100,7 +89,8 @@ idgen_fleet_wait(IdgenFleetWait *wait)
 		wake_worker(shmem);
 	if (!has_time(wait, has_worker))
 		return false;
-	(void) ConditionVariableTimedSleep(&shmem->changed, NAP_MS, PG_WAIT_EXTENSION);
+	(void) ConditionVariableTimedSleep(&shmem->changed, NAP_MS,
+									   idgen_wait_event(IDGEN_WAIT_COORDINATOR));
 	return true;
 }
 
@@ -181,7 +171,7 @@ await_request(IdgenFleetRequest *request)
 				return;
 			wait.problem = request->call.problem;
 			ConditionVariableCancelSleep();
-			idgen_nap((int64) NAP_MS * 1000);
+			idgen_sleep(IDGEN_WAIT_COORDINATOR, (int64) NAP_MS * 1000);
 		}
 	} while (idgen_fleet_wait(&wait));
 	request->call.problem = wait.problem;

@@ -13,10 +13,10 @@
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
-#include "utils/wait_event.h"
 
 #include "coordinator/identity.h"
 #include "coordinator/link.h"
+#include "postgres/session/wait.h"
 #include "postgres/shared/server.h"
 #include "postgres/shared/settings.h"
 
@@ -58,7 +58,8 @@ write_log(void *context, const char *message, const IdgenProblem *problem)
 				errhint("%s", idgen_fleet_hint(problem->status)));
 }
 
-static void
+/* Returns whether the coordinator may be another. */
+static bool
 follow_settings(void)
 {
 	IdgenSettings settings = *idgen_settings();
@@ -67,7 +68,7 @@ follow_settings(void)
 	if (settings.coordinator[0] == '\0')
 		proc_exit(0);
 	if (!idgen_keeper_follow(&keeper, &latest))
-		return;
+		return false;
 
 	/* The link never sees a URL that held a password, but is to say so. */
 	idgen_link_destroy(coordinator);
@@ -78,6 +79,7 @@ follow_settings(void)
 	if (coordinator == NULL)
 		ereport(FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 	keeper.lessee.backend = idgen_link_backend(coordinator);
+	return true;
 }
 
 static void
@@ -110,10 +112,13 @@ run_request(void)
 	if (oldest == NULL)
 		return false;
 
-	/* Whoever asked may have seen newer settings than we had. */
-	follow_settings();
+	/* Whoever asked may have seen newer settings than we had, under which a step comes first. */
+	if (follow_settings())
+		return true;
 	copy.request.call.problem = (IdgenProblem){0};
-	if (copy.request.is_inspection)
+	if (copy.request.is_inspection && copy.request.reopens)
+		copy.request.call.mended = idgen_lessee_reopen(&keeper.lessee, &copy.request.call.problem);
+	else if (copy.request.is_inspection)
 		idgen_link_inspect(coordinator, &copy.request.findings, &copy.request.call.problem);
 	else
 		idgen_counter_call(keeper.lessee.backend, &copy.request.call);
@@ -147,7 +152,7 @@ void
 idgen_fleet_worker_main(Datum argument)
 {
 	static const IdgenKeeperServer server = {idgen_identity_begin, idgen_identity_save, publish,
-											 write_log};
+											 write_log, NULL};
 	bool is_alone;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
@@ -187,6 +192,7 @@ idgen_fleet_worker_main(Datum argument)
 		LWLockRelease(&shmem->lock);
 		wake_us -= idgen_system_monotonic_us();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 wake_us > 0 ? wake_us / 1000 + 1 : 0, PG_WAIT_EXTENSION);
+						 wake_us > 0 ? wake_us / 1000 + 1 : 0,
+						 idgen_wait_event(IDGEN_WAIT_WORKER_IDLE));
 	}
 }

@@ -1,6 +1,6 @@
 package Idgen::Coordinator;
 
-# A real coordinator on loopback: "redis", "zookeeper" or "postgresql". Each kind is a subclass.
+# A real coordinator on loopback: "redis", "zookeeper", "mysql" or "postgresql". Each kind is a subclass.
 #
 #   my $redis = Idgen::Coordinator->new('redis');
 #   my $route = $redis->route;
@@ -18,7 +18,7 @@ use Idgen::Route;
 use Module::Load qw(load);
 use PostgreSQL::Test::Cluster;
 
-our @KINDS = qw(postgresql redis zookeeper);
+our @KINDS = qw(postgresql mysql redis zookeeper);
 
 # Returns it running. Each subclass lists its options.
 sub new

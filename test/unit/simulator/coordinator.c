@@ -3,7 +3,8 @@
  *		A coordinator, and the network between it and the servers.
  *
  * A request or its answer can be lost, and a write that its sender has given up
- * on can still arrive much later.
+ * on can still arrive much later.  A pair replicates asynchronously: it can fail
+ * over to a replica that lacks the last writes, and have two primaries for a while.
  */
 #include "simulator/coordinator.h"
 
@@ -20,11 +21,30 @@ enum
 	FLEET_RECORD,
 	COUNTER_RECORD,
 	MADE_RECORD,
+	HEALTH_RECORD,
+	BOUND_RECORD,
 	NODE_RECORDS
 };
 
+typedef struct Instance
+{
+	IdgenRecord records[NODE_RECORDS + MAX_NODES];
+	IdgenPrimary self;
+} Instance;
+
+typedef enum Replication
+{
+	FOLLOWING,
+	LAGGING, /* attached, and gets nothing */
+	DETACHED,
+	OLD_PRIMARY_DEAD,
+	SPLIT
+} Replication;
+
 typedef struct Swap
 {
+	Instance *instance;
+	int64_t history;
 	IdgenRecord *record; /* NULL while a late write's slot is free */
 	IdgenRecord found;
 	IdgenRecord next;
@@ -32,20 +52,33 @@ typedef struct Swap
 
 Coordinator coordinator;
 
-static IdgenRecord records[NODE_RECORDS + MAX_NODES];
+static Instance instances[2];
+static Instance *primary = &instances[0];
+static Instance *other = &instances[1];
+static Replication replication;
+static uint64_t on_old_side; /* a bit for each server, by its number */
+static int64_t last_write;
+static int64_t replicated; /* the last write that the replica has */
+static int64_t last_id;    /* of processes and histories */
 static Swap late_writes[MAX_LATE_WRITES];
 static int64_t highest_counter;
 
 /* The scenarios share one counter, so a key's kind tells its record. */
 static IdgenRecord *
-find(const char *key)
+find(Instance *instance, const char *key)
 {
+	IdgenRecord *records = instance->records;
+
 	if (strncmp(key, "node.", 5) == 0)
 		return &records[NODE_RECORDS + strtol(key + 5, NULL, 10) % MAX_NODES];
 	if (strncmp(key, "counter.", 8) == 0)
 		return &records[COUNTER_RECORD];
 	if (strncmp(key, "made.", 5) == 0)
 		return &records[MADE_RECORD];
+	if (strncmp(key, "bound.", 6) == 0)
+		return &records[BOUND_RECORD];
+	if (strcmp(key, "health") == 0)
+		return &records[HEALTH_RECORD];
 	if (strcmp(key, "fleet") != 0)
 		violation("the simulated coordinator does not know the key %s", key);
 	return &records[FLEET_RECORD];
@@ -67,16 +100,67 @@ travels(IdgenProblem *problem)
 	return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "No answer.");
 }
 
-static void
-note_write(IdgenRecord *record)
+static Instance *
+reached(void)
 {
+	const Server *server = this_machine();
+
+	return replication == SPLIT && (on_old_side >> server->number % 64 & 1) ? other : primary;
+}
+
+static int
+attached(const Instance *instance)
+{
+	return coordinator.has_replica && instance == primary && replication <= LAGGING;
+}
+
+/* Carries a request to the instance that the connection last described. */
+static Instance *
+arrives(const Connection *connection, IdgenProblem *problem)
+{
+	const IdgenPrimary *described = &connection->described;
+
+	if (!travels(problem))
+		return NULL;
+	if (described->process == 0 || (described->process == reached()->self.process &&
+									described->history == reached()->self.history))
+		return reached();
+	idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Another primary.");
+	return NULL;
+}
+
+static void
+note_write(Instance *instance, IdgenRecord *record)
+{
+	int place = (int) (record - instance->records);
+
 	coordinator.records += !record->exists;
 	record->exists = true;
 	record->version++;
-	if (record == &records[COUNTER_RECORD])
+	last_write++;
+	if (attached(instance) && replication == FOLLOWING)
+	{
+		other->records[place] = *record;
+		replicated = last_write;
+	}
+	if (place == COUNTER_RECORD)
 		highest_counter = idgen_max(highest_counter, record->number);
-	TRACE("record %d becomes %" PRId64 " %s", (int) (record - records) - NODE_RECORDS,
-		  record->number, record->text);
+	TRACE("record %d of instance %d becomes %" PRId64 " %s", place - NODE_RECORDS,
+		  (int) (instance - instances), record->number, record->text);
+}
+
+/* Answers a write that has just been made, once the replica has it if that is called for. */
+static bool
+acknowledge(Connection *connection, const Instance *instance, IdgenProblem *problem)
+{
+	int needed =
+		coordinator.required == IDGEN_ALL_ATTACHED ? attached(instance) : coordinator.required;
+
+	connection->last_write = last_write;
+	if (needed == 0 || replicated == last_write)
+		return travels(problem);
+	sleep_us(SECOND);
+	return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "The replica did not confirm.");
 }
 
 static bool
@@ -95,7 +179,7 @@ apply(const Swap *swap)
 		return false;
 	record->number = swap->next.number;
 	memcpy(record->text, swap->next.text, sizeof(record->text));
-	note_write(record);
+	note_write(swap->instance, record);
 	return true;
 }
 
@@ -105,7 +189,7 @@ arrive_late(void *argument)
 	Swap *swap = argument;
 
 	sleep_us(any_scale(10 * SECOND) + below(SECOND));
-	if (world.now_us >= coordinator.down_until_us)
+	if (world.now_us >= coordinator.down_until_us && swap->instance->self.history == swap->history)
 		apply(swap);
 	swap->record = NULL;
 }
@@ -124,11 +208,12 @@ backend_time(void *context, int64_t *now_ms, IdgenProblem *problem)
 static bool
 backend_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem)
 {
-	(void) context;
-	if (!travels(problem))
+	Instance *instance = arrives(context, problem);
+
+	if (instance == NULL)
 		return false;
 	coordinator.reads++;
-	*record = *find(key);
+	*record = *find(instance, key);
 	return travels(problem);
 }
 
@@ -136,11 +221,12 @@ static bool
 backend_swap(void *context, const char *key, const IdgenRecord *found, const IdgenRecord *next,
 			 bool *swapped, IdgenProblem *problem)
 {
-	Swap swap = {find(key), *found, *next};
+	Connection *connection = context;
+	Instance *instance = arrives(connection, problem);
+	Swap swap = {reached(), connection->described.history, find(reached(), key), *found, *next};
 	Swap *late = &late_writes[below(MAX_LATE_WRITES)];
 
-	(void) context;
-	if (!travels(problem))
+	if (instance == NULL)
 	{
 		if (late->record == NULL && one_in(2))
 		{
@@ -150,51 +236,164 @@ backend_swap(void *context, const char *key, const IdgenRecord *found, const Idg
 		return false;
 	}
 	*swapped = apply(&swap);
-	return travels(problem);
+	return *swapped ? acknowledge(connection, instance, problem) : travels(problem);
 }
 
 static bool
 backend_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem)
 {
-	IdgenRecord *record = find(key);
+	Instance *instance = arrives(context, problem);
+	IdgenRecord *record;
 
-	(void) context;
-	if (!travels(problem))
+	if (instance == NULL)
 		return false;
+	record = find(instance, key);
 	coordinator.writes++;
 	addition->added = record->exists && strcmp(record->text, addition->text) == 0 &&
 					  record->number >= addition->min && record->number <= addition->max;
-	if (addition->added)
-	{
-		addition->sum = record->number += addition->amount;
-		note_write(record);
-	}
+	if (!addition->added)
+		return travels(problem);
+	addition->sum = record->number += addition->amount;
+	note_write(instance, record);
+	return acknowledge(context, instance, problem);
+}
+
+static bool
+backend_describe(void *context, IdgenPrimary *described, IdgenProblem *problem)
+{
+	Connection *connection = context;
+
+	if (!travels(problem))
+		return false;
+	*described = reached()->self;
+	described->attached = attached(reached());
+	described->required = coordinator.required;
+	connection->described = *described;
+	idgen_counter_cache_follow(&connection->cache, described);
 	return travels(problem);
+}
+
+static bool
+backend_confirm(void *context, int replicas, bool *confirmed, IdgenProblem *problem)
+{
+	Connection *connection = context;
+	Instance *instance = arrives(connection, problem);
+
+	if (instance == NULL)
+		return false;
+	*confirmed = replicas <= attached(instance) && replicated >= connection->last_write;
+	return travels(problem);
+}
+
+const IdgenBackend *
+coordinator_connect(Connection *connection)
+{
+	*connection = (Connection){.backend = {connection, backend_time, backend_get, backend_swap,
+										   coordinator.adds ? backend_add : NULL,
+										   coordinator.has_replica ? backend_describe : NULL,
+										   backend_confirm, &connection->cache},
+							   .cache = {.monotonic_us = server_host.monotonic_us}};
+	return &connection->backend;
+}
+
+/* The replica takes a copy of all that the primary has. */
+static void
+follow(void)
+{
+	memcpy(other->records, primary->records, sizeof(other->records));
+	other->self.history = 0;
+	replicated = last_write;
+	replication = FOLLOWING;
+}
+
+/* The fleet knows of a replica only once a server has seen it attached to this primary. */
+static bool
+has_known_replica(void)
+{
+	const char *health = primary->records[HEALTH_RECORD].text;
+	char history[40];
+
+	(void) snprintf(history, sizeof(history), " history=%" PRId64 " ", primary->self.history);
+	return replication <= DETACHED && strstr(health, history) != NULL &&
+		   strstr(health, " replicas=1 ") != NULL;
+}
+
+void
+coordinator_disturb_replica(void)
+{
+	if (!has_known_replica())
+		return;
+	if (replication != FOLLOWING && one_in(3))
+		follow();
+	else
+		replication = replication == FOLLOWING && one_in(2) ? LAGGING : DETACHED;
+	TRACE("the replica is %s", replication == FOLLOWING ? "following"
+							   : replication == LAGGING ? "lagging"
+														: "detached");
+}
+
+void
+coordinator_fail_over(bool old_primary_lives)
+{
+	Instance *old = primary;
+
+	if (!has_known_replica())
+		return;
+	TRACE("the replica is promoted, and lacks %" PRId64 " writes", last_write - replicated);
+	counts[COUNT_PROMOTIONS]++;
+	primary = other;
+	other = old;
+	primary->self.history = ++last_id;
+	primary->self.promoted = true;
+	replication = old_primary_lives ? SPLIT : OLD_PRIMARY_DEAD;
+	on_old_side = random_bits();
+}
+
+void
+coordinator_restart_old_primary(void)
+{
+	if (replication != SPLIT)
+		return;
+	TRACE("the old primary restarts as a primary");
+	other->self = (IdgenPrimary){.process = ++last_id};
+	other->self.history = ++last_id;
+}
+
+void
+coordinator_rejoin(void)
+{
+	TRACE("the pair is whole again");
+	follow();
 }
 
 void
 coordinator_wipe(void)
 {
-	for (int i = 0; coordinator.records > 0; i++)
-	{
-		coordinator.records -= records[i].exists;
-		records[i] = (IdgenRecord){0};
-	}
+	for (int i = 0; i < NODE_RECORDS + MAX_NODES; i++)
+		if (primary->records[i].version != 0 || other->records[i].version != 0)
+			primary->records[i] = other->records[i] = (IdgenRecord){0};
+	coordinator.records = 0;
 	kill_machine(&coordinator);
 	for (int i = 0; i < MAX_LATE_WRITES; i++)
 		late_writes[i].record = NULL;
 }
 
 void
-coordinator_create(void)
+coordinator_create(bool has_replica)
 {
 	coordinator_wipe();
 	highest_counter = IDGEN_NONE;
-	coordinator = (Coordinator){.backend = {NULL, backend_time, backend_get, backend_swap, NULL},
-								.compares_versions = one_in(3),
-								.latency_us = MS};
-	if (!coordinator.compares_versions && one_in(2))
-		coordinator.backend.add = backend_add;
+	coordinator = (Coordinator){.compares_versions = !has_replica && one_in(3),
+								.latency_us = MS,
+								.has_replica = has_replica};
+	coordinator.adds = !coordinator.compares_versions && one_in(2);
+	if (has_replica)
+		coordinator.required = one_in(3) ? 1 : IDGEN_ALL_ATTACHED;
+	primary->self = (IdgenPrimary){.process = 1, .history = has_replica};
+	other->self = (IdgenPrimary){.process = 2};
+	last_id = 2;
+	last_write = replicated = 0;
+	replication = FOLLOWING;
 }
 
 int64_t

@@ -99,7 +99,7 @@ measure(const char *phase, int seconds, void (*each_second)(int second))
 void
 simulate_crowd(void)
 {
-	coordinator_create();
+	coordinator_create(false);
 	for (int i = 0; i < SERVERS; i++)
 	{
 		create(i);

@@ -5,6 +5,9 @@
  * While the coordinator keeps its records, the clocks may do anything.  In the
  * runs where it loses them, clocks are right and all servers were in the fleet
  * before: that is as far as its defence against a loss is meant to reach.
+ *
+ * In the runs where it is a pair that fails over, clocks are right too, and no
+ * operator helps.  If both sides of a split take writes, the pool has ids to spare.
  */
 #include "simulator/coordinator.h"
 #include "simulator/member.h"
@@ -33,6 +36,8 @@ static const char *const layouts[] = {
 	"epoch=2020-01-01, tick=1s, time=32, node=2, sequence=8",
 };
 
+static const char roomy_layout[] = "epoch=2020-01-01, tick=1ms, time=41, node=7, sequence=3";
+
 static Server servers[SERVERS];
 static Member members[SERVERS];
 static int servers_made;
@@ -43,6 +48,8 @@ static Ledger segments;
 static IdgenTagRules tag;
 static IdgenLayout layout;
 static bool may_lose_records;
+static bool may_split;
+static bool both_sides_write;
 static bool counter_is_lost;
 static int64_t highest_offset_ms; /* of the coordinator's clock */
 
@@ -107,7 +114,9 @@ fleet_highest_segment(void)
 void
 fleet_record_segment(int64_t before, int64_t id)
 {
-	ledger_add(&segments, tag.max_step == 1 && tag.prefetch == 1 ? before : IDGEN_NONE, id);
+	ledger_add(&segments,
+			   tag.max_step == 1 && tag.prefetch == 1 && !both_sides_write ? before : IDGEN_NONE,
+			   id);
 }
 
 static bool
@@ -167,7 +176,9 @@ create(Server *server)
 	server->membership = membership;
 	*membership =
 		(Membership){.wanted = IDGEN_NODE_UNSET, .ttl_ms = ANY_OF(2000, 3000, MAX_TTL_MS)};
-	if (one_in(8))
+	if (coordinator.has_replica)
+		membership->ttl_ms = 3000;
+	if (!both_sides_write && one_in(8))
 		membership->wanted = (int32_t) below(idgen_layout_max_node(&layout) + 1);
 	skew_clock(server);
 }
@@ -273,6 +284,28 @@ cut_off(Server *server)
 }
 
 static void
+upset_pair(Server *server)
+{
+	(void) server;
+	switch (below(8))
+	{
+		case 0:
+		case 1:
+			coordinator_fail_over(may_split);
+			break;
+		case 2:
+			coordinator_restart_old_primary();
+			break;
+		case 3:
+		case 4:
+			coordinator_rejoin();
+			break;
+		default:
+			coordinator_disturb_replica();
+	}
+}
+
+static void
 upset_coordinator(Server *server)
 {
 	if (!may_lose_records && one_in(2))
@@ -287,7 +320,7 @@ upset_coordinator(Server *server)
 	counts[COUNT_OUTAGES]++;
 	coordinator.down_until_us = world.now_us + (one_in(4) ? any_outage_us() : below(SECOND));
 	for (int i = 0; i < SERVERS; i++)
-		if (!may_lose_records || members[i].membership.saved.fleet == 0)
+		if (!may_lose_records || coordinator.has_replica || members[i].membership.saved.fleet == 0)
 			return;
 	TRACE("and has lost its records");
 	counts[COUNT_WIPES]++;
@@ -310,6 +343,8 @@ heal(void)
 
 	TRACE("the faults heal");
 	world.healed = true;
+	if (coordinator.has_replica)
+		coordinator_rejoin();
 	coordinator.clock_offset_ms = highest_offset_ms;
 	for (int i = 0; i < SERVERS; i++)
 	{
@@ -334,14 +369,18 @@ found_fleet(void)
 	servers_made = tenure_count = 0;
 	highest_offset_ms = 0;
 	world.tempo_us = SECOND;
-	may_lose_records = one_in(4);
+	coordinator_create(one_in(3));
+	may_lose_records = coordinator.has_replica || one_in(3);
+	may_split = coordinator.has_replica && one_in(2);
+	both_sides_write = may_split && coordinator.required == IDGEN_ALL_ATTACHED;
 	layout = layout_of(layouts[may_lose_records ? 1 + below(2) : below(LENGTH(layouts))]);
+	if (both_sides_write)
+		layout = layout_of(roomy_layout);
 	tag = (IdgenTagRules){.max_value = INT64_MAX, .counter = 1};
 	tag.start = below(3);
 	tag.increment = (int32_t) ANY_OF(1, 3);
 	tag.step = tag.max_step = (int32_t) ANY_OF(1, 8, 30);
 	tag.prefetch = tag.step == 1 || one_in(4) ? 1 : 0.2F;
-	coordinator_create();
 	for (int i = 0; i < SERVERS; i++)
 		create(&servers[i]);
 
@@ -373,6 +412,8 @@ simulate_fleet(void)
 		pause_about(world.tempo_us);
 		sleep_us(any_scale(2 * coordinator.latency_us));
 		faults[below(LENGTH(faults))](server);
+		if (coordinator.has_replica && one_in(2))
+			upset_pair(server);
 	}
 
 	running = heal();

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#include "simulator/coordinator.h"
-
 static IdgenKeeperSettings
 settings_of(const Server *server)
 {
@@ -63,6 +61,15 @@ write_log(void *context, const char *message, const IdgenProblem *problem)
 }
 
 static void
+discard(void *context)
+{
+	Server *server = context;
+
+	if (server->caller_count > 0)
+		idgen_segment_discard(&server->segment);
+}
+
+static void
 run_keeper(void *argument)
 {
 	Server *server = argument;
@@ -87,17 +94,18 @@ run_keeper(void *argument)
 void
 member_start(Server *server)
 {
-	static const IdgenKeeperServer callbacks = {identify, save, publish, write_log};
+	static const IdgenKeeperServer callbacks = {identify, save, publish, write_log, discard};
 	Membership *membership = server->membership;
 	Member *member = member_of(server);
 
-	*member = (Member){.membership = *membership,
-					   .wanted_at_boot = membership->wanted,
-					   .keeper = {.server = &callbacks,
-								  .context = server,
-								  .lessee = {.host = &server_host,
-											 .backend = &coordinator.backend,
-											 .snowflake = &server->snowflake}}};
+	*member =
+		(Member){.membership = *membership,
+				 .wanted_at_boot = membership->wanted,
+				 .keeper = {.server = &callbacks,
+							.context = server,
+							.lessee = {.host = &server_host, .snowflake = &server->snowflake}}};
+	member->keeper.lessee.backend = coordinator_connect(&member->for_leases);
+	coordinator_connect(&member->for_counters);
 	membership->held = membership->stopping = false;
 	server->rules.lease = (IdgenLease){0};
 	membership->process = spawn(run_keeper, server, server);
@@ -144,9 +152,18 @@ member_await_lease(Server *server, IdgenLease *lease)
 IdgenFleetStatus
 member_call(IdgenCounterCall *call)
 {
+	Server *server = this_machine();
+	Connection *connection = &member_of(server)->for_counters;
+	Connection another;
+
+	if (!server->is_up || connection->is_busy)
+		coordinator_connect(connection = &another);
 	memcpy(call->name, "order", sizeof("order"));
-	call->rules = ((Server *) this_machine())->tag;
-	return idgen_counter_call(&coordinator.backend, call) ? IDGEN_FLEET_OK : call->problem.status;
+	call->rules = server->tag;
+	connection->is_busy = true;
+	idgen_counter_call(&connection->backend, call);
+	connection->is_busy = false;
+	return call->problem.status;
 }
 
 IdgenStatus

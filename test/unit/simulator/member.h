@@ -7,6 +7,7 @@
 
 #include "coordinator/counter.h"
 #include "coordinator/waiting.h"
+#include "simulator/coordinator.h"
 #include "simulator/server.h"
 
 /* A server's membership is always the first part of one of these.  A crash loses the rest. */
@@ -17,6 +18,8 @@ typedef struct Member
 	IdgenKeeper keeper;
 	IdgenKeeperStatus status; /* as published */
 	IdgenLeaseRequests requests;
+	Connection for_leases;
+	Connection for_counters;
 } Member;
 
 static inline Member *

@@ -1,0 +1,240 @@
+/*
+ * redis.c
+ *		Redis as a coordinator: a record is a hash, changed only by atomic scripts.
+ *
+ * The invariant: a write counts only if it was made under the replication id that
+ * the connection last described, and the replicas have then confirmed it on that
+ * same connection.  An old primary cannot do that, since its replicas have left it.
+ * health.c and bound.c cover the writes that a replica missed while it was away.
+ */
+#include "coordinator/drivers/redis/connection.h"
+
+#define WAIT_MS "1500"
+
+/* A bound is raised early, so its wait can be short. */
+#define CONFIRM_MS "500"
+
+/* Begins each script: checks the replication id in ARGV[1], and counts the replicas. */
+#define CHECK_PRIMARY                                                                              \
+	"local replicas = 0 "                                                                          \
+	"if ARGV[1] ~= '' then "                                                                       \
+	"local info = redis.call('INFO', 'replication') "                                              \
+	"if not string.find(info, 'master_replid:' .. ARGV[1], 1, true) then "                         \
+	"return redis.error_reply('CHANGED its replication id has changed.') end "                     \
+	"replicas = select(2, string.gsub(info, 'state=online', '')) end "
+
+/* Each script returns nil, or the record's new number and the number of replicas. */
+static const char swap_script[] = CHECK_PRIMARY
+	"local found = redis.call('HMGET', KEYS[1], 'number', 'text') "
+	"if (found[1] or '') ~= ARGV[2] or (found[2] or '') ~= ARGV[3] then return false end "
+	"redis.call('HSET', KEYS[1], 'number', ARGV[4], 'text', ARGV[5]) "
+	"return {ARGV[4], replicas}";
+
+/* Lua's numbers have 53 bits, so ours stay strings: Redis adds them, and Lua only compares. */
+static const char add_script[] =
+	CHECK_PRIMARY "local function below(a, b) return #a < #b or (#a == #b and a < b) end "
+				  "local found = redis.call('HMGET', KEYS[1], 'number', 'text') "
+				  "if found[2] ~= ARGV[2] or not string.find(found[1] or '', '^%d+$') "
+				  "or below(found[1], ARGV[3]) or below(ARGV[4], found[1]) then return false end "
+				  "redis.call('HINCRBY', KEYS[1], 'number', ARGV[5]) "
+				  "return {redis.call('HMGET', KEYS[1], 'number')[1], replicas}";
+
+static bool
+wait_for_replicas(Channel *channel, int64_t replicas, const char *within_ms, IdgenProblem *problem)
+{
+	return channel_exchange(channel, problem, "WAIT %s %s", IDGEN_DECIMAL(replicas), within_ms) &&
+		   channel_expect(channel, REDIS_REPLY_INTEGER, 0, problem);
+}
+
+/* Runs a script, and if it has written, waits for the replicas. */
+static bool
+write_record(Connection *connection, const char *script, const char *key,
+			 const char *const arguments[4], bool *written, int64_t *number, IdgenProblem *problem)
+{
+	Channel *channel = &connection->channel;
+	int64_t replicas = connection->required;
+
+	if (!channel_exchange(channel, problem, "EVAL %s%s 1 idgen:%s %s %s %s %s %s",
+						  connection->script_flags, script, key, connection->replication_id,
+						  arguments[0], arguments[1], arguments[2], arguments[3]))
+		return false;
+	*written = channel->reply->type != REDIS_REPLY_NIL;
+	if (!*written)
+		return true;
+	if (!channel_expect(channel, REDIS_REPLY_ARRAY, 2, problem))
+		return false;
+	*number = strtoll(channel_element(channel, 0), NULL, 10);
+	if (replicas == IDGEN_ALL_ATTACHED)
+		replicas = channel->reply->element[1]->integer;
+	if (replicas == 0)
+		return true;
+	if (!wait_for_replicas(channel, replicas, WAIT_MS, problem))
+		return false;
+	if (channel->reply->integer >= replicas)
+		return true;
+
+	/* The sentinel that led here may be cut off together with this primary. */
+	sentinels_pass_over();
+	return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+						 "Only %lld of %" PRId64 " Redis replicas confirmed a write.",
+						 channel->reply->integer, replicas);
+}
+
+static bool
+redis_time(void *context, int64_t *now_ms, IdgenProblem *problem)
+{
+	Channel *channel = &((Connection *) context)->channel;
+
+	if (!channel_exchange(channel, problem, "TIME") ||
+		!channel_expect(channel, REDIS_REPLY_ARRAY, 2, problem))
+		return false;
+	*now_ms = strtoll(channel_element(channel, 0), NULL, 10) * 1000 +
+			  strtoll(channel_element(channel, 1), NULL, 10) / 1000;
+	return true;
+}
+
+static bool
+redis_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem)
+{
+	Channel *channel = &((Connection *) context)->channel;
+
+	if (!channel_exchange(channel, problem, "HMGET idgen:%s number text", key) ||
+		!channel_expect(channel, REDIS_REPLY_ARRAY, 2, problem))
+		return false;
+	if (*channel_element(channel, 0) != '\0' || *channel_element(channel, 1) != '\0')
+		idgen_record_fill(record, channel_element(channel, 0), channel_element(channel, 1));
+	return true;
+}
+
+static bool
+redis_swap(void *context, const char *key, const IdgenRecord *found, const IdgenRecord *next,
+		   bool *swapped, IdgenProblem *problem)
+{
+	const char *arguments[] = {found->exists ? IDGEN_DECIMAL(found->number) : "",
+							   found->exists ? found->text : "", IDGEN_DECIMAL(next->number),
+							   next->text};
+
+	return write_record(context, swap_script, key, arguments, swapped, &(int64_t){0}, problem);
+}
+
+static bool
+redis_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem *problem)
+{
+	const char *arguments[] = {addition->text, IDGEN_DECIMAL(addition->min),
+							   IDGEN_DECIMAL(addition->max), IDGEN_DECIMAL(addition->amount)};
+
+	return write_record(context, add_script, key, arguments, &addition->added, &addition->sum,
+						problem);
+}
+
+static bool
+redis_confirm(void *context, int replicas, bool *confirmed, IdgenProblem *problem)
+{
+	Channel *channel = &((Connection *) context)->channel;
+
+	if (!wait_for_replicas(channel, replicas, CONFIRM_MS, problem))
+		return false;
+	*confirmed = channel->reply->integer >= replicas;
+	return true;
+}
+
+static bool
+inspect_replicas(Connection *connection, IdgenFindings *findings, IdgenProblem *problem)
+{
+	IdgenPrimary primary;
+
+	if (!connection_describe(connection, &primary, problem))
+		return false;
+	if (primary.process == 0)
+		idgen_find(
+			findings, "coordinator_unverified", "let idgen's Redis user run INFO and WAIT",
+			"Redis does not show its replicas, so no write waits for them, and a failover can repeat IDs");
+	else if (primary.required == IDGEN_ALL_ATTACHED &&
+			 (primary.attached > 0 || connection->has_sentinels))
+		idgen_find(
+			findings, "coordinator_failover_unsafe",
+			"add ?replicas=N to the URL, with N at least half the number of replicas",
+			"Redis takes writes while its replicas are away, so in a long split both sides can grant a node id that is set by hand or the last one free");
+	else if (primary.required != IDGEN_ALL_ATTACHED && 2 * primary.required < primary.attached)
+		idgen_find(
+			findings, "coordinator_failover_unsafe",
+			"raise replicas in the URL to half of them or more",
+			"a write waits for %d of Redis's %d replicas, so both sides of a split can take writes",
+			primary.required, primary.attached);
+	return true;
+}
+
+/* An append-only file that is turned on in redis.conf alone is empty, and is what a start loads. */
+static bool
+inspect_settings(Channel *channel, IdgenFindings *findings, IdgenProblem *problem)
+{
+	static const struct
+	{
+		const char *setting;
+		const char *safe; /* the beginnings of safe values */
+		const char *also_safe;
+		const char *code;
+		const char *risk;
+	} rules[] = {
+		{"appendonly", "yes", "yes", "coordinator_not_durable", "a crash"},
+		{"appendfsync", "always", "always", "coordinator_not_durable", "a power loss"},
+		{"no-appendfsync-on-rewrite", "no", "no", "coordinator_not_durable", "a power loss"},
+		{"maxmemory-policy", "noeviction", "volatile-", "coordinator_evicts", "eviction"},
+	};
+
+	for (size_t i = 0; i < sizeof(rules) / sizeof(rules[0]); i++)
+	{
+		char fix[sizeof(findings->items[0].fix)];
+		const char *value;
+
+		if (!channel_exchange(channel, problem, "CONFIG GET %s", rules[i].setting))
+			return false;
+		if (channel->reply->elements != 2)
+		{
+			idgen_find(
+				findings, "coordinator_unverified", "let idgen's Redis user run CONFIG GET",
+				"Redis does not show its settings, so it is unknown whether it can lose a counter or a lease");
+			break;
+		}
+		value = channel_element(channel, 1);
+		if (strncmp(value, rules[i].safe, strlen(rules[i].safe)) == 0 ||
+			strncmp(value, rules[i].also_safe, strlen(rules[i].also_safe)) == 0)
+			continue;
+		(void) snprintf(fix, sizeof(fix),
+						"run CONFIG SET %s %s, and only then set %s %s in redis.conf",
+						rules[i].setting, rules[i].safe, rules[i].setting, rules[i].safe);
+		idgen_find(findings, rules[i].code, fix,
+				   "Redis has %s %.40s, so %s can lose a counter or a lease", rules[i].setting,
+				   value, rules[i].risk);
+	}
+	return true;
+}
+
+static bool
+redis_inspect(void *context, IdgenFindings *findings, IdgenProblem *problem)
+{
+	Connection *connection = context;
+	char described[REPLICATION_ID_SIZE];
+
+	/* Only the link's own call of describe may move the connection to another history. */
+	memcpy(described, connection->replication_id, sizeof(described));
+	if (!inspect_replicas(connection, findings, problem))
+		return false;
+	memcpy(connection->replication_id, described, sizeof(described));
+	return inspect_settings(&connection->channel, findings, problem);
+}
+
+const IdgenDriver idgen_driver_2 = {
+	.size = sizeof(Connection),
+	.open = connection_open,
+	.close = connection_close,
+	.inspect = redis_inspect,
+	.backend = {.time = redis_time,
+				.get = redis_get,
+				.swap = redis_swap,
+				.add = redis_add,
+				.describe = connection_describe,
+				.confirm = redis_confirm},
+	.set_scheme = connection_set_scheme,
+};
+IDGEN_SERVE_FIRST_RELEASE;

@@ -1,0 +1,58 @@
+/*
+ * health.h
+ *		The record in which a fleet notes its coordinator's failovers and losses.
+ */
+#ifndef IDGEN_HEALTH_H
+#define IDGEN_HEALTH_H
+
+#include "coordinator/backend.h"
+
+/* Each server reads the record this often. */
+#define IDGEN_WATCH_MS 1000
+
+/* By then, each server that can reach the coordinator has given up its batches after a notice. */
+#define IDGEN_DISCARD_MS (2 * IDGEN_WATCH_MS)
+
+typedef struct IdgenHealth
+{
+	int64_t process; /* of the primary that the record was last written at */
+	int64_t history;
+	int64_t era;         /* rises where a write may have been lost; odd and even at promotions */
+	int64_t replicas;    /* that could be promoted in this era, attached or not */
+	int64_t must_close;  /* leases may have been lost, and the fleet is not yet closed */
+	int64_t stopped;     /* changes when every counter must stop */
+	int64_t notice;      /* changes when every server must give up its shared batches */
+	int64_t shown_until; /* the coordinator's time up to which the status shows a loss */
+
+	bool is_read;
+	bool shows_loss;
+	IdgenPrimary primary;
+	IdgenRecord record;
+} IdgenHealth;
+
+typedef enum IdgenNews
+{
+	IDGEN_NEWS_SET_BACK,     /* a record went back in a way that no failover accounts for */
+	IDGEN_NEWS_COUNTER_LOST, /* one counter has just been stopped */
+	IDGEN_NEWS_STILL_LOST,   /* a call has met a counter that is stopped */
+	IDGEN_NEWS_MENDED
+} IdgenNews;
+
+/* Begins each step and call.  At a new primary, it first begins a new era if that is called for. */
+extern bool idgen_health_read(const IdgenBackend *backend, IdgenHealth *health,
+							  IdgenProblem *problem);
+
+extern bool idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *problem);
+
+/* Has there been a failover since that era, or is this the other side of a split? */
+static inline bool
+idgen_health_has_failed_over(const IdgenHealth *health, int64_t era)
+{
+	return health->era > era || health->era % 2 != era % 2;
+}
+
+/* Clears `must_close`, unless the record has changed since it was read. */
+extern bool idgen_health_note_closed(const IdgenBackend *backend, IdgenHealth *health,
+									 IdgenProblem *problem);
+
+#endif

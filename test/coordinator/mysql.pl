@@ -1,0 +1,134 @@
+# MariaDB or MySQL as the coordinator: its least privileges, its settings, TLS and its replicas.
+use strict;
+use warnings;
+
+use Idgen::Coordinator;
+use Idgen::Coordinator::Certificates qw(new_certificates);
+use Idgen::Fleet  qw(eventually fails_with findings keeps_secret password_file point status_error);
+use Idgen::Shards qw(check_shards);
+use Idgen::Test;
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $PASSWORD = 'hunter2 "b" %s @:/';
+my $WARNING  = 'warning coordinator_%s idgen.coordinator';
+my $DRAW     = q{idgen_segment('order')};
+
+my $tls     = new_certificates();
+my $central = Idgen::Coordinator->new('mysql',
+	arguments =>
+	  [ qw(--log-bin=binlog --sync-binlog=1), map { "--ssl-$_=$tls->{$_}" } qw(ca cert key) ]);
+my $node = check_shards($central);
+my $port = $central->port;
+my $url  = "mysql://idgen\@127.0.0.1:$port/central";
+my $file = password_file($PASSWORD);
+$node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+
+my ($setup) = slurp_file('docs/fleet-coordinators.md') =~ /^(CREATE DATABASE central;.*?)```/ms
+  or die "the manual has no set-up for MySQL\n";
+$central->sql($setup =~ s/PASSWORD/$PASSWORD/r);
+point($node, $url, password_file('hunter3'));
+fails_with(
+	$node, 'idgen_reopen_fleet()', '22023',
+	'Access denied.*Correct what',
+	'a wrong password is named, as lasting'
+);
+point($node, $url, $file);
+$node->sql(
+	q{SELECT idgen_create_segment('order', step => 1, max_step => 1, prefetch => 1, shared_as => 'order')}
+);
+is_deeply([ $node->session->draw($DRAW, 3) ], [ 1 .. 3 ], "the manual's user can share a tag");
+$node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+
+if (!$central->is_mariadb)
+{
+	is(
+		findings($node),
+		sprintf($WARNING, 'unverified'),
+		'the check cannot see replicas without a grant'
+	);
+	$central->sql('GRANT REPLICATION SLAVE ON *.* TO idgen');
+	point($node, "$url?", $file);
+	$node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+}
+is(findings($node), q{}, 'a durable coordinator passes the check');
+for my $case (
+	[ 'SET GLOBAL innodb_flush_log_at_trx_commit = %s', 2, 1 ],
+	[ 'SET GLOBAL sync_binlog = %s',                    0, 1 ],
+  )
+{
+	my ($statement, $unsafe, $safe) = @{$case};
+	$central->sql(sprintf $statement, $unsafe);
+	is(
+		findings($node),
+		sprintf($WARNING, 'not_durable'),
+		sprintf "the check warns after $statement", $unsafe
+	);
+	$central->sql(sprintf $statement, $safe);
+}
+
+my $writes = q{SELECT writes FROM central.idgen_fleet WHERE `key` = 'counter.order'};
+my $before = $central->sql($writes);
+$node->sql(q{SELECT idgen_advance_segment('order', 2)});
+is(
+	$central->sql($writes),
+	$before + 1,
+	'an advance that changes nothing is confirmed by a write too'
+);
+
+$central->sql('SET GLOBAL read_only = ON');
+like(status_error($node), qr/read-only/, 'a read-only server is not taken for the coordinator');
+$central->sql('SET GLOBAL read_only = OFF');
+
+point($node, "mysql://idgen\@localhost/central?socket=" . $central->socket_path, $file);
+$central->sql(
+	qq{CREATE USER idgen\@localhost IDENTIFIED BY '$PASSWORD'; GRANT ALL ON central.* TO idgen\@localhost}
+);
+is(eventually($node, $DRAW), 4, 'a Unix socket works');
+
+$central->sql('ALTER USER idgen REQUIRE X509');
+my $client = "ssl-cert=$tls->{cert}&ssl_key=$tls->{key}";
+point($node, "$url?ssl-ca=$tls->{ca}&$client", $file);
+is(eventually($node, $DRAW), 5, 'so does TLS, with a certificate on each side');
+point($node, "$url?ssl-ca=" . new_certificates()->{ca} . "&$client", $file);
+fails_with($node, $DRAW, '22023', 'certificate',
+	"a server that another authority signed is refused");
+point($node, "$url?ssl-mode=REQUIRED&$client", $file);
+is($node->sql("SELECT $DRAW"), 6, 'unless the URL asks only for encryption');
+
+my $replica = Idgen::Coordinator->new('mysql');
+my ($source, $follower) = $central->is_mariadb ? qw(master slave) : qw(source replica);
+my ($log,    $position) = split /\t/,
+  $central->sql($central->is_mariadb ? 'SHOW MASTER STATUS' : 'SHOW BINARY LOG STATUS');
+$central->sql('GRANT REPLICATION SLAVE ON *.* TO fleet');
+$replica->sql(
+	'CHANGE',
+	$central->is_mariadb ? 'MASTER' : 'REPLICATION SOURCE',
+	"TO ${source}_host = '127.0.0.1', ${source}_port = $port, ${source}_user = 'fleet',",
+	"${source}_log_file = '$log', ${source}_log_pos = $position; START $follower IO_THREAD"
+);
+wait_until('the check sees the replica', sub { findings($node) });
+is(findings($node), sprintf($WARNING, 'failover_unsafe'), 'an asynchronous replica is reported');
+
+if (!$central->is_mariadb)
+{
+	$central->sql(q{INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'});
+	$replica->sql(q{INSTALL PLUGIN rpl_semi_sync_replica SONAME 'semisync_replica.so'});
+}
+$central->sql(
+	"SET GLOBAL rpl_semi_sync_${source}_wait_point = AFTER_SYNC, GLOBAL rpl_semi_sync_${source}_enabled = ON"
+);
+$replica->sql(
+	"SET GLOBAL rpl_semi_sync_${follower}_enabled = ON; STOP $follower IO_THREAD; START $follower IO_THREAD"
+);
+is(findings($node), sprintf($WARNING, 'failover_unsafe'), 'so is a wait for it that can time out');
+$central->sql("SET GLOBAL rpl_semi_sync_${source}_timeout = 86400000");
+ok(wait_until('the check passes', sub { !findings($node) }), "and the check's advice mends that");
+
+point($node, $replica->url . '?ssl-mode=REQUIRED');
+fails_with($node, $DRAW, '22023', 'TLS|SSL',
+	'a server without TLS is refused if the URL asks for it')
+  if $central->is_mariadb;
+keeps_secret($node, 'hunter', 'no password reaches a log or a view');
+
+done_testing();
