@@ -1,6 +1,7 @@
 # Tests of series on running servers. Those that need only one session are in test/pgtap.
 
 PG_TESTS += $(patsubst %,test/series/%.pl,calendar gapless carrying fleet)
+UPGRADE_TESTS += test/series/upgrade.pl
 
 test-scopes: ## dump and restore a gapless series with a million scopes, and compare a draw's work
 	@$(MAKE) -s test T=test/series/scopes.pl
