@@ -74,7 +74,7 @@ like(
 	'and the health check reports the loss'
 );
 my $past = $sessions[0]->value('SELECT last_value FROM idgen_series_counters');
-$_->run(q{SELECT idgen_advance_series('order', $1)}, $past) for @sessions;
+$sessions[1]->run(q{SELECT idgen_advance_series('order', $1)}, $past);
 draw(1000, 0 .. 2);
 $ledger->is_unique('the hint mends it');
 

@@ -32,8 +32,7 @@ explain_error(void *argument)
 
 	if (geterrcode() == ERRCODE_DATA_CORRUPTED && series->shared)
 		errhint("Find the largest last_value of the latest period in idgen_series_counters among "
-				"all servers that share it, and run SELECT idgen_advance_series(%s, that_value) "
-				"on each of them.",
+				"all servers that share it, and run SELECT idgen_advance_series(%s, that_value).",
 				quote_literal_cstr(series->name));
 	else if (geterrcode() == ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED)
 		errhint("If a restore has left it without its counter, finish the restore or import the "
@@ -56,8 +55,7 @@ next_id(IdgenSeries *series)
 		FunctionCall1(&series->segment_site, PointerGetDatum(series->tag_argument)));
 }
 
-/* Several sessions may do this for one period.  It never moves the tag back, so that is harmless.
- */
+/* Several sessions may do this for one period.  That is harmless: it never moves back. */
 static pg_noinline void
 begin_period(const IdgenSeries *series, int64 floor)
 {
@@ -68,10 +66,8 @@ begin_period(const IdgenSeries *series, int64 floor)
 
 	/* A lost counter must be neither mended nor made anew: others may have begun this period. */
 	if (tag->shared_as != NULL)
-	{
-		idgen_fleet_last(tag->shared_as, &tag->rules, IDGEN_NONE);
-		idgen_fleet_join(tag->shared_as, &tag->rules, floor);
-	}
+		idgen_fleet_raise(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
+						  floor);
 	do
 		status = idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, floor);
 	while (idgen_sequence_must_retry(&sequence));
