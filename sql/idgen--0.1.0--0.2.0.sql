@@ -222,6 +222,60 @@ COMMENT ON VIEW @extschema@.idgen_series_counters IS 'how far each counter of ea
 
 CALL idgen_private.allow('monitor', 'TABLE idgen_series_counters');
 
+CREATE SEQUENCE idgen_private.failover_margin MINVALUE 0 START 0;
+
+COMMENT ON SEQUENCE idgen_private.failover_margin IS 'the margin that the primary has in force';
+
+CREATE SEQUENCE idgen_private.inherited_margin MINVALUE 0 START 0;
+
+COMMENT ON SEQUENCE idgen_private.inherited_margin IS 'the largest margin of any earlier primary';
+
+CREATE SEQUENCE idgen_private.counters_settled MINVALUE 0 START 0;
+
+COMMENT ON SEQUENCE idgen_private.counters_settled IS
+    'the cluster and the timeline up to which this database''s counters have skipped';
+
+CREATE FUNCTION idgen_private.skip_due(OUT margin int, OUT timelines int)
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_skip_due';
+
+COMMENT ON FUNCTION idgen_private.skip_due IS 'the skip that this database''s counters have yet to make';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.skip_due');
+
+CREATE TABLE idgen_private.skip_owed (
+    margin    int NOT NULL CHECK (margin > 0),
+    timelines int NOT NULL CHECK (timelines BETWEEN 1 AND 100000)
+);
+
+COMMENT ON TABLE idgen_private.skip_owed IS
+    'a row for each restored dump that was made between a promotion and the first draw';
+
+SELECT pg_extension_config_dump('idgen_private.skip_owed',
+    'WHERE false UNION ALL SELECT * FROM idgen_private.skip_due() WHERE timelines > 0');
+
+CREATE FUNCTION idgen_private.settle_counters() RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_settle_counters';
+
+COMMENT ON FUNCTION idgen_private.settle_counters IS
+    'makes any skip that is due, as the next reservation would, and records the margin';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.settle_counters');
+
+CREATE FUNCTION idgen_private.failover_status(
+    OUT timeline bigint, OUT margin_used float8, OUT margin_overruns bigint,
+    OUT slowest text, OUT worst_database oid, OUT worst_sequence oid,
+    OUT margin int, OUT waits boolean, OUT node_ids int)
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_failover_status';
+
+COMMENT ON FUNCTION idgen_private.failover_status IS
+    'how far the counters are ahead of the slowest standby, and the settings in force';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.failover_status');
+
+CREATE OR REPLACE VIEW @extschema@.idgen_status AS
+SELECT s.*, f.timeline, f.margin_used, f.margin_overruns
+FROM idgen_private.status() AS s, idgen_private.failover_status() AS f;
+
 CREATE OR REPLACE VIEW idgen_private.segments AS
 SELECT t.tag, s.max_id, t.step, t.start, t.increment, t.max_step, t.prefetch, t.max_value,
        t.shared_as, coalesce(s.current_step, t.step) AS current_step, s.cached, s.ids_left,
@@ -236,6 +290,48 @@ SELECT * FROM idgen_private.segments WHERE NOT starts_with(tag, 'idgen_series:')
 
 COMMENT ON FUNCTION idgen_private.memory IS
     'the shared memory of all tags and marks in use, counting dropped ones until they are freed';
+
+CREATE FUNCTION @extschema@.idgen_nextval(seq regclass) RETURNS bigint
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval';
+
+COMMENT ON FUNCTION @extschema@.idgen_nextval IS 'a sequence''s next value, from batches in memory';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_nextval');
+
+CREATE FUNCTION @extschema@.idgen_lastval() RETURNS bigint
+LANGUAGE c VOLATILE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_lastval';
+
+COMMENT ON FUNCTION @extschema@.idgen_lastval IS 'the last value that idgen_nextval gave this session';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_lastval');
+
+CREATE FUNCTION idgen_private.nextval_sequences() RETURNS oid[]
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval_sequences';
+
+COMMENT ON FUNCTION idgen_private.nextval_sequences IS
+    'the sequences that defaults pass to idgen_nextval, and those that it has batches of';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.nextval_sequences');
+
+CREATE FUNCTION idgen_private.sequence_state(
+    seq oid, OUT max_id bigint, OUT current_step int, OUT cached bigint, OUT ids_left bigint,
+    OUT prefetches bigint, OUT stalls bigint, OUT stall_time interval, OUT last_error text)
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_sequence_state';
+
+COMMENT ON FUNCTION idgen_private.sequence_state IS 'a sequence''s figures, for idgen_sequences';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_state');
+
+CREATE VIEW @extschema@.idgen_sequences AS
+SELECT known::regclass AS sequence, s.*
+FROM (SELECT DISTINCT unnest(idgen_private.nextval_sequences())) AS list (known),
+     idgen_private.sequence_state(known) AS s
+WHERE known IN (SELECT seqrelid FROM pg_sequence);
+
+COMMENT ON VIEW @extschema@.idgen_sequences IS
+    'this database''s sequences under idgen_nextval: their progress and waits';
+
+CALL idgen_private.allow('monitor', 'TABLE idgen_sequences');
 
 CREATE FUNCTION @extschema@.idgen_ulid() RETURNS text
     LANGUAGE c VOLATILE PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_ulid';
@@ -1143,6 +1239,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
+        UNION ALL SELECT * FROM idgen_private.failover_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding
     ORDER BY 1, 2, 3, 4
@@ -1463,6 +1560,7 @@ BEGIN
             HINT = 'Export from the server that issues the IDs, or import its state here first.';
     END IF;
 
+    PERFORM idgen_private.settle_counters();
     RETURN idgen_private.export_series(jsonb_build_object(
         'format', 1,
         'tags', ARRAY(
@@ -1973,6 +2071,55 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet
 COMMENT ON FUNCTION idgen_reopen_fleet IS
     'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
 
+CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
+    OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_decode';
+
+COMMENT ON FUNCTION idgen_private.snowflake_fields IS 'idgen_snowflake_decode';
+
+CREATE FUNCTION idgen_private.failover_findings() RETURNS SETOF idgen_private.finding
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH here AS MATERIALIZED (SELECT * FROM idgen_private.failover_status())
+    SELECT CASE WHEN margin_used > 1 AND NOT waits THEN 'error' ELSE 'warning' END,
+        CASE WHEN margin_used > 1 THEN 'standby_beyond_margin' ELSE 'standby_near_margin' END, slowest,
+        format('%s is %s%% of idgen.failover_margin ahead of it, and beyond 100%% %s; let it catch up, '
+            'drop its slot if it is gone for good, or raise the margin',
+            CASE WHEN d.datname <> current_database() THEN format('a counter in database "%s"', d.datname)
+                ELSE coalesce((SELECT format('tag "%s"', min(tag)) FROM idgen_private.tag
+                    WHERE idgen_private.tag_sequence(tag) = worst_sequence HAVING count(*) > 0),
+                    'sequence ' || worst_sequence::regclass) END,
+            ceil(margin_used * 100),
+            CASE WHEN waits THEN 'draws wait' ELSE 'its promotion could repeat IDs' END), NULL
+    FROM here JOIN pg_database d ON d.oid = worst_database
+    -- A large batch can take half the margin for an instant, which matters only if a standby is away.
+    WHERE margin_used > 1 OR margin_used > 0.5 AND EXISTS (
+        SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active)
+    UNION ALL
+    SELECT 'warning', 'no_failover_margin', 'idgen.failover_margin',
+        'the margin is 0, so a standby that is promoted while it lags repeats IDs', NULL
+    FROM here WHERE margin = 0 AND slowest IS NOT NULL
+        AND current_setting('synchronous_standby_names') = ''
+    UNION ALL
+    SELECT 'warning', 'shared_node_id', 'idgen.node_id',
+        format('%s node id %s, so a promotion can repeat snowflakes; give every member one range, '
+            'such as ''8-11''%s',
+            CASE WHEN slowest IS NULL THEN 'this standby has its primary''s'
+                ELSE 'standbys with this configuration would also have' END, s.node_id,
+            CASE WHEN slowest IS NOT NULL THEN
+                format(', or if each has an id of its own, write this one as ''%1$s-%1$s''', s.node_id) END),
+        NULL
+    FROM here, idgen_private.status() s, idgen_private.snowflake_state()
+    WHERE s.lease_expires_at IS NULL AND s.node_source <> 'lease' AND s.node_id IS NOT NULL
+        AND CASE WHEN NOT pg_is_in_recovery() THEN node_ids = 0 AND slowest IS NOT NULL
+            WHEN node_ids <= 1 AND mark <= idgen_private.snowflake_floor(timestamptz 'infinity', s.layout)
+            THEN s.node_id = (idgen_private.snowflake_fields(mark, s.layout)).node_id END
+$$;
+
+COMMENT ON FUNCTION idgen_private.failover_findings IS 'the rows of idgen_check() about standbys';
+
+SELECT idgen_private.settle_counters();
+
 DO $$
 DECLARE
     statements text[];
@@ -2030,4 +2177,6 @@ END
 $$;
 
 GRANT SELECT, INSERT ON idgen_private.series, idgen_private.series_counter TO pg_database_owner;
+
+GRANT SELECT, INSERT ON idgen_private.skip_owed TO pg_database_owner;
 

@@ -7,7 +7,9 @@ CREATE FUNCTION idgen_private.status(
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_status';
 COMMENT ON FUNCTION idgen_private.status IS 'the row of idgen_status';
 
-CREATE VIEW @extschema@.idgen_status AS SELECT * FROM idgen_private.status();
+CREATE VIEW @extschema@.idgen_status AS
+SELECT s.*, f.timeline, f.margin_used, f.margin_overruns
+FROM idgen_private.status() AS s, idgen_private.failover_status() AS f;
 COMMENT ON VIEW @extschema@.idgen_status IS 'this server''s node id, layout, clock and lease';
 
 CREATE FUNCTION idgen_private.segment_state(

@@ -38,6 +38,7 @@ BEGIN
             HINT = 'Export from the server that issues the IDs, or import its state here first.';
     END IF;
 
+    PERFORM idgen_private.settle_counters();
     RETURN idgen_private.export_series(jsonb_build_object(
         'format', 1,
         'tags', ARRAY(

@@ -13,13 +13,19 @@
 #define BLANKS " \t\r\n"
 
 static bool
+is_blank(const char *text)
+{
+	return text == NULL || text[strspn(text, BLANKS)] == '\0';
+}
+
+static bool
 parse_number(const char *name, const char *text, int64_t max, int32_t *number, char *problem)
 {
 	char *end;
 	long long value;
 
 	*number = IDGEN_NODE_UNSET;
-	if (text == NULL || text[strspn(text, BLANKS)] == '\0')
+	if (is_blank(text))
 		return true;
 	value = strtoll(text, &end, 10);
 	if (end == text || end[strspn(end, BLANKS)] != '\0' || value < 0 || value > max)
@@ -69,4 +75,40 @@ idgen_node_parse(const char *node_id, const char *datacenter_id, const char *wor
 		return refuse(problem, "node_id disagrees with datacenter_id and worker_id");
 	*node = datacenter << HALF_BITS | worker;
 	return true;
+}
+
+bool
+idgen_node_parse_range(const char *node_id, const char *datacenter_id, const char *worker_id,
+					   const IdgenLayout *layout, int32_t *node, int32_t *count,
+					   char problem[IDGEN_LAYOUT_TEXT_SIZE])
+{
+	const char *digits = node_id + strspn(node_id, BLANKS);
+	const char *dash = digits + strspn(digits, "0123456789");
+	char first[IDGEN_LAYOUT_TEXT_SIZE];
+	int32_t last;
+
+	*count = 0;
+	dash += strspn(dash, BLANKS);
+	if (dash == digits || *dash != '-')
+		return idgen_node_parse(node_id, datacenter_id, worker_id, layout, node, problem);
+
+	snprintf(first, sizeof(first), "%.*s", (int) (dash - digits), digits);
+	if (!idgen_node_parse(first, NULL, NULL, layout, node, problem) ||
+		!idgen_node_parse(dash + 1, NULL, NULL, layout, &last, problem))
+		return false;
+	if (last < *node)
+		return refuse(
+			problem, "node_id must give a range from its lowest id to its highest, as in \"8-11\"");
+	if (!is_blank(datacenter_id) || !is_blank(worker_id))
+		return refuse(problem, "node_id cannot be a range when datacenter_id or worker_id is set");
+	*count = last - *node < INT32_MAX ? last - *node + 1 : INT32_MAX;
+	return true;
+}
+
+int32_t
+idgen_node_of_timeline(int32_t count, uint32_t timeline, int32_t parent)
+{
+	int32_t place = (int32_t) ((timeline - 1) % (uint32_t) count);
+
+	return place == parent ? (place + 1) % count : place;
 }

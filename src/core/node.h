@@ -17,4 +17,18 @@ extern bool idgen_node_parse(const char *node_id, const char *datacenter_id, con
 							 const IdgenLayout *layout, int32_t *node,
 							 char problem[IDGEN_LAYOUT_TEXT_SIZE]);
 
+/*
+ * The same where node_id may also be a range, as "8-11".  `node` is then its first
+ * id and `count` its size; otherwise `count` is 0.
+ */
+extern bool idgen_node_parse_range(const char *node_id, const char *datacenter_id,
+								   const char *worker_id, const IdgenLayout *layout, int32_t *node,
+								   int32_t *count, char problem[IDGEN_LAYOUT_TEXT_SIZE]);
+
+/*
+ * Which of a range's ids, from 0, a timeline has.  `parent` is that of the timeline
+ * it came from, or IDGEN_NODE_UNSET; the two differ unless the range has one id.
+ */
+extern int32_t idgen_node_of_timeline(int32_t count, uint32_t timeline, int32_t parent);
+
 #endif

@@ -284,7 +284,10 @@ static IdgenStatus
 refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules,
 	   IdgenStored stored, int64_t now_us, IdgenSegmentDraw *draw)
 {
-	int32_t step = next_step(segment, rules, now_us);
+	int64_t left = idgen_tag_ids_above(rules, idgen_load(&segment->reserved));
+	int32_t step =
+		(int32_t) idgen_min(next_step(segment, rules, now_us),
+							idgen_max((int64_t) idgen_share_of_range((uint64_t) left), 1));
 	IdgenSlot *slot =
 		&segment->slots[idgen_load(&segment->slots[1].last) < idgen_load(&segment->slots[0].last)];
 	IdgenBatch batch;

@@ -121,6 +121,13 @@ extern int64_t idgen_tag_ids_above(const IdgenTagRules *rules, int64_t past);
 extern IdgenStatus idgen_tag_batch_above(const IdgenTagRules *rules, int64_t past,
 										 int32_t min_count, int32_t count, IdgenBatch *batch);
 
+/* The most that a batch or a skip takes of this many IDs: a hundredth, rounded up. */
+static inline uint64_t
+idgen_share_of_range(uint64_t left)
+{
+	return left / 100 + (left % 100 != 0);
+}
+
 /* The fast path. */
 static inline bool
 idgen_segment_try(IdgenSegment *segment, const IdgenWindow *window, int64_t *id)

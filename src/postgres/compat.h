@@ -18,7 +18,10 @@
 #error "idgen needs PostgreSQL 14 or later"
 #endif
 
-#if PG_VERSION_NUM < 150000
+#if PG_VERSION_NUM >= 150000
+#include "access/xlogrecovery.h"
+#else
+#define GetWALInsertionTimeLine() ThisTimeLineID
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #endif
 

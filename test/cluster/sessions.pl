@@ -65,6 +65,8 @@ SKIP:
 		),
 		'a wait shows under a name of its own'
 	);
+	$observer->run('SELECT pg_cancel_backend($1)', $session->pid);
+	$session->finish_error;
 }
 
 done_testing();

@@ -41,7 +41,8 @@ SELECT is((SELECT (relocatable, trusted, superuser)::text FROM pg_available_exte
            WHERE name = 'idgen' AND installed), '(f,f,t)', 'only superusers create the extension');
 
 SELECT columns_are('idgen_status', ARRAY['node_id', 'node_source', 'layout', 'layout_ends_at',
-    'ahead_by', 'clock_rollbacks', 'clock_jumps', 'lease_expires_at', 'coordinator_error']);
+    'ahead_by', 'clock_rollbacks', 'clock_jumps', 'lease_expires_at', 'coordinator_error',
+    'timeline', 'margin_used', 'margin_overruns']);
 SELECT columns_are('idgen_segments', ARRAY['tag', 'max_id', 'step', 'start', 'increment', 'max_step',
     'prefetch', 'max_value', 'shared_as', 'current_step', 'cached', 'ids_left', 'prefetches',
     'stalls', 'stall_time', 'last_error']);

@@ -118,7 +118,8 @@ the_step_follows_the_load(void)
 	TAP_INT(idgen_load(&segment.step), 10, "and shrinks back to step");
 
 	create(0, INT32_MAX, INT32_MAX);
-	TAP_OK(counts(0, 3) && disk.durable.limit == (int64_t) INT32_MAX * (INT32_MAX - 1),
+	TAP_OK(counts(0, 3) &&
+			   disk.durable.limit == (int64_t) INT32_MAX * (INT64_MAX / INT32_MAX / 100),
 		   "the largest step and increment do not overflow");
 }
 
@@ -211,14 +212,19 @@ a_range_is_reserved_whole(void)
 	IdgenBatch batch = {0};
 
 	create(1, 1, 10);
-	rules.max_value = 100;
+	rules.max_value = 1000;
 	counts(1, 1);
 	idgen_segment_reserve(&segment, &disk.store, &rules, 50, &batch);
 	TAP_OK(batch.first == 11 && batch.last == 60 && disk.durable.limit == 60,
 		   "a range lies above the batch in memory");
-	TAP_INT(idgen_segment_reserve(&segment, &disk.store, &rules, 41, &batch), IDGEN_RANGE_ENDED,
+	TAP_INT(idgen_segment_reserve(&segment, &disk.store, &rules, 941, &batch), IDGEN_RANGE_ENDED,
 			"one that does not fit is refused");
-	TAP_OK(counts(2, 9) && counts(61, 40), "and draws use all the rest");
+	TAP_OK(counts(2, 9) && counts(61, 940), "and draws use all the rest");
+
+	create(1, 1, 1000);
+	rules.max_value = 32767;
+	TAP_OK(counts(1, 1) && disk.durable.limit == 328,
+		   "a batch is at most a hundredth of the range");
 }
 
 static IdgenStatus

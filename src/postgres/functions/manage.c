@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/rules.h"
+#include "postgres/failover/watch.h"
 #include "postgres/fleet/fleet.h"
 #include "postgres/session/missing.h"
 #include "postgres/session/objects.h"
@@ -155,6 +156,7 @@ idgen_pg_create_segment(PG_FUNCTION_ARGS)
 
 	/* The row is looked for twice, since another session's creation may commit in between. */
 	PreventCommandIfReadOnly("idgen_create_segment()");
+	idgen_counters_settle();
 	has_only_sequence = !idgen_tag_has_row(tag.name) &&
 						OidIsValid(idgen_tag_find_sequence(tag.name)) &&
 						!idgen_tag_has_row(tag.name);
@@ -229,10 +231,13 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 	const IdgenTag *current;
 	const char *old_counter;
 	IdgenTagRules old;
+	Oid sequence;
 	int64 reserved;
 
 	PreventCommandIfReadOnly("idgen_alter_segment()");
 	current = idgen_tag_open(tag.name, ShareRowExclusiveLock);
+	idgen_counter_settle(current->sequence, current);
+	sequence = current->sequence;
 	tag.rules = old = current->rules;
 	tag.shared_as = old_counter = current->shared_as ? pstrdup(current->shared_as) : NULL;
 	reserved = idgen_sequence_read(current->sequence).limit;
@@ -243,6 +248,9 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 				   "max_value, shared_as) = ($2, $3, $4, $5, $6, $7, $8) WHERE tag = $1",
 				   &tag))
 		report_unseen_row(tag.name);
+
+	if (tag.rules.increment != old.increment || tag.rules.max_value != old.max_value)
+		idgen_watch_new_rules(sequence);
 
 	/* Other servers may have had higher IDs from the old counter than this one. */
 	if (old_counter != NULL && tag.rules.counter != old.counter)

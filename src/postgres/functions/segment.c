@@ -12,14 +12,16 @@
 #include "utils/builtins.h"
 
 #include "postgres/fleet/fleet.h"
+#include "postgres/session/counter.h"
 #include "postgres/session/discard.h"
 #include "postgres/session/errors.h"
+#include "postgres/session/missing.h"
 #include "postgres/session/scope.h"
 #include "postgres/session/tag.h"
 #include "postgres/session/tag_cache.h"
-#include "postgres/shared/server.h"
 #include "postgres/stores/sequence.h"
 #include "postgres/workers/prefetch.h"
+#include "postgres/workers/stop.h"
 
 /* One place in a query that calls idgen_segment. */
 typedef struct Site
@@ -40,12 +42,6 @@ check_may_draw(const IdgenTag *tag)
 						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
 }
 
-static IdgenSequence
-sequence_of(const IdgenTag *tag)
-{
-	return (IdgenSequence){.limit = tag->sequence, .shared_as = tag->shared_as};
-}
-
 /* Once in a scope.  Returns whether the batches in memory may be used. */
 static bool
 prepare(IdgenTag *tag)
@@ -53,7 +49,10 @@ prepare(IdgenTag *tag)
 	IdgenStored stored = idgen_sequence_read(tag->sequence);
 
 	check_may_draw(tag);
-	tag->segment = idgen_tag_segment(tag);
+	if (stored.limit == PG_INT64_MAX && !idgen_page_read(tag->sequence).is_called)
+		idgen_tag_report_unrestored(tag->name);
+	idgen_stop_attend();
+	tag->segment = &idgen_tag_entry(tag)->segment;
 	tag->window = (IdgenWindow){0};
 
 	/* A restore's setval sends no invalidation. */
@@ -69,16 +68,10 @@ new_site(FmgrInfo *function)
 	site->is_constant =
 		call != NULL && IsA(call, FuncExpr) && IsA(linitial(((FuncExpr *) call)->args), Const);
 
-	/* Statements in one query string or function have the same start, but call sites of their own.
+	/* The statements of a query string or function start together, but have their own call sites.
 	 */
 	idgen_scope_end();
 	return site;
-}
-
-static inline bool
-may_hurry(uint64 scope)
-{
-	return idgen_scope_lasts(scope) && idgen_current_scope.user == GetUserId() && !XactReadOnly;
 }
 
 /* The tag, if it has been prepared in this scope. */
@@ -91,7 +84,7 @@ recall_prepared(FunctionCallInfo fcinfo)
 	if (PG_ARGISNULL(0) || VARATT_IS_EXTERNAL(name) || VARATT_IS_COMPRESSED(name))
 		return NULL;
 	tag = idgen_tag_recall(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
-	return tag != NULL && may_hurry(tag->scope) ? tag : NULL;
+	return tag != NULL && idgen_scope_allows_draws(tag->scope) ? tag : NULL;
 }
 
 static pg_noinline int64
@@ -123,15 +116,10 @@ draw(FunctionCallInfo fcinfo)
 	{
 		if (!usable || !idgen_segment_draw(tag->segment, &tag->window, &result))
 		{
-			IdgenSequence sequence = sequence_of(tag);
-			IdgenStore store = idgen_sequence_store(&sequence);
-			IdgenStatus status;
+			IdgenCounter counter;
 
-			do
-				status =
-					idgen_segment_stall(tag->segment, &store, &tag->rules, &idgen_host, &result);
-			while (idgen_sequence_must_retry(&sequence));
-			idgen_check_status(status, tag->name);
+			idgen_counter_of_tag(&counter, tag, false);
+			idgen_check_status(idgen_counter_stall(&counter, &result), tag->name);
 		}
 		if (result.prefetch_due)
 			idgen_prefetch_ask(tag->sequence, tag->name);
@@ -150,7 +138,7 @@ idgen_pg_segment(PG_FUNCTION_ARGS)
 	Site *site = fcinfo->flinfo->fn_extra;
 	int64 id;
 
-	if (likely(site != NULL && may_hurry(site->scope) &&
+	if (likely(site != NULL && idgen_scope_allows_draws(site->scope) &&
 			   idgen_segment_try(site->tag->segment, &site->tag->window, &id)))
 		PG_RETURN_INT64(site->tag->last_id = id);
 	PG_RETURN_INT64(draw(fcinfo));
@@ -176,8 +164,7 @@ Datum
 idgen_pg_segment_reserve(PG_FUNCTION_ARGS)
 {
 	const char *name = idgen_name_argument(fcinfo, 0, "tag");
-	IdgenSequence sequence;
-	IdgenStore store;
+	IdgenCounter counter;
 	IdgenStatus status;
 	IdgenBatch batch;
 	IdgenTag *tag;
@@ -191,12 +178,8 @@ idgen_pg_segment_reserve(PG_FUNCTION_ARGS)
 				errhint("Give the number of IDs to reserve."));
 	PreventCommandIfReadOnly("idgen_segment_reserve()");
 	tag = idgen_tag_open(name, RowExclusiveLock);
-	sequence = sequence_of(tag);
-	store = idgen_sequence_store(&sequence);
-	do
-		status = idgen_segment_reserve(idgen_tag_segment(tag), &store, &tag->rules,
-									   PG_GETARG_INT32(1), &batch);
-	while (idgen_sequence_must_retry(&sequence));
+	idgen_counter_of_tag(&counter, tag, false);
+	status = idgen_counter_reserve(&counter, PG_GETARG_INT32(1), &batch);
 	if (status == IDGEN_RANGE_ENDED)
 		ereport(
 			ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
@@ -217,10 +200,8 @@ Datum
 idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 {
 	const char *name = idgen_name_argument(fcinfo, 0, "tag");
-	IdgenStatus status;
 	int64 past;
-	IdgenSequence sequence;
-	IdgenStore store;
+	IdgenCounter counter;
 	IdgenTag *tag;
 
 	if (PG_ARGISNULL(1))
@@ -237,11 +218,7 @@ idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 	if (tag->shared_as != NULL)
 		idgen_fleet_advance(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 							past);
-	sequence = sequence_of(tag);
-	store = idgen_sequence_store(&sequence);
-	do
-		status = idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, past);
-	while (idgen_sequence_must_retry(&sequence));
-	idgen_check_status(status, name);
+	idgen_counter_of_tag(&counter, tag, false);
+	idgen_check_status(idgen_counter_advance(&counter, past), name);
 	PG_RETURN_VOID();
 }

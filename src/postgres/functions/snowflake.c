@@ -35,7 +35,7 @@ draw(FmgrInfo *site, int32 shard, int32 shards)
 
 	PreventCommandIfParallelMode("idgen_snowflake()");
 
-	/* Statements in one query string or function have the same start, but call sites of their own.
+	/* The statements of a query string or function start together, but have their own call sites.
 	 */
 	if (site->fn_extra == NULL)
 	{
@@ -53,6 +53,13 @@ draw(FmgrInfo *site, int32 shard, int32 shards)
 
 		idgen_snowflake_rules(&rules);
 		marks = idgen_marks_open(&rules);
+
+		/* A promotion in between has given the server another of its range's node ids. */
+		if (idgen_failover_settings()->nodes > 0 && idgen_settings()->node != rules.lease.node)
+		{
+			CHECK_FOR_INTERRUPTS();
+			continue;
+		}
 		status = idgen_snowflake_draw(session.snowflake, &session.core, &rules, marks->marks,
 									  marks->count, &call);
 		if (status == IDGEN_OK)

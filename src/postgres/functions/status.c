@@ -4,92 +4,20 @@
  */
 #include "postgres/compat.h"
 
-#include "access/htup_details.h"
-#include "funcapi.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 
 #include "postgres/fleet/fleet.h"
+#include "postgres/functions/row.h"
 #include "postgres/session/objects.h"
+#include "postgres/session/ordinary.h"
 #include "postgres/session/tag.h"
 #include "postgres/shared/server.h"
 #include "postgres/shared/settings.h"
 #include "postgres/stores/sequence.h"
-
-#define MAX_COLUMNS 12
-#define UNIX_TO_POSTGRES_MS                                                                        \
-	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
-
-typedef struct Row
-{
-	int count;
-	Datum values[MAX_COLUMNS];
-	bool nulls[MAX_COLUMNS];
-} Row;
-
-static void
-put(Row *row, bool known, Datum value)
-{
-	row->values[row->count] = value;
-	row->nulls[row->count++] = !known;
-}
-
-static void
-put_text(Row *row, const char *text)
-{
-	bool known = text != NULL && text[0] != '\0';
-
-	put(row, known, known ? CStringGetTextDatum(text) : 0);
-}
-
-static void
-put_interval(Row *row, bool known, int64 microseconds)
-{
-	Interval *interval = palloc0(sizeof(Interval));
-
-	interval->time = microseconds;
-	put(row, known, IntervalPGetDatum(interval));
-}
-
-static void
-put_time(Row *row, bool known, int64 unix_ms)
-{
-	TimestampTz time = DT_NOEND;
-
-	if (known && unix_ms - UNIX_TO_POSTGRES_MS < END_TIMESTAMP / 1000)
-		time = (unix_ms - UNIX_TO_POSTGRES_MS) * 1000;
-	put(row, known, TimestampTzGetDatum(time));
-}
-
-static Datum
-finish(FunctionCallInfo fcinfo, Row *row)
-{
-	TupleDesc columns;
-
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE ||
-		columns->natts != row->count)
-		elog(ERROR, "the function's SQL definition does not match the library");
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row->values, row->nulls));
-}
-
-/*
- * A view's functions run with its reader's rights, so everyone may execute ours.
- * This way a grant on the view is all that a reader needs.
- */
-static void
-check_may_read(const char *view)
-{
-	Oid relation = get_relname_relid(view, idgen_objects()->api_schema);
-
-	if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for view %s", view),
-				errhint("The database's owner can grant SELECT on it."));
-}
 
 /* With no lock left behind, since a view reads every tag's. */
 static bool
@@ -130,9 +58,9 @@ idgen_pg_status(PG_FUNCTION_ARGS)
 	IdgenFleetHealth fleet = {.node = IDGEN_NODE_UNSET};
 	int32 node = Max(settings.node, 0);
 	char text[IDGEN_LAYOUT_TEXT_SIZE] = "";
-	Row row = {0};
+	IdgenRow row = {0};
 
-	check_may_read("idgen_status");
+	idgen_check_may_read("idgen_status");
 	if (settings.coordinator[0] != '\0')
 	{
 		fleet = idgen_fleet_status();
@@ -141,17 +69,20 @@ idgen_pg_status(PG_FUNCTION_ARGS)
 	if (has_layout)
 		idgen_layout_format(layout, text);
 
-	put(&row, is_sound && node != IDGEN_NODE_UNSET, Int32GetDatum(node));
-	put_text(&row, is_set ? "setting" : settings.coordinator[0] != '\0' ? "lease" : "default");
-	put_text(&row, text);
-	put_time(&row, has_layout,
-			 has_layout ? idgen_layout_time_of(layout, idgen_layout_max_tick(layout) + 1) : 0);
-	put_interval(&row, has_layout, has_layout ? ahead_by_us(&settings) : 0);
-	put(&row, true, Int64GetDatum(idgen_load(&clock->rollbacks)));
-	put(&row, true, Int64GetDatum(idgen_load(&clock->jumps)));
-	put_time(&row, fleet.node != IDGEN_NODE_UNSET, fleet.expires_ms);
-	put_text(&row, fleet.error);
-	return finish(fcinfo, &row);
+	idgen_row_put(&row, is_sound && node != IDGEN_NODE_UNSET, Int32GetDatum(node));
+	idgen_row_put_text(&row, is_set                            ? "setting"
+							 : settings.coordinator[0] != '\0' ? "lease"
+															   : "default");
+	idgen_row_put_text(&row, text);
+	idgen_row_put_time(&row, has_layout,
+					   has_layout ? idgen_layout_time_of(layout, idgen_layout_max_tick(layout) + 1)
+								  : 0);
+	idgen_row_put_interval(&row, has_layout, has_layout ? ahead_by_us(&settings) : 0);
+	idgen_row_put(&row, true, Int64GetDatum(idgen_load(&clock->rollbacks)));
+	idgen_row_put(&row, true, Int64GetDatum(idgen_load(&clock->jumps)));
+	idgen_row_put_time(&row, fleet.node != IDGEN_NODE_UNSET, fleet.expires_ms);
+	idgen_row_put_text(&row, fleet.error);
+	return idgen_row_finish(fcinfo, &row);
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_snowflake_state);
@@ -161,17 +92,48 @@ idgen_pg_snowflake_state(PG_FUNCTION_ARGS)
 	const IdgenSettings *settings = idgen_settings();
 	int64 last = idgen_load(&idgen_server()->snowflake.word.last);
 	int64 mark;
-	Row row = {0};
+	IdgenRow row = {0};
 
 	read_limit(idgen_objects()->mark, &mark);
-	put(&row, last >= 0, Int64GetDatum(last));
-	put(&row, mark >= 0, Int64GetDatum(mark));
+	idgen_row_put(&row, last >= 0, Int64GetDatum(last));
+	idgen_row_put(&row, mark >= 0, Int64GetDatum(mark));
 	if (settings->layout_problem[0] != '\0')
-		put_text(&row, psprintf("invalid idgen.layout: %s", settings->layout_problem));
+		idgen_row_put_text(&row, psprintf("invalid idgen.layout: %s", settings->layout_problem));
 	else
-		put_text(&row,
-				 settings->node_problem[0] ? psprintf("idgen.%s", settings->node_problem) : NULL);
-	return finish(fcinfo, &row);
+		idgen_row_put_text(
+			&row, settings->node_problem[0] ? psprintf("idgen.%s", settings->node_problem) : NULL);
+	return idgen_row_finish(fcinfo, &row);
+}
+
+/* A counter that has no entry gets a blank one. */
+static void
+copy_entry(Oid sequence, IdgenEntry *entry)
+{
+	if (idgen_entry_copy(sequence, entry))
+		return;
+	idgen_segment_init(&entry->segment);
+	entry->last_error[0] = '\0';
+}
+
+/* `left` counts the IDs above the limit, and is negative if that is not known. */
+static Datum
+counter_row(FunctionCallInfo fcinfo, const IdgenEntry *entry, bool has_limit, int64 limit,
+			int64 left)
+{
+	const IdgenSegment *segment = &entry->segment;
+	int64 cached = idgen_segment_cached(segment);
+	IdgenRow row = {0};
+
+	idgen_row_put(&row, has_limit, Int64GetDatum(limit));
+	idgen_row_put(&row, idgen_load(&segment->step) > 0,
+				  Int32GetDatum((int32) idgen_load(&segment->step)));
+	idgen_row_put(&row, true, Int64GetDatum(cached));
+	idgen_row_put(&row, left >= 0, Int64GetDatum(left + Min(cached, PG_INT64_MAX - Max(left, 0))));
+	idgen_row_put(&row, true, Int64GetDatum(idgen_load(&segment->prefetches)));
+	idgen_row_put(&row, true, Int64GetDatum(idgen_load(&segment->stalls)));
+	idgen_row_put_interval(&row, true, idgen_load(&segment->stall_us));
+	idgen_row_put_text(&row, entry->last_error);
+	return idgen_row_finish(fcinfo, &row);
 }
 
 /* The arguments are the tag, its start, its increment and its max_value. */
@@ -186,30 +148,69 @@ idgen_pg_segment_state(PG_FUNCTION_ARGS)
 	int64 limit = IDGEN_NONE;
 	bool exists = OidIsValid(sequence) && read_limit(sequence, &limit);
 	IdgenEntry entry;
-	const IdgenSegment *segment = &entry.segment;
-	int64 cached;
-	int64 left;
-	Row row = {0};
 
-	check_may_read("idgen_segments");
-	if (!exists || !idgen_entry_copy(sequence, &entry))
+	idgen_check_may_read("idgen_segments");
+	copy_entry(exists ? sequence : InvalidOid, &entry);
+	if (!exists)
+		strlcpy(entry.last_error, "the tag's sequence is missing", sizeof(entry.last_error));
+	return counter_row(fcinfo, &entry, limit >= 0, limit,
+					   exists ? idgen_tag_ids_above(&rules, limit) : -1);
+}
+
+/* Of a sequence on which idgen_nextval is plain nextval, it knows nothing. */
+PG_FUNCTION_INFO_V1(idgen_pg_sequence_state);
+Datum
+idgen_pg_sequence_state(PG_FUNCTION_ARGS)
+{
+	Oid sequence = PG_GETARG_OID(0);
+	IdgenSequenceState state = {0};
+	IdgenSharedNumbering numbering = {0};
+	IdgenEntry entry;
+	bool is_batched;
+
+	idgen_check_may_read("idgen_sequences");
+	LockRelationOid(sequence, AccessShareLock);
+	is_batched = idgen_ordinary_is_batched(sequence);
+	if (is_batched)
 	{
-		idgen_segment_init(&entry.segment);
-		strlcpy(entry.last_error, exists ? "" : "the tag's sequence is missing",
-				sizeof(entry.last_error));
-	}
-	cached = idgen_segment_cached(segment);
-	left = idgen_tag_ids_above(&rules, limit);
+		IdgenPage page = idgen_page_read(sequence);
 
-	put(&row, limit >= 0, Int64GetDatum(limit));
-	put(&row, idgen_load(&segment->step) > 0, Int32GetDatum((int32) idgen_load(&segment->step)));
-	put(&row, true, Int64GetDatum(cached));
-	put(&row, exists, Int64GetDatum(left + Min(cached, PG_INT64_MAX - left)));
-	put(&row, true, Int64GetDatum(idgen_load(&segment->prefetches)));
-	put(&row, true, Int64GetDatum(idgen_load(&segment->stalls)));
-	put_interval(&row, true, idgen_load(&segment->stall_us));
-	put_text(&row, entry.last_error);
-	return finish(fcinfo, &row);
+		state = idgen_ordinary_state(sequence, &page);
+		idgen_entry_copy_numbering(sequence, &numbering);
+	}
+	UnlockRelationOid(sequence, AccessShareLock);
+	copy_entry(is_batched ? sequence : InvalidOid, &entry);
+
+	/* Batches that a setval has outdated are still in memory, until the next draw. */
+	if (is_batched && idgen_segment_cached(&entry.segment) > 0 &&
+		!idgen_nextval_is_current(&entry.segment, &numbering, &state))
+		idgen_segment_discard(&entry.segment);
+	return counter_row(fcinfo, &entry, is_batched, idgen_nextval_limit(&state),
+					   is_batched ? idgen_nextval_left(&state) : -1);
+}
+
+static void
+list_sequence(IdgenEntry *entry, IdgenAnnex *annex, void *sequences)
+{
+	if (entry->database == MyDatabaseId && idgen_load(&annex->numbering.increment) != 0)
+		*(List **) sequences = lappend_oid(*(List **) sequences, entry->sequence);
+}
+
+/* May have duplicates, and sequences that have been dropped. */
+PG_FUNCTION_INFO_V1(idgen_pg_nextval_sequences);
+Datum
+idgen_pg_nextval_sequences(PG_FUNCTION_ARGS)
+{
+	List *sequences = idgen_ordinary_in_defaults();
+	ArrayBuildState *array = initArrayResult(OIDOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	idgen_check_may_read("idgen_sequences");
+	idgen_entries_visit_counters(list_sequence, &sequences);
+	foreach (cell, sequences)
+		accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false, OIDOID,
+						 CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
 }
 
 /* The arguments are the tag and which of its two batches, 0 or 1. */
@@ -222,21 +223,22 @@ idgen_pg_cached_batch(PG_FUNCTION_ARGS)
 	IdgenBatch batch = {0};
 	bool known = idgen_entry_copy(sequence, &entry) &&
 				 idgen_segment_unissued(&entry.segment, PG_GETARG_INT32(1) != 0, &batch);
-	Row row = {0};
+	IdgenRow row = {0};
 
-	put(&row, known, Int64GetDatum(batch.first));
-	put(&row, known, Int64GetDatum(batch.last));
-	return finish(fcinfo, &row);
+	idgen_row_put(&row, known, Int64GetDatum(batch.first));
+	idgen_row_put(&row, known, Int64GetDatum(batch.last));
+	return idgen_row_finish(fcinfo, &row);
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_memory);
 Datum
 idgen_pg_memory(PG_FUNCTION_ARGS)
 {
-	int64 entries = idgen_entries_count();
-	Row row = {0};
+	int64 bytes;
+	int64 entries = idgen_entries_count(&bytes);
+	IdgenRow row = {0};
 
-	put(&row, true, Int64GetDatum(entries));
-	put(&row, true, Int64GetDatum(entries * IDGEN_ENTRY_BYTES));
-	return finish(fcinfo, &row);
+	idgen_row_put(&row, true, Int64GetDatum(entries));
+	idgen_row_put(&row, true, Int64GetDatum(bytes));
+	return idgen_row_finish(fcinfo, &row);
 }

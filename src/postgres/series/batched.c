@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "postgres/fleet/fleet.h"
+#include "postgres/session/counter.h"
 #include "postgres/session/errors.h"
 #include "postgres/stores/sequence.h"
 
@@ -60,18 +61,14 @@ static pg_noinline void
 begin_period(const IdgenSeries *series, int64 floor)
 {
 	IdgenTag *tag = idgen_tag_open(series->tag, RowExclusiveLock);
-	IdgenSequence sequence = {.limit = tag->sequence, .shared_as = tag->shared_as};
-	IdgenStore store = idgen_sequence_store(&sequence);
-	IdgenStatus status;
+	IdgenCounter counter;
 
 	/* A lost counter must be neither mended nor made anew: others may have begun this period. */
 	if (tag->shared_as != NULL)
 		idgen_fleet_raise(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 						  floor);
-	do
-		status = idgen_segment_advance(idgen_tag_segment(tag), &store, &tag->rules, floor);
-	while (idgen_sequence_must_retry(&sequence));
-	idgen_check_status(status, tag->name);
+	idgen_counter_of_tag(&counter, tag, false);
+	idgen_check_status(idgen_counter_advance(&counter, floor), tag->name);
 }
 
 void

@@ -36,4 +36,11 @@ idgen_scope_lasts(uint64 number)
 		   idgen_current_scope.statement == GetCurrentStatementStartTimestamp();
 }
 
+/* The same where a counter's privileges were checked. */
+static inline bool
+idgen_scope_allows_draws(uint64 number)
+{
+	return idgen_scope_lasts(number) && idgen_current_scope.user == GetUserId() && !XactReadOnly;
+}
+
 #endif

@@ -90,7 +90,7 @@ idgen_tag_counter_key(const char *shared_as)
 }
 
 static void
-take_settings(IdgenTag *tag, HeapTuple row, TupleDesc columns)
+take_settings(IdgenTag *tag, HeapTuple row, TupleDesc columns, MemoryContext context)
 {
 	Datum values[COLUMNS];
 	bool nulls[COLUMNS];
@@ -99,8 +99,7 @@ take_settings(IdgenTag *tag, HeapTuple row, TupleDesc columns)
 	for (int i = 0; i < COLUMNS; i++)
 		values[i] = heap_getattr(row, i + 1, columns, &nulls[i]);
 	if (!nulls[COLUMN_SHARED_AS])
-		shared_as =
-			MemoryContextStrdup(TopMemoryContext, TextDatumGetCString(values[COLUMN_SHARED_AS]));
+		shared_as = MemoryContextStrdup(context, TextDatumGetCString(values[COLUMN_SHARED_AS]));
 	if (tag->shared_as != NULL)
 		pfree(tag->shared_as);
 	tag->shared_as = shared_as;
@@ -126,7 +125,7 @@ read_row(const char *name, IdgenTag *tag)
 	scan = systable_beginscan(table, idgen_objects()->tags_index, true, SnapshotSelf, 1, &key);
 	row = systable_getnext(scan);
 	if (row != NULL && tag != NULL)
-		take_settings(tag, row, RelationGetDescr(table));
+		take_settings(tag, row, RelationGetDescr(table), TopMemoryContext);
 	systable_endscan(scan);
 	table_close(table, AccessShareLock);
 	return row != NULL;
@@ -136,6 +135,32 @@ bool
 idgen_tag_has_row(const char *name)
 {
 	return read_row(name, NULL);
+}
+
+List *
+idgen_tags_list(void)
+{
+	Relation table = table_open(idgen_objects()->tags, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
+	List *tags = NIL;
+	HeapTuple row;
+
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		bool null;
+		char *name =
+			TextDatumGetCString(heap_getattr(row, COLUMN_TAG + 1, RelationGetDescr(table), &null));
+		IdgenTag *tag = palloc0(offsetof(IdgenTag, name) + strlen(name) + 1);
+
+		memcpy(tag->name, name, strlen(name) + 1);
+		take_settings(tag, row, RelationGetDescr(table), CurrentMemoryContext);
+		tag->sequence = idgen_tag_find_sequence(name);
+		if (OidIsValid(tag->sequence))
+			tags = lappend(tags, tag);
+	}
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	return tags;
 }
 
 static IdgenTag *
@@ -222,8 +247,8 @@ idgen_tag_try_open(const char *name)
 	return open_tag(name, RowExclusiveLock, true);
 }
 
-IdgenSegment *
-idgen_tag_segment(IdgenTag *tag)
+IdgenEntry *
+idgen_tag_entry(IdgenTag *tag)
 {
-	return &idgen_entry_get(&tag->entry, tag->sequence, false)->segment;
+	return idgen_entry_get(&tag->entry, tag->sequence, false);
 }

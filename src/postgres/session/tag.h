@@ -8,6 +8,7 @@
 #include "postgres/compat.h"
 
 #include "mb/pg_wchar.h"
+#include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
 #include "postgres/shared/entries.h"
@@ -49,7 +50,7 @@ extern IdgenTag *idgen_tag_try_open(const char *name);
 extern Oid idgen_tag_lock_sequence(const char *name, LOCKMODE mode);
 
 /* For a tag that is open in RowExclusiveLock mode or stronger. */
-extern IdgenSegment *idgen_tag_segment(IdgenTag *tag);
+extern IdgenEntry *idgen_tag_entry(IdgenTag *tag);
 
 /* These neither lock nor fail.  A damaged tag has only one of its row and its sequence. */
 extern NameData idgen_tag_sequence_name(const char *name);
@@ -61,5 +62,8 @@ extern void idgen_tag_report_missing(const char *name) __attribute__((noreturn))
 
 /* Turns the name of a shared counter, or NULL, into IdgenTagRules' counter. */
 extern uint64 idgen_tag_counter_key(const char *shared_as);
+
+/* Every tag that has both, as IdgenTag, in the caller's memory.  Leaves no lock. */
+extern List *idgen_tags_list(void);
 
 #endif

@@ -25,6 +25,7 @@
 
 #define BUCKETS 8192
 #define SWEPT_PER_CREATE 4
+#define ANNEX_FORMAT 1
 
 _Static_assert(sizeof(IdgenEntry) <= IDGEN_ENTRY_BYTES, "an entry must fit its allocation");
 
@@ -109,6 +110,8 @@ free_entry(Oid database, Oid sequence)
 		*link = at(pointer)->next;
 		table->count--;
 		idgen_add(&table->frees, 1);
+		if (DsaPointerIsValid(at(pointer)->annex))
+			dsa_free(area, at(pointer)->annex);
 		dsa_free(area, pointer);
 	}
 	LWLockRelease(&table->lock);
@@ -163,15 +166,13 @@ sweep(int how_many)
 	list_free(sequences);
 }
 
+/* Under the table's exclusive lock. */
 static IdgenEntry *
-create_entry(Oid sequence, bool is_mark)
+find_or_add(Oid database, Oid sequence, bool is_mark)
 {
+	dsa_pointer *link = find_link(database, sequence);
 	IdgenEntry *entry;
-	dsa_pointer *link;
 
-	sweep(SWEPT_PER_CREATE);
-	lock_table(LW_EXCLUSIVE);
-	link = find_link(MyDatabaseId, sequence);
 	entry = at(*link);
 
 	/* One of the other kind is left from a dropped sequence whose OID has come round again. */
@@ -183,7 +184,7 @@ create_entry(Oid sequence, bool is_mark)
 			table->count++;
 		}
 		entry = at(*link);
-		entry->database = MyDatabaseId;
+		entry->database = database;
 		entry->sequence = sequence;
 		entry->is_mark = is_mark;
 		if (is_mark)
@@ -191,8 +192,67 @@ create_entry(Oid sequence, bool is_mark)
 		else
 			idgen_segment_init(&entry->segment);
 	}
+	return entry;
+}
+
+static IdgenEntry *
+create_entry(Oid sequence, bool is_mark)
+{
+	IdgenEntry *entry;
+
+	sweep(SWEPT_PER_CREATE);
+	lock_table(LW_EXCLUSIVE);
+	entry = find_or_add(MyDatabaseId, sequence, is_mark);
 	LWLockRelease(&table->lock);
 	return entry;
+}
+
+/* Under the table's lock, which must be exclusive if there is no annex yet. */
+static IdgenAnnex *
+annex_of(IdgenEntry *entry)
+{
+	IdgenAnnex *annex;
+
+	if (!DsaPointerIsValid(entry->annex))
+	{
+		dsa_pointer pointer = dsa_allocate0(area, sizeof(IdgenAnnex));
+
+		((IdgenAnnex *) dsa_get_address(area, pointer))->format = ANNEX_FORMAT;
+		entry->annex = pointer;
+	}
+	annex = dsa_get_address(area, entry->annex);
+	idgen_block_check_format("idgen counters", annex->format, ANNEX_FORMAT);
+	return annex;
+}
+
+IdgenAnnex *
+idgen_entry_annex(IdgenEntry *entry)
+{
+	IdgenAnnex *annex;
+
+	lock_table(DsaPointerIsValid(entry->annex) ? LW_SHARED : LW_EXCLUSIVE);
+	annex = annex_of(entry);
+	LWLockRelease(&table->lock);
+	return annex;
+}
+
+void
+idgen_entry_restore(Oid database, Oid sequence, const IdgenStopped *stopped,
+					const IdgenNumbering *numbering)
+{
+	const IdgenEntry *found;
+
+	lock_table(LW_EXCLUSIVE);
+	found = at(*find_link(database, sequence));
+	if (found == NULL || !found->is_mark)
+	{
+		IdgenAnnex *annex = annex_of(find_or_add(database, sequence, false));
+
+		annex->is_local = true;
+		annex->stopped = *stopped;
+		idgen_numbering_set(&annex->numbering, numbering);
+	}
+	LWLockRelease(&table->lock);
 }
 
 IdgenEntry *
@@ -226,6 +286,18 @@ idgen_entry_copy(Oid sequence, IdgenEntry *copy)
 }
 
 void
+idgen_entry_copy_numbering(Oid sequence, IdgenSharedNumbering *copy)
+{
+	IdgenEntry *entry;
+
+	lock_table(LW_SHARED);
+	entry = at(*find_link(MyDatabaseId, sequence));
+	if (entry != NULL && DsaPointerIsValid(entry->annex))
+		memcpy(copy, &annex_of(entry)->numbering, sizeof(*copy));
+	LWLockRelease(&table->lock);
+}
+
+void
 idgen_entry_set_error(Oid sequence, const char *message)
 {
 	IdgenEntry *entry;
@@ -255,13 +327,44 @@ idgen_entries_visit_marks(void (*visit)(IdgenMark *mark))
 	LWLockRelease(&table->lock);
 }
 
+void
+idgen_entries_visit_counters(void (*visit)(IdgenEntry *entry, IdgenAnnex *annex, void *argument),
+							 void *argument)
+{
+	lock_table(LW_SHARED);
+	for (int bucket = 0; bucket < BUCKETS; bucket++)
+		for (IdgenEntry *entry = at(table->buckets[bucket]); entry; entry = at(entry->next))
+			if (!entry->is_mark && DsaPointerIsValid(entry->annex))
+				visit(entry, annex_of(entry), argument);
+	LWLockRelease(&table->lock);
+}
+
+void
+idgen_entries_discard_shared(void)
+{
+	lock_table(LW_SHARED);
+	for (int bucket = 0; bucket < BUCKETS; bucket++)
+		for (IdgenEntry *entry = at(table->buckets[bucket]); entry; entry = at(entry->next))
+			if (!entry->is_mark && !(DsaPointerIsValid(entry->annex) && annex_of(entry)->is_local))
+				idgen_segment_discard(&entry->segment);
+	LWLockRelease(&table->lock);
+}
+
+static void
+add_annex_size(IdgenEntry *entry, IdgenAnnex *annex, void *bytes)
+{
+	*(int64 *) bytes += sizeof(IdgenAnnex);
+}
+
 int64
-idgen_entries_count(void)
+idgen_entries_count(int64 *bytes)
 {
 	int64 count;
 
 	lock_table(LW_SHARED);
 	count = table->count;
 	LWLockRelease(&table->lock);
+	*bytes = count * IDGEN_ENTRY_BYTES;
+	idgen_entries_visit_counters(add_annex_size, bytes);
 	return count;
 }

@@ -20,12 +20,15 @@
 #include <limits.h>
 
 #include "access/parallel.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "utils/timestamp.h"
 
 #include "coordinator/link.h"
+#include "core/margin.h"
 #include "core/snowflake.h"
+#include "postgres/failover/timeline.h"
 #include "postgres/session/wait.h"
 #include "postgres/shared/blocks.h"
 #include "postgres/shared/configfiles.h"
@@ -38,15 +41,33 @@ typedef struct Published
 	IdgenSettings settings;
 } Published;
 
+/* Under the lock and the generation of the block above. */
+typedef struct PublishedFailover
+{
+	LWLock lock;
+	bool is_set;
+	IdgenFailoverSettings settings;
+} PublishedFailover;
+
+typedef struct AllSettings
+{
+	IdgenSettings main;
+	IdgenFailoverSettings failover;
+} AllSettings;
+
+#define FAILOVER_FORMAT 1
 #define WORKER_TIMEOUT_US 5000000
 #define LAUNCH_TIMEOUT_US 200000
 
 PGDLLEXPORT void idgen_settings_worker_main(Datum argument);
 
 static Published *published;
+static PublishedFailover *published_failover;
+static AllSettings current;
 
 /* What PostgreSQL has assigned in this process. */
 static IdgenSettings assigned;
+static IdgenFailoverSettings assigned_failover = {.margin = IDGEN_DEFAULT_MARGIN};
 static char *node_id;
 static char *datacenter_id;
 static char *worker_id;
@@ -65,6 +86,9 @@ static const struct config_enum_entry rollback_policies[] = {
 	{"wait", IDGEN_ROLLBACK_WAIT, false},
 	{"error", IDGEN_ROLLBACK_ERROR, false},
 	{NULL, 0, false}};
+
+static const struct config_enum_entry lag_policies[] = {
+	{"warn", IDGEN_LAG_WARN, false}, {"wait", IDGEN_LAG_WAIT, false}, {NULL, 0, false}};
 
 static bool
 note_value(GucSource source)
@@ -163,6 +187,18 @@ define_int(const char *name, const char *purpose, int *value, int initial, int m
 	end_definition(name, had_placeholder);
 }
 
+/* The first choice is the default. */
+static void
+define_enum(const char *name, const char *purpose, int *value,
+			const struct config_enum_entry *choices)
+{
+	bool had_placeholder = begin_definition(name);
+
+	DefineCustomEnumVariable(name, purpose, NULL, value, choices[0].val, choices, PGC_SIGHUP, 0,
+							 check_int, NULL, NULL);
+	end_definition(name, had_placeholder);
+}
+
 void
 idgen_settings_define(void)
 {
@@ -196,13 +232,14 @@ idgen_settings_define(void)
 			   &assigned.lease_ttl_ms, 60 * 1000, 1000, INT_MAX, GUC_UNIT_MS);
 	define_int("idgen.debug_reserve_delay", "Slows each reservation down, for tests.",
 			   &assigned.debug_reserve_delay_ms, 0, 0, INT_MAX, GUC_UNIT_MS | GUC_NOT_IN_SAMPLE);
+	define_int("idgen.failover_margin", "Sets how many IDs each counter skips on a new timeline.",
+			   &assigned_failover.margin, IDGEN_DEFAULT_MARGIN, 0, INT_MAX, 0);
 
-	name = "idgen.on_clock_rollback";
-	had_placeholder = begin_definition(name);
-	DefineCustomEnumVariable(name, "Sets what snowflakes do when the clock goes back.", NULL,
-							 &assigned.on_clock_rollback, IDGEN_ROLLBACK_CONTINUE,
-							 rollback_policies, PGC_SIGHUP, 0, check_int, NULL, NULL);
-	end_definition(name, had_placeholder);
+	define_enum("idgen.on_clock_rollback", "Sets what snowflakes do when the clock goes back.",
+				&assigned.on_clock_rollback, rollback_policies);
+	define_enum("idgen.on_standby_lag",
+				"Sets what a counter does before it outruns a standby's margin.",
+				&assigned_failover.on_standby_lag, lag_policies);
 
 	name = "idgen.synchronous_reserve";
 	had_placeholder = begin_definition(name);
@@ -216,39 +253,55 @@ idgen_settings_define(void)
 	is_defined = true;
 }
 
+/* A standby has no timeline of its own, and issues no snowflakes under a range. */
 static void
-read_assigned(IdgenSettings *settings)
+pick_node(AllSettings *all)
 {
-	char problem[IDGEN_LAYOUT_TEXT_SIZE];
-
-	memcpy(settings, &assigned, sizeof(assigned));
-	settings->node = IDGEN_NODE_UNSET;
-	if (!idgen_layout_parse(layout, &settings->layout, problem))
-		strlcpy(settings->layout_problem, problem, sizeof(problem));
-	else if (!idgen_node_parse(node_id, datacenter_id, worker_id, &settings->layout,
-							   &settings->node, problem))
-		strlcpy(settings->node_problem, problem, sizeof(problem));
-	strlcpy(settings->coordinator, coordinator + strspn(coordinator, " \t"), MAXPGPATH);
-	strlcpy(settings->coordinator_password_file, coordinator_password_file, MAXPGPATH);
+	if (all->failover.nodes > 0 && all->main.node_problem[0] == '\0')
+		all->main.node = all->failover.first_node +
+						 (RecoveryInProgress() ? 0 : idgen_timeline_node(all->failover.nodes));
 }
 
 static void
-publish(const IdgenSettings *settings)
+read_assigned(AllSettings *all)
+{
+	IdgenSettings *settings = &all->main;
+	char problem[IDGEN_LAYOUT_TEXT_SIZE];
+
+	memcpy(settings, &assigned, sizeof(assigned));
+	all->failover = assigned_failover;
+	settings->node = IDGEN_NODE_UNSET;
+	if (!idgen_layout_parse(layout, &settings->layout, problem))
+		strlcpy(settings->layout_problem, problem, sizeof(problem));
+	else if (!idgen_node_parse_range(node_id, datacenter_id, worker_id, &settings->layout,
+									 &settings->node, &all->failover.nodes, problem))
+		strlcpy(settings->node_problem, problem, sizeof(problem));
+	strlcpy(settings->coordinator, coordinator + strspn(coordinator, " \t"), MAXPGPATH);
+	strlcpy(settings->coordinator_password_file, coordinator_password_file, MAXPGPATH);
+	all->failover.first_node = settings->node;
+	pick_node(all);
+}
+
+static void
+publish(const AllSettings *all)
 {
 	LWLockAcquire(&published->lock, LW_EXCLUSIVE);
-	published->settings = *settings;
+	published->settings = all->main;
+	published_failover->settings = all->failover;
+	published_failover->is_set = true;
 	idgen_add(&published->generation, 1);
 	LWLockRelease(&published->lock);
 }
 
 static bool
-is_published(const IdgenSettings *settings)
+is_published(const AllSettings *all)
 {
 	bool same;
 
 	LWLockAcquire(&published->lock, LW_SHARED);
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): zeroed */
-	same = memcmp(&published->settings, settings, sizeof(*settings)) == 0;
+	same = memcmp(&published->settings, &all->main, sizeof(all->main)) == 0 &&
+		   memcmp(&published_failover->settings, &all->failover, sizeof(all->failover)) == 0;
 	LWLockRelease(&published->lock);
 	return same;
 }
@@ -278,7 +331,7 @@ static void
 bring_up_to_date(void)
 {
 	bool inherited = !IsUnderPostmaster || (!has_read_files && PgReloadTime < MyStartTimestamp);
-	IdgenSettings own;
+	AllSettings own;
 
 	read_assigned(&own);
 	if (!files_unreadable && is_published(&own))
@@ -290,14 +343,17 @@ bring_up_to_date(void)
 static void
 attach(void)
 {
-	if (published == NULL)
-		published = idgen_block_attach("idgen settings", sizeof(Published), NULL);
+	if (published != NULL)
+		return;
+	published_failover = idgen_block_attach_format("failover settings", FAILOVER_FORMAT,
+												   sizeof(PublishedFailover), NULL);
+	published = idgen_block_attach("idgen settings", sizeof(Published), NULL);
 }
 
 void
 idgen_settings_worker_main(Datum argument)
 {
-	IdgenSettings own;
+	AllSettings own;
 
 	attach();
 	read_assigned(&own);
@@ -307,8 +363,8 @@ idgen_settings_worker_main(Datum argument)
 const IdgenSettings *
 idgen_settings(void)
 {
-	static IdgenSettings current;
 	static int64 generation;
+	static bool picked_in_recovery;
 
 	attach();
 
@@ -319,12 +375,21 @@ idgen_settings(void)
 		unpublished = false;
 	}
 
-	if (idgen_load(&published->generation) != generation)
+	if (idgen_load(&published->generation) != generation ||
+		(picked_in_recovery && !RecoveryInProgress()))
 	{
+		int64 copied;
+
+		generation = -1;
 		LWLockAcquire(&published->lock, LW_SHARED);
-		current = published->settings;
-		generation = idgen_load(&published->generation);
+		current.main = published->settings;
+		current.failover =
+			published_failover->is_set ? published_failover->settings : assigned_failover;
+		copied = idgen_load(&published->generation);
 		LWLockRelease(&published->lock);
+		picked_in_recovery = current.failover.nodes > 0 && RecoveryInProgress();
+		pick_node(&current);
+		generation = copied;
 	}
 	else if (generation == 0)
 	{
@@ -334,7 +399,14 @@ idgen_settings(void)
 					errhint("Correct the errors that pg_file_settings shows, and reconnect."));
 		read_assigned(&current);
 	}
-	return &current;
+	return &current.main;
+}
+
+const IdgenFailoverSettings *
+idgen_failover_settings(void)
+{
+	(void) idgen_settings();
+	return &current.failover;
 }
 
 const IdgenLayout *

@@ -32,6 +32,21 @@ typedef struct IdgenSettings
 	char coordinator_password_file[MAXPGPATH];
 } IdgenSettings;
 
+typedef enum IdgenLagPolicy
+{
+	IDGEN_LAG_WARN,
+	IDGEN_LAG_WAIT
+} IdgenLagPolicy;
+
+/* Apart from the rest, whose layout sessions of 0.1.0 share. */
+typedef struct IdgenFailoverSettings
+{
+	int margin;
+	int on_standby_lag; /* an IdgenLagPolicy */
+	int32 first_node;
+	int32 nodes; /* 0 unless idgen.node_id is a range */
+} IdgenFailoverSettings;
+
 /* What stands in for a coordinator's address that cannot be kept. */
 #define IDGEN_COORDINATOR_HAD_PASSWORD "(hidden: holds a password)"
 #define IDGEN_COORDINATOR_TOO_LONG "(too long)"
@@ -40,6 +55,7 @@ extern void idgen_settings_define(void);
 
 /* Cheap.  The next call may change what the result points to. */
 extern const IdgenSettings *idgen_settings(void);
+extern const IdgenFailoverSettings *idgen_failover_settings(void);
 
 /* These two fail if the layout is malformed, and the second also if the node id is. */
 extern const IdgenLayout *idgen_server_layout(void);

@@ -14,11 +14,11 @@
 #define LOCK_CLASS 0x1D6E
 
 static LOCKTAG
-reservation_tag(Oid sequence)
+reservation_tag(Oid database, Oid sequence)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_ADVISORY(tag, OidIsValid(sequence) ? MyDatabaseId : InvalidOid, 0, sequence,
+	SET_LOCKTAG_ADVISORY(tag, OidIsValid(sequence) ? database : InvalidOid, 0, sequence,
 						 LOCK_CLASS);
 	return tag;
 }
@@ -26,7 +26,7 @@ reservation_tag(Oid sequence)
 bool
 idgen_reservation_lock(Oid sequence, bool give_way)
 {
-	LOCKTAG tag = reservation_tag(sequence);
+	LOCKTAG tag = reservation_tag(MyDatabaseId, sequence);
 
 	/* The processes of a parallel query would all be granted it at once. */
 	PreventCommandIfParallelMode("a reservation of IDs");
@@ -36,9 +36,25 @@ idgen_reservation_lock(Oid sequence, bool give_way)
 void
 idgen_reservation_unlock(Oid sequence)
 {
-	LOCKTAG tag = reservation_tag(sequence);
+	LOCKTAG tag = reservation_tag(MyDatabaseId, sequence);
 
 	LockRelease(&tag, ExclusiveLock, false);
+}
+
+bool
+idgen_reservation_try_lock_in(Oid database, Oid sequence)
+{
+	LOCKTAG tag = reservation_tag(database, sequence);
+
+	return LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+idgen_reservation_unlock_in(Oid database, Oid sequence)
+{
+	LOCKTAG tag = reservation_tag(database, sequence);
+
+	LockRelease(&tag, ExclusiveLock, true);
 }
 
 bool

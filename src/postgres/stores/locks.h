@@ -23,4 +23,8 @@ extern bool idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way);
 extern bool idgen_reservation_lock(Oid sequence, bool give_way);
 extern void idgen_reservation_unlock(Oid sequence);
 
+/* The same for a process with no database and no transaction.  It never waits. */
+extern bool idgen_reservation_try_lock_in(Oid database, Oid sequence);
+extern void idgen_reservation_unlock_in(Oid database, Oid sequence);
+
 #endif

@@ -27,6 +27,20 @@ typedef struct OpenPage
 	Form_pg_sequence_data data;
 } OpenPage;
 
+static IdgenPage
+describe(const OpenPage *open)
+{
+	const uint64 *lsn_at = (const uint64 *) &((PageHeader) BufferGetPage(open->buffer))->pd_lsn;
+
+	return (IdgenPage){.value = open->data->last_value,
+					   .is_called = open->data->is_called,
+					   .by_nextval = open->data->log_cnt > 0,
+					   .file = idgen_relation_file_number(open->relation),
+					   .lsn = BufferGetLSNAtomic(open->buffer),
+					   .lsn_at = lsn_at,
+					   .lsn_bytes = *lsn_at};
+}
+
 static bool
 open_page(Oid sequence, bool to_write, OpenPage *open, IdgenPage *page)
 {
@@ -48,11 +62,7 @@ open_page(Oid sequence, bool to_write, OpenPage *open, IdgenPage *page)
 	open->row.t_data = (HeapTupleHeader) PageGetItem(bytes, item);
 	open->row.t_len = ItemIdGetLength(item);
 	open->data = (Form_pg_sequence_data) GETSTRUCT(&open->row);
-	*page = (IdgenPage){.value = open->data->last_value,
-						.is_called = open->data->is_called,
-						.by_nextval = open->data->log_cnt > 0,
-						.file = idgen_relation_file_number(open->relation),
-						.lsn = BufferGetLSNAtomic(open->buffer)};
+	*page = describe(open);
 	return true;
 }
 
@@ -138,10 +148,7 @@ idgen_page_swap(Oid sequence, IdgenPage *page, int64 value)
 		if (RelationNeedsWAL(open.relation))
 			log_page(&open);
 		END_CRIT_SECTION();
-		*page = (IdgenPage){.value = value,
-							.is_called = true,
-							.file = found.file,
-							.lsn = PageGetLSN(BufferGetPage(open.buffer))};
+		*page = describe(&open);
 	}
 	close_page(&open);
 	return unchanged;

@@ -16,6 +16,10 @@ typedef struct IdgenPage
 	bool by_nextval; /* plain nextval has certainly moved it since the last setval */
 	Oid file;        /* ALTER SEQUENCE and TRUNCATE replace it */
 	XLogRecPtr lsn;  /* of its last logged write; 0 if wal_level has spared it that */
+
+	/* Where the buffer has that LSN, while it holds the page; see idgen_page_may_differ. */
+	const volatile uint64 *lsn_at;
+	uint64 lsn_bytes;
 } IdgenPage;
 
 /* For all of these the sequence must be locked.  Reading is false if it has been dropped. */
@@ -33,5 +37,15 @@ extern void idgen_page_set(Oid sequence, int64 value);
 
 /* Reads a sequence of ours that is locked only for that long. */
 extern IdgenPage idgen_page_glance(Oid sequence);
+
+/*
+ * A hint that takes no lock and no pin.  It is true after any logged write, and
+ * also when the buffer has been given to another page.
+ */
+static inline bool
+idgen_page_may_differ(const IdgenPage *page)
+{
+	return *page->lsn_at != page->lsn_bytes;
+}
 
 #endif

@@ -17,10 +17,10 @@ typedef struct IdgenRequest
 	Oid database;
 	Oid sequence;
 	int64 asked_us;
-	char tag[IDGEN_TAG_SIZE]; /* empty for the snowflake marks */
+	char tag[IDGEN_TAG_SIZE]; /* empty for the snowflake marks and ordinary sequences */
 } IdgenRequest;
 
-/* Never waits.  `tag` is NULL for the marks. */
+/* Never waits.  `tag` is NULL for the marks and for an ordinary sequence. */
 extern void idgen_prefetch_ask(Oid sequence, const char *tag);
 
 /* For a worker, with its launch's argument.  Returns its database, or InvalidOid to leave. */

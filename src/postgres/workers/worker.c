@@ -18,10 +18,12 @@
 #include "utils/syscache.h"
 #include "utils/timeout.h"
 
+#include "postgres/session/counter.h"
 #include "postgres/session/errors.h"
 #include "postgres/session/marks.h"
-#include "postgres/shared/server.h"
-#include "postgres/stores/sequence.h"
+#include "postgres/session/objects.h"
+#include "postgres/session/ordinary.h"
+#include "postgres/stores/locks.h"
 #include "postgres/workers/prefetch.h"
 
 /* Well within the five seconds that DROP DATABASE waits for us. */
@@ -39,30 +41,45 @@ prefetch_marks(void)
 }
 
 static void
-prefetch_batch(const char *name)
+prefetch_batch(IdgenCounter *counter, const char *tag)
+{
+	IdgenStatus status = idgen_counter_prefetch(counter);
+
+	if (status == IDGEN_OK)
+		idgen_entry_set_error(counter->sequence.limit, "");
+	else if (status != IDGEN_STORE_FAILED && status != IDGEN_RANGE_ENDED)
+		idgen_check_status(status, tag);
+}
+
+static void
+prefetch_tag(const char *name)
 {
 	IdgenTag *tag = idgen_tag_try_open(name);
-	IdgenSequence sequence;
-	IdgenStore store;
-	IdgenStatus status;
+	IdgenCounter counter;
 
 	if (tag == NULL)
 		return;
-	sequence =
-		(IdgenSequence){.limit = tag->sequence, .shared_as = tag->shared_as, .give_way = true};
-	store = idgen_sequence_store(&sequence);
-	status = idgen_segment_prefetch(idgen_tag_segment(tag), &store, &tag->rules, &idgen_host);
-	if (status == IDGEN_OK)
-		idgen_entry_set_error(tag->sequence, "");
-	else if (status != IDGEN_STORE_FAILED && status != IDGEN_RANGE_ENDED)
-		idgen_check_status(status, name);
+	idgen_counter_of_tag(&counter, tag, true);
+	prefetch_batch(&counter, name);
+}
+
+static void
+prefetch_sequence(Oid sequence)
+{
+	IdgenEntryRef ref = {0};
+	IdgenCounter counter;
+
+	if (!idgen_sequence_lock(sequence, RowExclusiveLock, true) ||
+		!idgen_ordinary_is_batched(sequence))
+		return;
+	idgen_counter_of_sequence(&counter, idgen_entry_get(&ref, sequence, false), true);
+	prefetch_batch(&counter, NULL);
 }
 
 static void
 serve(const IdgenRequest *request)
 {
 	SetCurrentStatementStartTimestamp();
-	pgstat_report_activity(STATE_RUNNING, request->tag[0] ? "fetching a batch" : "extending marks");
 	enable_timeout_after(STATEMENT_TIMEOUT, REQUEST_TIMEOUT_MS);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
@@ -70,10 +87,15 @@ serve(const IdgenRequest *request)
 	/* What we cannot see is dropped, or not committed yet, and is left to its own session. */
 	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(request->sequence)))
 	{
-		if (request->tag[0] == '\0')
+		bool is_mark = request->sequence == idgen_objects()->mark;
+
+		pgstat_report_activity(STATE_RUNNING, is_mark ? "extending marks" : "fetching a batch");
+		if (is_mark)
 			prefetch_marks();
+		else if (request->tag[0] != '\0')
+			prefetch_tag(request->tag);
 		else
-			prefetch_batch(request->tag);
+			prefetch_sequence(request->sequence);
 	}
 	PopActiveSnapshot();
 	CommitTransactionCommand();

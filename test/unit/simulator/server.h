@@ -44,7 +44,6 @@ typedef struct Caller
 /* What a server has beyond that when it is one of a fleet. */
 typedef struct Membership
 {
-	IdgenLessee lessee;
 	IdgenLeaseMemory saved;
 	Process *process;
 	int64_t ttl_ms;

@@ -1,0 +1,49 @@
+-- What the health check finds in how this server would fail over.
+
+CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
+    OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_decode';
+COMMENT ON FUNCTION idgen_private.snowflake_fields IS 'idgen_snowflake_decode';
+
+CREATE FUNCTION idgen_private.failover_findings() RETURNS SETOF idgen_private.finding
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH here AS MATERIALIZED (SELECT * FROM idgen_private.failover_status())
+    SELECT CASE WHEN margin_used > 1 AND NOT waits THEN 'error' ELSE 'warning' END,
+        CASE WHEN margin_used > 1 THEN 'standby_beyond_margin' ELSE 'standby_near_margin' END, slowest,
+        format('%s is %s%% of idgen.failover_margin ahead of it, and beyond 100%% %s; let it catch up, '
+            'drop its slot if it is gone for good, or raise the margin',
+            CASE WHEN d.datname <> current_database() THEN format('a counter in database "%s"', d.datname)
+                ELSE coalesce((SELECT format('tag "%s"', min(tag)) FROM idgen_private.tag
+                    WHERE idgen_private.tag_sequence(tag) = worst_sequence HAVING count(*) > 0),
+                    'sequence ' || worst_sequence::regclass) END,
+            ceil(margin_used * 100),
+            CASE WHEN waits THEN 'draws wait' ELSE 'its promotion could repeat IDs' END), NULL
+    FROM here JOIN pg_database d ON d.oid = worst_database
+    -- A large batch can take half the margin for an instant, which matters only if a standby is away.
+    WHERE margin_used > 1 OR margin_used > 0.5 AND EXISTS (
+        SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active)
+    UNION ALL
+    SELECT 'warning', 'no_failover_margin', 'idgen.failover_margin',
+        'the margin is 0, so a standby that is promoted while it lags repeats IDs', NULL
+    FROM here WHERE margin = 0 AND slowest IS NOT NULL
+        AND current_setting('synchronous_standby_names') = ''
+    UNION ALL
+    SELECT 'warning', 'shared_node_id', 'idgen.node_id',
+        format('%s node id %s, so a promotion can repeat snowflakes; give every member one range, '
+            'such as ''8-11''%s',
+            CASE WHEN slowest IS NULL THEN 'this standby has its primary''s'
+                ELSE 'standbys with this configuration would also have' END, s.node_id,
+            CASE WHEN slowest IS NOT NULL THEN
+                format(', or if each has an id of its own, write this one as ''%1$s-%1$s''', s.node_id) END),
+        NULL
+    FROM here, idgen_private.status() s, idgen_private.snowflake_state()
+    WHERE s.lease_expires_at IS NULL AND s.node_source <> 'lease' AND s.node_id IS NOT NULL
+        AND CASE WHEN NOT pg_is_in_recovery() THEN node_ids = 0 AND slowest IS NOT NULL
+            WHEN node_ids <= 1 AND mark <= idgen_private.snowflake_floor(timestamptz 'infinity', s.layout)
+            THEN s.node_id = (idgen_private.snowflake_fields(mark, s.layout)).node_id END
+$$;
+COMMENT ON FUNCTION idgen_private.failover_findings IS 'the rows of idgen_check() about standbys';
+
+-- Records the margin and the timeline, so that a standby has them before the first draw.
+SELECT idgen_private.settle_counters();

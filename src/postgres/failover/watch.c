@@ -1,0 +1,153 @@
+/*
+ * watch.c
+ *		A primary's watch over how far its counters are ahead of its standbys.
+ */
+#include "postgres/failover/watch.h"
+
+#include "utils/lsyscache.h"
+
+#include "postgres/failover/records.h"
+#include "postgres/session/wait.h"
+#include "postgres/shared/blocks.h"
+#include "postgres/shared/settings.h"
+#include "postgres/stores/locks.h"
+
+#define FORMAT 1
+#define LOG_EVERY_US 60000000
+
+typedef struct Watch
+{
+	LWLock lock;
+	IdgenAtomic overruns;
+	IdgenAtomic log_after_us;
+} Watch;
+
+static Watch *
+shared_watch(void)
+{
+	static Watch *watch;
+
+	if (watch == NULL)
+		watch = idgen_block_attach_format("watch", FORMAT, sizeof(Watch), NULL);
+	return watch;
+}
+
+int64
+idgen_watch_overruns(void)
+{
+	return idgen_load(&shared_watch()->overruns);
+}
+
+static void
+report_overrun(Oid sequence, const IdgenTag *tag, const IdgenReplica *replica)
+{
+	Watch *watch = shared_watch();
+	int64 now_us = idgen_system_monotonic_us();
+	int64 log_after_us = idgen_load(&watch->log_after_us);
+
+	idgen_add(&watch->overruns, 1);
+	if (now_us >= log_after_us &&
+		idgen_cas(&watch->log_after_us, log_after_us, now_us + LOG_EVERY_US))
+		ereport(
+			LOG,
+			errmsg("idgen: %s \"%s\" is more than idgen.failover_margin ahead of %s",
+				   tag ? "tag" : "sequence", tag ? tag->name : get_rel_name(sequence),
+				   replica->name),
+			errdetail("If that standby were promoted now, it could repeat IDs."),
+			errhint("Let it catch up, or drop its slot if it is gone for good. To prevent this, "
+					"raise idgen.failover_margin or set idgen.on_standby_lag to \"wait\"."));
+}
+
+static void
+explain_wait(void *replica)
+{
+	errcontext("idgen is waiting for %s to come within idgen.failover_margin",
+			   ((IdgenReplica *) replica)->name);
+}
+
+/* For pg_upgrade, after which nothing else tells that there may have been a promotion. */
+static void
+record_standbys(void)
+{
+	Oid record = idgen_settled_sequence();
+	IdgenSettled settled;
+
+	if (!OidIsValid(record) || idgen_settled_read(record).had_standbys ||
+		!idgen_reservation_lock(record, true))
+		return;
+	settled = idgen_settled_read(record);
+	settled.had_standbys = true;
+	idgen_settled_write(record, &settled);
+	idgen_reservation_unlock(record);
+}
+
+static bool
+must_wait(void)
+{
+	const IdgenFailoverSettings *settings = idgen_failover_settings();
+
+	return settings->on_standby_lag == IDGEN_LAG_WAIT && settings->margin > 0;
+}
+
+/* From where on a standby is sure to have the counter as this reservation found it. */
+static XLogRecPtr
+first_position(const IdgenTrail *trail, const IdgenPage *before, const IdgenPage *after)
+{
+	/* A counter that a standby lacks altogether has no promise to keep there. */
+	if (!before->is_called && !must_wait())
+		return 0;
+
+	/* Its rules have changed, at a commit of which we know only that it came before our write. */
+	return trail->count > 0 ? after->lsn : before->lsn;
+}
+
+void
+idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
+						const IdgenPage *before, const IdgenPage *after)
+{
+	IdgenMarginRecord record = idgen_margin_read();
+	IdgenPosition found = idgen_counter_position(sequence, tag, before, record.margin);
+	IdgenReplica slowest;
+	ErrorContextCallback context = {error_context_stack, explain_wait, &slowest};
+
+	if (record.margin == 0)
+	{
+		trail->count = 0;
+		return;
+	}
+
+	/* A standby's clock may be wrong, and waiting is to hold whatever happens. */
+	if (must_wait())
+		found.rules.timed_floor = INT64_MIN;
+	if (!idgen_trail_holds(trail, &found.rules, found.limit))
+		idgen_trail_begin(trail, &found.rules, first_position(trail, before, after), found.limit);
+	idgen_trail_add(trail, &found.rules, after->lsn, after->value);
+
+	for (int64 nap_us = 100; idgen_slowest_replica(&slowest); nap_us = Min(nap_us * 3 / 2, 20000))
+	{
+		record_standbys();
+		trail->rules.margin = slowest.position < record.lsn
+								  ? Min(found.rules.margin, record.earlier)
+								  : found.rules.margin;
+		if (idgen_trail_is_covered(trail, slowest.position))
+			return;
+		if (!must_wait())
+		{
+			report_overrun(sequence, tag, &slowest);
+			return;
+		}
+		error_context_stack = &context;
+		idgen_sleep(IDGEN_WAIT_STANDBY, nap_us);
+		error_context_stack = context.previous;
+	}
+}
+
+void
+idgen_watch_new_rules(Oid sequence)
+{
+	IdgenPage page = idgen_page_read(sequence);
+
+	/* If the swap fails, another write has moved the page's LSN for us. */
+	if (page.is_called)
+		(void) idgen_page_swap(sequence, &page, page.value);
+}

@@ -1,0 +1,27 @@
+/*
+ * watch.h
+ *		A primary's watch over how far its counters are ahead of its standbys.
+ */
+#ifndef IDGEN_WATCH_H
+#define IDGEN_WATCH_H
+
+#include "postgres/compat.h"
+
+#include "postgres/failover/replicas.h"
+#include "postgres/failover/skip.h"
+
+/*
+ * Under the counter's lock, between the flush of a reservation and its use.  The
+ * pages are the sequence's before and after it.  Waits or reports, as
+ * idgen.on_standby_lag says, if a standby would not skip past it.
+ */
+extern void idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
+									const IdgenPage *before, const IdgenPage *after);
+
+/* For an alter.  After a restart, only the page tells which standbys may lack the new rules. */
+extern void idgen_watch_new_rules(Oid sequence);
+
+/* How many reservations have gone beyond the margin since the server started. */
+extern int64 idgen_watch_overruns(void);
+
+#endif

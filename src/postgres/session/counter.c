@@ -1,0 +1,141 @@
+/*
+ * counter.c
+ *		Reserving from a counter: a tag, or an ordinary sequence under idgen_nextval.
+ *
+ * The store here is a sequence's, with the watch over the standbys after each
+ * sync.  For an ordinary sequence it also translates between values and IDs.
+ */
+#include "postgres/session/counter.h"
+
+#include "postgres/failover/records.h"
+#include "postgres/failover/watch.h"
+#include "postgres/session/ordinary.h"
+#include "postgres/shared/server.h"
+#include "postgres/workers/stop.h"
+
+static bool
+store_read(void *context, IdgenStored *stored)
+{
+	IdgenCounter *counter = context;
+	IdgenSequenceState state;
+
+	(void) counter->plain.read(context, stored);
+	counter->found = counter->sequence.page;
+	counter->annex->is_local = counter->sequence.shared_as == NULL;
+	if (counter->tag != NULL)
+		return true;
+
+	/* After a user's setval the sequence stays as it was set, until the next draw. */
+	state = idgen_ordinary_state(counter->sequence.limit, &counter->found);
+	return idgen_nextval_read(counter->segment, &counter->annex->numbering,
+							  &counter->annex->stopped, &state, &counter->rules, stored) ||
+		   !counter->sequence.give_way;
+}
+
+static bool
+store_write(void *context, IdgenStored *stored)
+{
+	IdgenCounter *counter = context;
+	IdgenNumbering numbering;
+	IdgenStored value = {0};
+
+	if (counter->tag != NULL)
+		return counter->plain.write(context, stored);
+	(void) idgen_numbering_get(&counter->annex->numbering, &numbering);
+	value.limit = idgen_numbering_value(&numbering, stored->limit);
+	if (!counter->plain.write(context, &value))
+		return false;
+	stored->version = idgen_ordinary_version(&counter->sequence.page);
+	return true;
+}
+
+static bool
+store_sync(void *context)
+{
+	IdgenCounter *counter = context;
+
+	(void) counter->plain.sync(context);
+	if (counter->sequence.shared_as == NULL)
+		idgen_watch_reservation(&counter->annex->trail, counter->sequence.limit, counter->tag,
+								&counter->found, &counter->sequence.page);
+	else
+		counter->annex->trail.count = 0;
+	return true;
+}
+
+static void
+open_counter(IdgenCounter *counter, IdgenEntry *entry, const IdgenTag *tag, bool give_way)
+{
+	*counter = (IdgenCounter){.sequence = {.limit = entry->sequence,
+										   .shared_as = tag ? tag->shared_as : NULL,
+										   .give_way = give_way},
+							  .tag = tag,
+							  .rules = tag ? tag->rules : (IdgenTagRules){0},
+							  .segment = &entry->segment,
+							  .annex = idgen_entry_annex(entry)};
+	counter->store = counter->plain = idgen_sequence_store(&counter->sequence);
+	counter->store.read = store_read;
+	counter->store.write = store_write;
+	counter->store.sync = store_sync;
+
+	/* In this order: the skip is by the last primary's margin, and voids a stop's record. */
+	idgen_counter_settle(entry->sequence, tag);
+	idgen_margin_record();
+	idgen_stop_prepare();
+	if (counter->annex->stopped.is_valid && counter->sequence.shared_as == NULL)
+		(void) idgen_segment_resume(counter->segment, &counter->store, &counter->annex->stopped);
+	counter->sequence.overtaken = false;
+}
+
+void
+idgen_counter_of_tag(IdgenCounter *counter, IdgenTag *tag, bool give_way)
+{
+	open_counter(counter, idgen_tag_entry(tag), tag, give_way);
+}
+
+void
+idgen_counter_of_sequence(IdgenCounter *counter, IdgenEntry *entry, bool give_way)
+{
+	open_counter(counter, entry, NULL, give_way);
+}
+
+IdgenStatus
+idgen_counter_stall(IdgenCounter *counter, IdgenSegmentDraw *draw)
+{
+	IdgenStatus status;
+
+	do
+		status = idgen_segment_stall(counter->segment, &counter->store, &counter->rules,
+									 &idgen_host, draw);
+	while (idgen_sequence_must_retry(&counter->sequence));
+	return status;
+}
+
+IdgenStatus
+idgen_counter_prefetch(IdgenCounter *counter)
+{
+	return idgen_segment_prefetch(counter->segment, &counter->store, &counter->rules, &idgen_host);
+}
+
+IdgenStatus
+idgen_counter_reserve(IdgenCounter *counter, int32 count, IdgenBatch *batch)
+{
+	IdgenStatus status;
+
+	do
+		status =
+			idgen_segment_reserve(counter->segment, &counter->store, &counter->rules, count, batch);
+	while (idgen_sequence_must_retry(&counter->sequence));
+	return status;
+}
+
+IdgenStatus
+idgen_counter_advance(IdgenCounter *counter, int64 past)
+{
+	IdgenStatus status;
+
+	do
+		status = idgen_segment_advance(counter->segment, &counter->store, &counter->rules, past);
+	while (idgen_sequence_must_retry(&counter->sequence));
+	return status;
+}

@@ -1,0 +1,16 @@
+/*
+ * stop.h
+ *		The worker that records, at a clean stop, where each counter stands.
+ */
+#ifndef IDGEN_STOP_H
+#define IDGEN_STOP_H
+
+#include "postgres/compat.h"
+
+/* For each process that draws from a counter.  The worker waits for these to end. */
+extern void idgen_stop_attend(void);
+
+/* Before each reservation: loads the last stop's record once, and sees that the worker runs. */
+extern void idgen_stop_prepare(void);
+
+#endif
