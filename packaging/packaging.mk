@@ -8,7 +8,7 @@ dist: ## build the PGXN archive, idgen-VERSION.zip
 
 # Debian's tools want their directory at the top of the tree.
 deb: ## build the Debian packages for PostgreSQL and MariaDB, in build/deb
-	@test/tools/need build-essential debhelper $(shell sed -n 's/^ \([a-z-]*5\?-dev[a-z-]*\).*/\1/p' packaging/debian/control.in)
+	@test/tools/need build-essential debhelper $(shell sed -n 's/^ \([a-z0-9-]*-dev[a-z-]*\).*/\1/p' packaging/debian/control.in)
 	rm -rf build/deb && mkdir -p build/deb
 	git archive --prefix=$(RELEASE)/ HEAD | tar -xC build/deb
 	cd build/deb/$(RELEASE) && mv packaging/debian . && touch debian/control && pg_buildext updatecontrol && \

@@ -50,7 +50,7 @@ output_of(@client, '-e', 'SHUTDOWN');
 $server->finish;
 
 ok(-e "$root/usr/lib/mysql/plugin/idgen_$_.so", "it has the module for $_")
-  for qw(postgresql redis zookeeper);
+  for qw(postgresql mysql redis zookeeper);
 my %field = map { $_ => output_of('dpkg-deb', '--field', $deb, $_) } qw(Depends Recommends);
 like($field{Depends}, qr/mariadb-server/, 'it depends on its server');
 unlike($field{Depends}, qr/libhiredis|libzookeeper|postgresql/, 'and on no coordinator');
