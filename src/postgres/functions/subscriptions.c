@@ -9,8 +9,8 @@
  * that lists them: it raises each counter to the publisher's and marks it as
  * done.  The worker never sees one of them pending.
  *
- * The snowflake mark is not copied.  It records this server's node id, which
- * its standbys compare with their own.
+ * Only tags' sequences are copied.  The others describe this server: the
+ * snowflake mark, for one, holds the node id that its standbys must not have.
  */
 #include "postgres/compat.h"
 
@@ -36,6 +36,9 @@
 #include "postgres/session/objects.h"
 #include "postgres/stores/locks.h"
 #include "postgres/stores/page.h"
+
+/* How the name of a tag's sequence begins. */
+#define TAG_PREFIX "tag_"
 
 /* The sequences of idgen that this command has listed as pending, and their subscription. */
 static List *
@@ -150,7 +153,7 @@ take_over_pending(const EventTriggerData *trigger)
 	{
 		UpdateSubscriptionRelState(subscription, sequence, SUBREL_STATE_READY, InvalidXLogRecPtr,
 								   false);
-		if (sequence != idgen_objects()->mark && sequence != idgen_objects()->mark_layout)
+		if (strncmp(get_rel_name(sequence), TAG_PREFIX, strlen(TAG_PREFIX)) == 0)
 			counters = lappend_oid(counters, sequence);
 	}
 	problem = counters ? copy_counters(GetSubscription(subscription, false), counters) : NULL;
