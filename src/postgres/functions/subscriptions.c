@@ -33,6 +33,7 @@
 #include "utils/lsyscache.h"
 #include "utils/tuplestore.h"
 
+#include "postgres/failover/skip.h"
 #include "postgres/session/objects.h"
 #include "postgres/stores/locks.h"
 #include "postgres/stores/page.h"
@@ -74,6 +75,8 @@ raise_limit(Oid sequence, int64 limit)
 {
 	IdgenPage page;
 
+	/* A skip that is owed for a promotion comes first, since this write would hide the debt. */
+	idgen_counters_settle();
 	idgen_sequence_lock(sequence, RowExclusiveLock, false);
 	idgen_reservation_lock(sequence, false);
 	do
