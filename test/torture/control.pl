@@ -23,6 +23,7 @@ my $findings = Torture::Pair::torture(
 	sources    => [ map { source($_) } sort keys %most ],
 	worker     => $Torture::Pair::CLIENT,    # a sequence has no worker: its callers reserve
 	alteration => sub { 'ALTER SEQUENCE altered INCREMENT ' . one_of(1, 2, 7) },
+	moved      => q{nextval('moved')},
 	share      => 0.1,
 );
 

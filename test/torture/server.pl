@@ -4,7 +4,7 @@ use warnings;
 
 use lib 'test/torture';
 use Test::More;
-use Torture::Clients qw(snowflakes tag);
+use Torture::Clients qw(sequence snowflakes tag);
 use Torture::Pair;
 use Torture::Run qw(one_of);
 
@@ -23,13 +23,16 @@ sub alteration
 		"idgen_alter_segment('altered', prefetch => " . one_of(0, 0.2, 0.9, 1) . ')',
 		"idgen_alter_segment('altered', start => $max + 1000000000)",
 		"idgen_advance_segment('altered', $max + " . one_of(-100, 0, 100) . ')',
-	  );
+	  )
+	  . '; ALTER SEQUENCE ordinary INCREMENT '
+	  . one_of(1, 2, 7);
 }
 
 my $findings = Torture::Pair::torture(
 	name  => 'idgen',
 	setup => q{
         CREATE EXTENSION idgen;
+        CREATE SEQUENCE ordinary;
         SELECT idgen_create_segment('growing');
         SELECT idgen_create_segment('small', step => 40, max_step => 40);
         SELECT idgen_create_segment('ticket', step => 1, max_step => 1, prefetch => 1);
@@ -41,6 +44,7 @@ my $findings = Torture::Pair::torture(
 		tag('small',   20),
 		tag('ticket',  2),
 		tag('altered', 300),
+		sequence('ordinary', 3000),
 		{
 			ledger => 'altered',
 			most   => 300,
@@ -61,6 +65,7 @@ my $findings = Torture::Pair::torture(
 	],
 	worker     => q{backend_type = 'idgen prefetch'},
 	alteration => \&alteration,
+	moved      => q{idgen_nextval('moved')},
 	share      => 1,
 );
 Torture::Run::promises_hold($findings);

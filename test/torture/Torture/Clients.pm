@@ -13,7 +13,7 @@ use List::Util              qw(all sum0);
 use POSIX                   qw(WNOHANG);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 
-our @EXPORT_OK   = qw(snowflakes tag);
+our @EXPORT_OK   = qw(sequence snowflakes tag);
 our $APPLICATION = 'torture client';
 
 my $PROGRAMS = 'build/torture';
@@ -25,7 +25,7 @@ sub calls_of
 	return "SELECT ARRAY(SELECT $expression FROM generate_series(1, \$1::int))";
 }
 
-# These two return a source.
+# These three return a source.
 sub tag
 {
 	my ($tag, $most, %more) = @_;
@@ -36,6 +36,12 @@ sub tag
 		query  => calls_of("idgen_segment('$tag')"),
 		%more
 	};
+}
+
+sub sequence
+{
+	my ($name, $most) = @_;
+	return tag($name, $most, query => calls_of("idgen_nextval('$name')"));
 }
 
 sub snowflakes
@@ -96,6 +102,16 @@ sub add
 		POSIX::_exit(2);
 	}
 	push $self->{pids}->@*, $pid;
+	return;
+}
+
+# Adds IDs that the run drew itself, with no order.
+sub record
+{
+	my ($self, $ledger, @ids) = @_;
+	my $name = "$self->{directory}/$ledger-run-0";
+	append_to_file("$name.ids", pack 'Q>*', @ids);
+	append_to_file("$name.calls", pack 'q4', 0, 0, 0, scalar @ids);
 	return;
 }
 

@@ -9,6 +9,7 @@ use Idgen::Wait qw(wait_until);
 use Time::HiRes qw(sleep);
 use Torture::Clients;
 use Torture::Run qw(one_of);
+use Torture::Sequence;
 use Torture::Server;
 
 our $CLIENT = "application_name = '$Torture::Clients::APPLICATION'";
@@ -20,6 +21,7 @@ my $CLIENTS = 6;
 #   sources       see Torture::Clients
 #   worker        the condition on pg_stat_activity for a process that reserves IDs
 #   alteration    a function that returns SQL to alter a generator
+#   moved         the call that draws from the sequence "moved"; see Torture::Sequence
 #   share         the fraction of the run's IDs to draw
 sub torture
 {
@@ -27,11 +29,13 @@ sub torture
 	my $run       = Torture::Run->new($subject{name});
 	my $self      = bless { %subject, servers => 0, latest => 0 }, __PACKAGE__;
 	$self->{primary} = Torture::Server->launch('server0', 0);
-	$self->{primary}->sql("CREATE TABLE work (); $subject{setup}");
+	$self->{primary}->sql("CREATE TABLE work (); CREATE SEQUENCE moved; $subject{setup}");
 	$self->{primary}->reconfigure(synchronous_standby_names => q{*});
 	$self->_add_standby(1);
 
-	my $clients = $self->{clients} = Torture::Clients->new($run->seed, $subject{sources}->@*);
+	my $moved   = Torture::Sequence->new($subject{moved});
+	my $clients = $self->{clients} =
+	  Torture::Clients->new($run->seed, $subject{sources}->@*, $moved->source);
 	$clients->point('primary', $self->{primary});
 	$clients->add('primary') for 1 .. $CLIENTS;
 
@@ -54,6 +58,9 @@ sub torture
 		'restart with the clock back' => sub { $self->_crash(one_of(0.1, 2, 10, 3600)) },
 		'alter a generator'           => sub { $self->_alter },
 		'promote a slow standby'      => sub { $self->_promote },
+		'restart cleanly'             => sub { $self->{primary}->restart },
+		'move a sequence'             => sub { $moved->move($self->{primary}->session, $clients) },
+		'mix in plain nextval'        => sub { $moved->mix($self->{primary}->session, $clients) },
 	);
 	return $run->finish($clients);
 }
