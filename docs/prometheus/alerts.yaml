@@ -20,6 +20,20 @@ groups:
         annotations:
           summary: idgen_check() reports an error in {{ $labels.datname }}
 
+      - alert: IdgenStandbyBeyondMargin
+        expr: idgen_status_margin_used > 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A standby is beyond the failover margin, and would repeat IDs if it were promoted
+
+      - alert: IdgenStandbyNearMargin
+        expr: idgen_status_margin_used > 0.5 <= 1 or increase(idgen_status_margin_overruns[5m]) > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Counters run close to the failover margin; raise it, or mend the standby
+
       - alert: IdgenCoordinatorFailing
         expr: idgen_status_coordinator_failing > 0
         for: 15s

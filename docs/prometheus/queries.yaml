@@ -4,6 +4,7 @@
 idgen_status:
   query: |
     SELECT node_source, layout, node_id, clock_rollbacks, clock_jumps,
+           timeline, margin_used, margin_overruns,
            extract(epoch FROM ahead_by)::float8 AS ahead_seconds,
            extract(epoch FROM layout_ends_at - now())::float8 AS layout_left_seconds,
            extract(epoch FROM lease_expires_at - now())::float8 AS lease_left_seconds,
@@ -15,6 +16,9 @@ idgen_status:
     - node_id: {usage: GAUGE, description: The node id in this server's snowflakes}
     - clock_rollbacks: {usage: COUNTER, description: Steps back of the clock}
     - clock_jumps: {usage: COUNTER, description: Steps forward of the clock that were not believed}
+    - timeline: {usage: GAUGE, description: The timeline; each promotion raises it}
+    - margin_used: {usage: GAUGE, description: Share of the failover margin that is used}
+    - margin_overruns: {usage: COUNTER, description: Reservations beyond the failover margin}
     - ahead_seconds: {usage: GAUGE, description: How far snowflakes are ahead of the clock}
     - layout_left_seconds: {usage: GAUGE, description: Time until the layout ends}
     - lease_left_seconds: {usage: GAUGE, description: Time until the lease on the node id ends}

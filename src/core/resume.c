@@ -61,6 +61,14 @@ publish(IdgenSegment *segment, const IdgenStopped *stopped)
 	}
 }
 
+void
+idgen_stopped_show(const IdgenStopped *stopped, IdgenSegment *copy)
+{
+	idgen_store(&copy->receipt.limit, stopped->limit);
+	idgen_store(&copy->receipt.version, stopped->version);
+	publish(copy, stopped);
+}
+
 IdgenStatus
 idgen_segment_resume(IdgenSegment *segment, const IdgenStore *store, IdgenStopped *stopped)
 {

@@ -34,6 +34,9 @@ extern void idgen_segment_stop(IdgenSegment *segment, IdgenStopped *stopped);
 /* Does the store hold just what it held at the stop? */
 extern bool idgen_stopped_matches(const IdgenStopped *stopped, const IdgenStored *stored);
 
+/* For display: makes a private copy of a segment what it would be after resuming. */
+extern void idgen_stopped_show(const IdgenStopped *stopped, IdgenSegment *copy);
+
 /*
  * Puts them back, if it does.  Call it before any other use of the store, and not
  * on another timeline or for a shared counter.  `stopped` is used up either way.

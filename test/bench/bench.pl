@@ -25,7 +25,7 @@ use List::Util              qw(any);
 use Module::Load            qw(load);
 use PostgreSQL::Test::Utils qw(append_to_file);
 
-my @SECTIONS = qw(bulk sustained inserts load latency tags idle contention mask fleet);
+my @SECTIONS = qw(bulk sustained inserts load latency tags idle contention mask series text fleet);
 
 sub main
 {

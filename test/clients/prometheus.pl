@@ -114,6 +114,7 @@ alerts_are('two servers with different node ids',
 
 # These take hours or a coordinator to bring about, so one scraped series is given new values.
 for (
+	[ IdgenStandbyNearMargin  => idgen_status_margin_overruns     => '0+5x120' ],
 	[ IdgenTagRunningOut      => idgen_segment_ids_left           => '1000000-100x120' ],
 	[ IdgenCallsStalling      => idgen_segment_stall_seconds      => '0+3x120' ],
 	[ IdgenReservationFailing => idgen_segment_failing            => '1+0x120' ],
@@ -136,5 +137,14 @@ $node->sql(
 	INSERT INTO orders VALUES (1000000000)}
 );
 alerts_are('a tag behind its column', ['IdgenCheckFindsErrors'], history($stepped, scrape()));
+
+$node->sql(
+	q{DROP TABLE orders; SELECT pg_create_physical_replication_slot('gone', true);
+	SELECT idgen_segment_reserve('order', 700000)}
+);
+alerts_are('a slot that is near the margin', ['IdgenStandbyNearMargin'], history(scrape()));
+$node->sql(q{SELECT idgen_segment_reserve('order', 700000)});
+alerts_are('and beyond it', [qw(IdgenStandbyBeyondMargin IdgenCheckFindsErrors)],
+	history(scrape()));
 
 done_testing();

@@ -66,8 +66,12 @@ for my $preload (q{}, 'idgen')
 }
 $node->configure(shared_preload_libraries => q{});
 $node->restart for 1 .. 2;
+is($node->sql(q{SELECT cached FROM idgen_segments WHERE tag = 'idle'}),
+	999, 'the view shows the IDs that wait');
+await_worker();
+$node->restart;
 is($node->sql(q{SELECT idgen_segment('idle')}),
-	2, 'nor does a counter that rested through them all');
+	2, 'which a counter keeps however many stops it rests through');
 
 my $worker = await_worker();
 my $switches =

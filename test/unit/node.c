@@ -59,5 +59,9 @@ main(void)
 			TAP_OK(!parsed && strncmp(problem, c->problem, strlen(c->problem)) == 0,
 				   "settings %d are refused: %s", i, problem);
 	}
+	TAP_OK(idgen_node_of_timeline(4, 1, IDGEN_NODE_UNSET) == 0 &&
+			   idgen_node_of_timeline(4, 2, 0) == 1 && idgen_node_of_timeline(4, 5, 3) == 0,
+		   "timelines take a range's ids in turn");
+	TAP_INT(idgen_node_of_timeline(4, 5, 0), 1, "but never that of the timeline they came from");
 	return tap_done();
 }

@@ -12,12 +12,14 @@
 
 #include "postgres/fleet/fleet.h"
 #include "postgres/functions/row.h"
+#include "postgres/session/counter.h"
 #include "postgres/session/objects.h"
 #include "postgres/session/ordinary.h"
 #include "postgres/session/tag.h"
 #include "postgres/shared/server.h"
 #include "postgres/shared/settings.h"
 #include "postgres/stores/sequence.h"
+#include "postgres/workers/stop.h"
 
 /* With no lock left behind, since a view reads every tag's. */
 static bool
@@ -105,16 +107,6 @@ idgen_pg_snowflake_state(PG_FUNCTION_ARGS)
 	return idgen_row_finish(fcinfo, &row);
 }
 
-/* A counter that has no entry gets a blank one. */
-static void
-copy_entry(Oid sequence, IdgenEntry *entry)
-{
-	if (idgen_entry_copy(sequence, entry))
-		return;
-	idgen_segment_init(&entry->segment);
-	entry->last_error[0] = '\0';
-}
-
 /* `left` counts the IDs above the limit, and is negative if that is not known. */
 static Datum
 counter_row(FunctionCallInfo fcinfo, const IdgenEntry *entry, bool has_limit, int64 limit,
@@ -148,9 +140,10 @@ idgen_pg_segment_state(PG_FUNCTION_ARGS)
 	int64 limit = IDGEN_NONE;
 	bool exists = OidIsValid(sequence) && read_limit(sequence, &limit);
 	IdgenEntry entry;
+	IdgenAnnex annex;
 
 	idgen_check_may_read("idgen_segments");
-	copy_entry(exists ? sequence : InvalidOid, &entry);
+	idgen_counter_peek(exists ? sequence : InvalidOid, &entry, &annex);
 	if (!exists)
 		strlcpy(entry.last_error, "the tag's sequence is missing", sizeof(entry.last_error));
 	return counter_row(fcinfo, &entry, limit >= 0, limit,
@@ -164,8 +157,8 @@ idgen_pg_sequence_state(PG_FUNCTION_ARGS)
 {
 	Oid sequence = PG_GETARG_OID(0);
 	IdgenSequenceState state = {0};
-	IdgenSharedNumbering numbering = {0};
 	IdgenEntry entry;
+	IdgenAnnex annex;
 	bool is_batched;
 
 	idgen_check_may_read("idgen_sequences");
@@ -176,15 +169,9 @@ idgen_pg_sequence_state(PG_FUNCTION_ARGS)
 		IdgenPage page = idgen_page_read(sequence);
 
 		state = idgen_ordinary_state(sequence, &page);
-		idgen_entry_copy_numbering(sequence, &numbering);
 	}
 	UnlockRelationOid(sequence, AccessShareLock);
-	copy_entry(is_batched ? sequence : InvalidOid, &entry);
-
-	/* Batches that a setval has outdated are still in memory, until the next draw. */
-	if (is_batched && idgen_segment_cached(&entry.segment) > 0 &&
-		!idgen_nextval_is_current(&entry.segment, &numbering, &state))
-		idgen_segment_discard(&entry.segment);
+	idgen_counter_peek(is_batched ? sequence : InvalidOid, &entry, &annex);
 	return counter_row(fcinfo, &entry, is_batched, idgen_nextval_limit(&state),
 					   is_batched ? idgen_nextval_left(&state) : -1);
 }
@@ -206,6 +193,7 @@ idgen_pg_nextval_sequences(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	idgen_check_may_read("idgen_sequences");
+	idgen_stop_load();
 	idgen_entries_visit_counters(list_sequence, &sequences);
 	foreach (cell, sequences)
 		accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false, OIDOID,
@@ -220,11 +208,13 @@ idgen_pg_cached_batch(PG_FUNCTION_ARGS)
 {
 	Oid sequence = idgen_tag_find_sequence(TextDatumGetCString(PG_GETARG_DATUM(0)));
 	IdgenEntry entry;
+	IdgenAnnex annex;
 	IdgenBatch batch = {0};
-	bool known = idgen_entry_copy(sequence, &entry) &&
-				 idgen_segment_unissued(&entry.segment, PG_GETARG_INT32(1) != 0, &batch);
 	IdgenRow row = {0};
+	bool known;
 
+	idgen_counter_peek(sequence, &entry, &annex);
+	known = idgen_segment_unissued(&entry.segment, PG_GETARG_INT32(1) != 0, &batch);
 	idgen_row_put(&row, known, Int64GetDatum(batch.first));
 	idgen_row_put(&row, known, Int64GetDatum(batch.last));
 	return idgen_row_finish(fcinfo, &row);

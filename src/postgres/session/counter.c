@@ -7,6 +7,8 @@
  */
 #include "postgres/session/counter.h"
 
+#include "storage/lmgr.h"
+
 #include "postgres/failover/records.h"
 #include "postgres/failover/watch.h"
 #include "postgres/session/ordinary.h"
@@ -138,4 +140,40 @@ idgen_counter_advance(IdgenCounter *counter, int64 past)
 		status = idgen_segment_advance(counter->segment, &counter->store, &counter->rules, past);
 	while (idgen_sequence_must_retry(&counter->sequence));
 	return status;
+}
+
+void
+idgen_counter_peek(Oid sequence, IdgenEntry *entry, IdgenAnnex *annex)
+{
+	IdgenSequenceState state;
+	bool is_ordinary;
+	IdgenPage page;
+
+	idgen_stop_load();
+	if (!idgen_entry_copy(sequence, entry) || entry->is_mark)
+	{
+		idgen_segment_init(&entry->segment);
+		entry->last_error[0] = '\0';
+	}
+	idgen_entry_copy_annex(sequence, annex);
+	is_ordinary = idgen_load(&annex->numbering.increment) != 0;
+	if (!is_ordinary && !annex->stopped.is_valid)
+		return;
+
+	LockRelationOid(sequence, AccessShareLock);
+	if ((!is_ordinary || idgen_ordinary_is_batched(sequence)) &&
+		idgen_page_try_read(sequence, &page))
+	{
+		if (annex->stopped.is_valid &&
+			annex->stopped.version ==
+				(is_ordinary ? idgen_ordinary_version(&page) : (int64) page.lsn))
+			idgen_stopped_show(&annex->stopped, &entry->segment);
+		if (is_ordinary)
+		{
+			state = idgen_ordinary_state(sequence, &page);
+			if (!idgen_nextval_is_current(&entry->segment, &annex->numbering, &state))
+				idgen_segment_discard(&entry->segment);
+		}
+	}
+	UnlockRelationOid(sequence, AccessShareLock);
 }

@@ -33,4 +33,11 @@ extern IdgenStatus idgen_counter_prefetch(IdgenCounter *counter);
 extern IdgenStatus idgen_counter_reserve(IdgenCounter *counter, int32 count, IdgenBatch *batch);
 extern IdgenStatus idgen_counter_advance(IdgenCounter *counter, int64 past);
 
+/*
+ * For display, and for the health check: copies a counter as the next draw would
+ * find it, with the batches of a clean stop and without those that a setval has
+ * outdated.  One that is not in memory is blank.  Leaves no lock.
+ */
+extern void idgen_counter_peek(Oid sequence, IdgenEntry *entry, IdgenAnnex *annex);
+
 #endif

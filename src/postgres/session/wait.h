@@ -25,6 +25,4 @@ extern uint32 idgen_wait_event(IdgenWait wait);
 /* May return early.  Obeys cancels and timeouts. */
 extern void idgen_sleep(IdgenWait wait, int64 microseconds);
 
-#define idgen_nap(microseconds) idgen_sleep(IDGEN_WAIT_COORDINATOR, microseconds)
-
 #endif

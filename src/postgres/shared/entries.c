@@ -286,14 +286,15 @@ idgen_entry_copy(Oid sequence, IdgenEntry *copy)
 }
 
 void
-idgen_entry_copy_numbering(Oid sequence, IdgenSharedNumbering *copy)
+idgen_entry_copy_annex(Oid sequence, IdgenAnnex *copy)
 {
 	IdgenEntry *entry;
 
+	memset(copy, 0, sizeof(*copy));
 	lock_table(LW_SHARED);
 	entry = at(*find_link(MyDatabaseId, sequence));
 	if (entry != NULL && DsaPointerIsValid(entry->annex))
-		memcpy(copy, &annex_of(entry)->numbering, sizeof(*copy));
+		memcpy(copy, annex_of(entry), sizeof(*copy));
 	LWLockRelease(&table->lock);
 }
 

@@ -61,7 +61,7 @@ extern IdgenAnnex *idgen_entry_annex(IdgenEntry *entry);
 
 /* Needs no lock on the sequence, and gives figures that are only fit for display. */
 extern bool idgen_entry_copy(Oid sequence, IdgenEntry *copy);
-extern void idgen_entry_copy_numbering(Oid sequence, IdgenSharedNumbering *copy);
+extern void idgen_entry_copy_annex(Oid sequence, IdgenAnnex *copy);
 
 extern void idgen_entry_set_error(Oid sequence, const char *message);
 extern void idgen_entry_free(Oid sequence);

@@ -8,6 +8,7 @@
  */
 #include "postgres/workers/stop.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
@@ -72,34 +73,45 @@ idgen_stop_attend(void)
 }
 
 static void
+see_to_worker(void)
+{
+	int64 launch_after_us = idgen_load(&stop->launch_after_us);
+	int64 now_us = idgen_system_monotonic_us();
+
+	if (!idgen_load(&stop->has_worker) && now_us >= launch_after_us &&
+		idgen_cas(&stop->launch_after_us, launch_after_us, now_us + LAUNCH_RETRY_US))
+		(void) idgen_launch("idgen shutdown", "idgen_stop_worker_main", false, 0, NULL);
+}
+
+/* From here on only the worker can keep the record for the next start. */
+static void
 restore(const IdgenStopRecord *record)
 {
 	idgen_entry_restore(record->database, record->sequence, &record->stopped, &record->numbering);
+	see_to_worker();
+}
+
+void
+idgen_stop_load(void)
+{
+	static bool is_loaded;
+
+	if (is_loaded || RecoveryInProgress())
+		return;
+	attach();
+	LWLockAcquire(&stop->lock, LW_EXCLUSIVE);
+	if (!stop->is_loaded)
+		idgen_stopfile_take(restore);
+	is_loaded = stop->is_loaded = true;
+	LWLockRelease(&stop->lock);
 }
 
 void
 idgen_stop_prepare(void)
 {
-	static bool is_loaded;
-	int64 launch_after_us;
-	int64 now_us;
-
 	idgen_stop_attend();
-	if (!is_loaded)
-	{
-		LWLockAcquire(&stop->lock, LW_EXCLUSIVE);
-		if (!stop->is_loaded)
-			idgen_stopfile_take(restore);
-		is_loaded = stop->is_loaded = true;
-		LWLockRelease(&stop->lock);
-	}
-	if (idgen_load(&stop->has_worker))
-		return;
-	now_us = idgen_system_monotonic_us();
-	launch_after_us = idgen_load(&stop->launch_after_us);
-	if (now_us >= launch_after_us &&
-		idgen_cas(&stop->launch_after_us, launch_after_us, now_us + LAUNCH_RETRY_US))
-		(void) idgen_launch("idgen shutdown", "idgen_stop_worker_main", false, 0, NULL);
+	idgen_stop_load();
+	see_to_worker();
 }
 
 /* A session that is ending may hold the lock a moment longer. */

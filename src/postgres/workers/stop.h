@@ -10,7 +10,10 @@
 /* For each process that draws from a counter.  The worker waits for these to end. */
 extern void idgen_stop_attend(void);
 
-/* Before each reservation: loads the last stop's record once, and sees that the worker runs. */
+/* Loads the last stop's record, once for the server.  Does nothing on a standby. */
+extern void idgen_stop_load(void);
+
+/* Before each reservation: the same, and sees that the worker runs. */
 extern void idgen_stop_prepare(void);
 
 #endif

@@ -20,14 +20,19 @@ typedef struct Scenario
 } Scenario;
 
 static const Scenario scenarios[] = {
-	{"single", simulate_single, 2000},
-	{"fleet", simulate_fleet, 300},
+	{"single", simulate_single, 2000},    {"failover", simulate_failover, 300},
+	{"sequence", simulate_sequence, 300}, {"fleet", simulate_fleet, 300},
 	{"crowd", simulate_crowd, 1},
 };
 
 static const char *const count_names[COUNTS] = {
 	[COUNT_SNOWFLAKES] = "snowflakes",
 	[COUNT_SEGMENTS] = "IDs of a tag",
+	[COUNT_SEQUENCE_VALUES] = "values of a sequence",
+	[COUNT_CLEAN_STOPS] = "clean stops",
+	[COUNT_REWINDS] = "rewinds",
+	[COUNT_OVERRUNS] = "reservations reported as beyond the margin",
+	[COUNT_FORETOLD_REPEATS] = "repeats among those",
 	[COUNT_UUIDS] = "UUIDs",
 	[COUNT_CRASHES] = "crashes",
 	[COUNT_POWER_LOSSES] = "losses of power",
@@ -105,6 +110,6 @@ main(int argc, char **argv)
 		}
 	if (tap_count > 0)
 		return tap_done();
-	fprintf(stderr, "usage: %s [single|fleet|crowd SEED [COUNT]]\n", argv[0]);
+	fprintf(stderr, "usage: %s [single|failover|sequence|fleet|crowd SEED [COUNT]]\n", argv[0]);
 	return 2;
 }

@@ -6,6 +6,8 @@
 #define IDGEN_SCENARIOS_H
 
 extern void simulate_single(void);
+extern void simulate_failover(void);
+extern void simulate_sequence(void);
 extern void simulate_fleet(void);
 
 /* Prints the load on the coordinator, as TAP comments. */
