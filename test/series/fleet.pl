@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use English qw($BASETIME);
 use Idgen::Coordinator;
 use Idgen::Fleet qw(findings new_member);
 use Idgen::Steps qw(draw_together fails);
@@ -12,7 +13,7 @@ my $DAY   = 86_400;
 my $ORDER = q{idgen_number('order')};
 
 # An offset at which it is noon in UTC, so many days ago. Timeouts need a clock that is slow.
-my $noon = sub { $DAY / 2 - time() % $DAY - $_[0] * $DAY };
+my $noon = sub { $DAY / 2 - $BASETIME % $DAY - $_[0] * $DAY };
 
 my $coordinator = Idgen::Coordinator->new('postgresql');
 my @nodes =

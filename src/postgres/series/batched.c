@@ -4,14 +4,22 @@
  */
 #include "postgres/series/counters.h"
 
+#include <sys/stat.h>
+
+#include "access/xlog_internal.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "postgres/failover/records.h"
+#include "postgres/failover/timeline.h"
 #include "postgres/fleet/fleet.h"
 #include "postgres/session/counter.h"
 #include "postgres/session/errors.h"
 #include "postgres/stores/sequence.h"
+
+/* For how long after a promotion the old primary may still begin a period. */
+#define OLD_PRIMARY_SECONDS 3600
 
 extern PGDLLEXPORT Datum idgen_pg_segment(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum idgen_pg_advance_segment(PG_FUNCTION_ARGS);
@@ -56,6 +64,40 @@ next_id(IdgenSeries *series)
 		FunctionCall1(&series->segment_site, PointerGetDatum(series->tag_argument)));
 }
 
+static int64
+floor_at(const IdgenSeries *series, pg_time_t second)
+{
+	return idgen_series_floor(&series->format, idgen_series_date_at(series, second), series->start);
+}
+
+/*
+ * A promotion skips the margin in the period in which it happens.  If it came just
+ * before this one, the old primary may have begun this one too: it may have run on
+ * for a while, or had a faster clock.  So each such promotion costs the margin
+ * again.  A timeline's history file tells when it began.
+ */
+static int64
+margin_for_period(const IdgenSeries *series, int64 floor)
+{
+	int64 margin = Min(idgen_margin_inherited(), idgen_series_max_margin(&series->format));
+	int64 total = 0;
+
+	for (TimeLineID timeline = idgen_timeline(); timeline > 1; timeline--)
+	{
+		char path[MAXPGPATH];
+		struct stat history;
+
+		TLHistoryFilePath(path, timeline);
+		if (stat(path, &history) != 0)
+			continue;
+		if (floor_at(series, history.st_mtime + OLD_PRIMARY_SECONDS) < floor)
+			break;
+		if (floor_at(series, history.st_mtime) < floor)
+			total += margin;
+	}
+	return total;
+}
+
 /* Several sessions may do this for one period.  That is harmless: it never moves back. */
 static pg_noinline void
 begin_period(const IdgenSeries *series, int64 floor)
@@ -68,6 +110,8 @@ begin_period(const IdgenSeries *series, int64 floor)
 		idgen_fleet_raise(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 						  floor);
 	idgen_counter_of_tag(&counter, tag, false);
+	if (tag->shared_as == NULL)
+		floor += margin_for_period(series, floor);
 	idgen_check_status(idgen_counter_advance(&counter, floor), tag->name);
 }
 

@@ -307,6 +307,14 @@ check_year(const IdgenSeries *series, IdgenDate date)
 }
 
 IdgenDate
+idgen_series_date_at(const IdgenSeries *series, pg_time_t second)
+{
+	const struct pg_tm *local = pg_localtime(&second, series->zone);
+
+	return (IdgenDate){local->tm_year + 1900, local->tm_mon + 1, local->tm_mday};
+}
+
+IdgenDate
 idgen_series_today(IdgenSeries *series)
 {
 	int64 stamp = idgen_system_stamp();
@@ -319,10 +327,7 @@ idgen_series_today(IdgenSeries *series)
 
 		if (second != series->second)
 		{
-			const struct pg_tm *local = pg_localtime(&second, series->zone);
-
-			series->today = check_year(
-				series, (IdgenDate){local->tm_year + 1900, local->tm_mon + 1, local->tm_mday});
+			series->today = check_year(series, idgen_series_date_at(series, second));
 			series->second = second;
 		}
 		series->stamp = stamp;

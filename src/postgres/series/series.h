@@ -68,13 +68,13 @@ extern IdgenSeries *idgen_series_open_for_draws(const char *name);
 static inline bool
 idgen_series_is_ready(const IdgenSeries *series)
 {
-	return series != NULL && idgen_scope_lasts(series->scope) &&
-		   idgen_current_scope.user == GetUserId() && !XactReadOnly;
+	return series != NULL && idgen_scope_allows_draws(series->scope);
 }
 
 extern void idgen_series_report_missing(const char *name) __attribute__((noreturn));
 
-/* The date in the series' zone, by the clock that the server believes. */
+/* The date in the series' zone: at a Unix time, and by the clock that the server believes. */
+extern IdgenDate idgen_series_date_at(const IdgenSeries *series, pg_time_t second);
 extern IdgenDate idgen_series_today(IdgenSeries *series);
 
 /* A date that a caller gave, which must be one that the format can show. */

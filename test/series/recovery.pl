@@ -1,0 +1,107 @@
+# A series that is not gapless repeats nothing after a stop, a crash or a failover in mid-day.
+use strict;
+use warnings;
+
+use English      qw($BASETIME);
+use Idgen::Steps qw(await await_no_worker fails);
+use Idgen::Test;
+use Test::More;
+
+my $DAY   = 86_400;
+my $ORDER = q{idgen_number('order')};
+
+# An offset at which it is noon in UTC, so many days ago. Timeouts need a clock that is slow.
+my $noon = sub { $DAY / 2 - $BASETIME % $DAY - $_[0] * $DAY };
+
+my $primary = new_node('primary', clock => $noon->(3), conf => { 'idgen.max_clock_jump' => '7d' });
+my $session = $primary->session;
+my $ledger  = new_ledger();
+$session->run(q{SELECT idgen_create_series('order', '{YYYY}{MM}{DD}-{n:6}')});
+
+# Records some numbers, and returns the counter of the first and of the last.
+sub draw
+{
+	my ($from, $count) = @_;
+	my @numbers = $from->draw($ORDER, $count);
+	$ledger->add(@numbers);
+	return map { 0 + s/.*-//r } @numbers[ 0, -1 ];
+}
+
+my $other = $primary->session;
+$other->run("BEGIN; SELECT $ORDER");
+my (undef, $last) = draw($session, 40_000);
+is($last, 40_001, 'an open transaction holds up no other caller');
+$other->run('ROLLBACK');
+await_no_worker($session);
+cmp_ok($session->value(q{SELECT prefetches FROM idgen_private.segments}),
+	'>', 0, 'a worker fetches batches ahead');
+
+$primary->restart;
+(my $first, $last) = draw($primary->session, 40_000);
+is($first, 40_002, 'a clean stop skips nothing');
+
+$primary->crash;
+$primary->start;
+$session = $primary->session;
+my ($after_crash) = draw($session, 1);
+cmp_ok($after_crash - $last, '<=', 20_001, 'a crash skips at most two hundredths of six digits');
+
+# Lets a standby catch up, cuts it off, runs $unseen on the primary, and promotes it.
+sub promoted
+{
+	my ($name, $days_ago, $unseen) = @_;
+	my $standby = $primary->new_standby($name, clock => $noon->($days_ago));
+	$primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
+	fails($standby->session->error("SELECT $ORDER"),
+		'25006', 'read-only', "$name: a standby does not draw");
+	$standby->reconfigure(primary_conninfo => q{});
+	await($session, 'SELECT count(*) = 0 FROM pg_stat_replication');
+	$unseen->();
+	$standby->promote;
+	return $standby;
+}
+
+my $standby = promoted('lagging', 3, sub { (undef, $last) = draw($session, 30_000) });
+($first) = draw($standby->session, 1000);
+cmp_ok($first - $after_crash, '<=', 70_001, 'a failover leaves most of a six-digit day');
+$standby->stop;
+
+$standby = promoted(
+	'overnight',
+	2,
+	sub {
+		$primary->set_clock($noon->(2));
+		is(join(q{ }, draw($session, 5000)),
+			'1 5000', 'the primary begins a day that its standby does not know of');
+	}
+);
+($first) = draw($standby->session, 1000);
+is($first, 50_001, 'the promoted standby begins that day above the margin');
+$standby->set_clock($noon->(1));
+($first) = draw($standby->session, 1);
+is($first, 1, 'and the next day at 1');
+$ledger->is_rising('no number was repeated, and the date never went back');
+$standby->stop;
+
+# Ten minutes before midnight. The faked clock does not reach files, so their time is set here.
+$ledger = new_ledger();
+my $late = $noon->(2) + $DAY / 2 - 600;
+$standby = promoted('late', 2, sub { $primary->set_clock($late) });
+$standby->set_clock($late);
+utime time + $late, time + $late, glob $standby->data_dir . '/pg_wal/*.history';
+my @both = ($session, $standby->session);
+draw($_, 100) for @both;
+$_->step_clock(1200) for $primary, $standby;
+is(join(q{ }, map { (draw($_, 100))[0] } @both),
+	'1 50001', 'both primaries run on into the next day');
+$ledger->is_unique('and stay apart');
+$standby->stop;
+
+$standby = $primary->new_standby('healthy', clock => $noon->(0));
+$primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
+$primary->set_clock($noon->(0));
+$session->draw($ORDER, 100);
+is($session->value('SELECT margin_overruns FROM idgen_status'),
+	0, 'midnight beside a healthy standby raises no alarm');
+
+done_testing();
