@@ -22,6 +22,13 @@ AS $$
     WHERE oid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_attrdef'::regclass))
         AND c.series IS NOT NULL
     UNION ALL
+    SELECT c.series, attrelid::regclass, attname, c.scope, NULL
+    FROM pg_type t CROSS JOIN idgen_private.series_call(typdefaultbin) c
+    JOIN pg_depend ON (classid, refclassid, refobjid) = ('pg_class'::regclass, 'pg_type'::regclass, t.oid)
+    JOIN pg_attribute ON (attrelid, attnum) = (objid, objsubid) AND NOT atthasdef
+    WHERE t.oid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_type'::regclass))
+        AND c.series IS NOT NULL AND (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = attrelid)
+    UNION ALL
     SELECT argument[2], tgrelid::regclass, argument[1],
         CASE WHEN coalesce(argument[3], '') = '' THEN '' END, nullif(argument[3], '')::name
     -- Each argument ends in a zero byte.
@@ -32,7 +39,7 @@ AS $$
         AND tgnargs >= 2 AND tgparentid = 0
 $$;
 COMMENT ON FUNCTION idgen_private.series_columns IS
-    'the columns that a default or idgen_set_number fills from a series';
+    'the columns that a default, their domain''s default or idgen_set_number fills from a series';
 
 CREATE FUNCTION idgen_private.series_rows(tbl regclass, col name, scope_column name, format text,
     full_scan boolean) RETURNS TABLE (scope text, period date, n bigint)
@@ -50,7 +57,9 @@ AS $$
         SELECT DISTINCT s.name, s.format, f.col, f.scope, f.scope_column, member
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
-        WHERE s.name = only_series OR only_series IS NULL AND s.shared_as IS NULL
+        WHERE (s.name = only_series OR only_series IS NULL AND s.shared_as IS NULL)
+            AND EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
+            AND idgen_private.has_counter(s.tag)
     ), held AS MATERIALIZED (
         SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, max(r.n) AS top,
             min(f.member::oid) AS tbl, min(f.col::text) AS col

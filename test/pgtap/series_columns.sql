@@ -110,6 +110,20 @@ SELECT idgen_create_series('order', '{YYYY}{MM}{DD}-{n:3}', :'zone'), idgen_crea
 SELECT is(ARRAY[right(idgen_number('order'), 3), idgen_number('ticket', '1')], '{701,101}',
     'a series that is created then goes on above their rows');
 
+CREATE DOMAIN parcel_number AS text DEFAULT idgen_number('parcel');
+CREATE TABLE parcels (number parcel_number);
+INSERT INTO parcels VALUES ('P-12');
+SELECT idgen_create_series('parcel', 'P-{n}');
+SELECT is(idgen_number('parcel'), 'P-13', 'and above those of a domain''s columns');
+
+SELECT idgen_drop_segment('idgen_series:parcel');
+SELECT pg_temp.refuses($$SELECT idgen_number('parcel')$$, '55000', 'missing');
+SELECT set_eq('SELECT code, object FROM findings', $$VALUES ('missing_sequence', 'parcel')$$,
+    'a series that has lost its tag is reported');
+SELECT lives_ok('SELECT idgen_resync()', 'and does not stop a resync');
+SELECT idgen_drop_series('parcel'), idgen_create_series('parcel', 'P-{n}');
+SELECT is(idgen_number('parcel'), 'P-13', 'dropping and creating it mends that');
+
 SELECT pg_temp.refuses(statement || tbl, '0A000', 'cannot empty')
 FROM unnest(ARRAY['TRUNCATE ', 'DELETE FROM ']) statement,
     unnest(ARRAY['idgen_private.series', 'idgen_private.series_counter']) tbl;

@@ -286,8 +286,8 @@ idgen_series_report_missing(const char *name)
 			lookalike
 				? errdetail("Series \"%s\" does, but letter case and spaces count.", lookalike)
 				: 0,
-			errhint("Create it with idgen_create_series(%s, ...). On a logical replica, import the "
-					"publisher's state instead.",
+			errhint("Create it with idgen_create_series(%s, ...), and advance it past any numbers "
+					"in use. On a logical replica, import the publisher's state instead.",
 					quote_literal_cstr(name)));
 }
 
