@@ -41,6 +41,10 @@ DROP FUNCTION idgen_private.copy_idgen_uuid_v4;
 -- Its result gains a column.
 DROP FUNCTION idgen_private.fed_columns;
 
+-- These gain a column or an argument.
+DROP FUNCTION idgen_private.narrow_columns;
+DROP FUNCTION idgen_private.adoption_steps;
+
 -- Other sessions that still run 0.1.0's library would fail from here on. Linux shows a library
 -- whose file has been replaced as deleted; on other systems this finds nothing.
 DO $$
@@ -467,13 +471,14 @@ AS $$
     SELECT member::regclass FROM family
 $$;
 
-CREATE OR REPLACE FUNCTION idgen_private.narrow_columns(tbl regclass, col name, needed bigint)
-    RETURNS TABLE (label text, type regtype, id_limit bigint, widen_sql text)
+CREATE FUNCTION idgen_private.narrow_columns(tbl regclass, col name, needed bigint)
+    RETURNS TABLE (label text, type regtype, id_limit bigint, widen_sql text, holder regclass,
+        holder_column name)
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
     SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE holder(rel, attname) AS (
-        SELECT tbl::oid, col
+        SELECT tbl::oid, col COLLATE "C"
         UNION
         SELECT follower.* FROM holder h, LATERAL (
             SELECT i.inhrelid, h.attname FROM pg_inherits i WHERE i.inhparent = h.rel
@@ -497,13 +502,19 @@ AS $$
         WHERE id_limit < needed
     )
     SELECT idgen_private.column_name(h.rel, h.attname), h.atttypid::regtype, id_limit,
-        format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', h.rel::regclass, h.attname)
+        format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', h.rel::regclass, h.attname),
+        h.rel::regclass, h.attname
     FROM narrow h
     -- A child's type changes with its parent's.
     WHERE (h.rel, h.attname) NOT IN (
         SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = rel)), attname FROM narrow)
     ORDER BY h.rel <> tbl, 1
 $$;
+
+COMMENT ON FUNCTION idgen_private.narrow_columns(regclass, name, bigint) IS
+    'those of a column and the foreign keys that lead to it which cannot hold an ID';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.narrow_columns(regclass, name, bigint)');
 
 CREATE FUNCTION idgen_private.generator_calls(expression pg_node_tree)
     RETURNS TABLE (generator text, tag text, seq regclass, direct boolean)
@@ -583,48 +594,6 @@ COMMENT ON FUNCTION idgen_private.holds_integers IS
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.holds_integers');
 
-CREATE OR REPLACE FUNCTION idgen_private.check_adoptable(tbl regclass, col name) RETURNS void
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    relation pg_class := (SELECT c FROM pg_class c WHERE c.oid = tbl);
-    target record;
-BEGIN
-    IF coalesce(relation.relkind NOT IN ('r', 'p'), true) THEN
-        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl),
-            HINT = 'Name the table that holds the key.';
-    ELSIF NOT pg_has_role(relation.relowner, 'USAGE') THEN
-        RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', tbl),
-            HINT = 'idgen_adopt alters the table with its caller''s rights.';
-    END IF;
-
-    SELECT a.attinhcount, a.attgenerated, a.atttypid::regtype AS type INTO target
-    FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col AND a.attnum > 0;
-    IF NOT FOUND THEN
-        RAISE undefined_column USING
-            MESSAGE = format('column "%s" of table %s does not exist', col, tbl),
-            HINT = coalesce((SELECT format('Write the name exactly, without double quotes: %L.', attname)
-                    FROM pg_attribute
-                    WHERE attrelid = tbl AND lower(attname) = lower(btrim(col, ' "')) LIMIT 1),
-                'Name the column that holds the key.');
-    ELSIF target.attinhcount > 0 THEN
-        RAISE wrong_object_type USING
-            MESSAGE = format('column %s is inherited', idgen_private.column_name(tbl, col)),
-            HINT = format('Adopt %s, which moves its partitions or children too.',
-                coalesce(pg_partition_root(tbl),
-                    (SELECT min(inhparent)::regclass FROM pg_inherits WHERE inhrelid = tbl)));
-    ELSIF target.attgenerated <> '' THEN
-        RAISE wrong_object_type USING
-            MESSAGE = format('column %s is generated', idgen_private.column_name(tbl, col)),
-            HINT = 'Adopt the column that it is computed from.';
-    ELSIF NOT idgen_private.holds_integers(tbl, col) THEN
-        RAISE datatype_mismatch USING
-            MESSAGE = format('column %s is of type %s', idgen_private.column_name(tbl, col), target.type),
-            HINT = 'Only smallint, integer and bigint columns can be adopted.';
-    END IF;
-END
-$$;
-
 CREATE OR REPLACE FUNCTION idgen_private.old_sequences(tbl regclass, col name)
     RETURNS TABLE (seq regclass, identity_of regclass, other_users text)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
@@ -703,6 +672,47 @@ AS $$
     ORDER BY p.oid::regprocedure::text
 $$;
 
+CREATE FUNCTION idgen_private.table_functions(tbl regclass)
+    RETURNS TABLE (function regprocedure, body text, uses_table boolean)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT p.oid::regprocedure, source,
+        source ~ (SELECT '(^|\W)' || regexp_replace(lower(relname), '(\W)', '\\\1', 'g') || '(\W|$)'
+            FROM pg_class WHERE oid = tbl)
+        OR p.oid = ANY (ARRAY(SELECT tgfoid FROM pg_trigger
+            WHERE tgrelid = ANY (ARRAY(SELECT idgen_private.table_family(tbl)::oid))))
+    FROM pg_proc p, lower(coalesce(pg_get_function_sqlbody(p.oid), p.prosrc)) source
+    WHERE p.oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend
+        WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e' OFFSET 0)
+$$;
+
+COMMENT ON FUNCTION idgen_private.table_functions IS
+    'users'' functions, their text in lower case, and whether each seems to use a table';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.table_functions');
+
+CREATE FUNCTION idgen_private.currval_readers(tbl regclass, seq regclass)
+    RETURNS TABLE (reader text, certain boolean)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT function::text,
+        uses_table OR strpos(body, (SELECT lower(relname) FROM pg_class WHERE oid = seq)) > 0
+    FROM idgen_private.table_functions(tbl)
+    WHERE body ~ '\m(currval|lastval)\M'
+        AND function = ANY (ARRAY(SELECT idgen_private.stale_readers(ARRAY[seq])))
+    UNION
+    SELECT pg_describe_object(classid, objid, 0), true FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = seq AND CASE classid
+        WHEN 'pg_attrdef'::regclass THEN (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE oid = objid)
+        WHEN 'pg_rewrite'::regclass THEN pg_get_ruledef(objid) END ~ '\mcurrval\('
+    ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION idgen_private.currval_readers IS
+    'the functions, defaults and rules that seem to read a sequence''s currval or lastval';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.currval_readers');
+
 CREATE FUNCTION idgen_private.sequence_top(seq regclass) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -756,19 +766,480 @@ COMMENT ON FUNCTION idgen_private.warn_of_other_sources IS
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.warn_of_other_sources');
 
-CREATE OR REPLACE FUNCTION idgen_private.adoption_steps(tbl regclass, col name, tag text, widen boolean)
+CREATE FUNCTION idgen_private.present_tag(tbl regclass, col name) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    AS 'SELECT tag FROM idgen_private.column_calls(tbl, col) WHERE direct';
+
+COMMENT ON FUNCTION idgen_private.present_tag IS 'the tag whose IDs a column stores, or NULL';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.present_tag');
+
+CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, readers text[])
+    RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    label text := idgen_private.column_name(tbl, col);
+    old record;
+BEGIN
+    SELECT a.attidentity,
+        (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = a.attnum) AS source
+    INTO old FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col;
+    IF old.attidentity = 'a' AND generator <> 'serial' THEN
+        RAISE WARNING '% loses GENERATED ALWAYS', label
+            USING DETAIL = 'An INSERT can then give it a value of its own.';
+    ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
+        WHERE c.direct AND (c.seq IS NOT NULL OR c.tag = left(label, 128))) THEN
+        RAISE WARNING '% loses its default %', label, left(old.source, 200)
+            USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
+    END IF;
+    IF readers <> '{}' THEN
+        RAISE WARNING 'functions may rely on the old sequence of %: %', label,
+            array_to_string(readers, ', ')
+            USING DETAIL = 'idgen sets neither currval() nor lastval(), so they fail or get stale values.',
+            HINT = format('Use INSERT ... RETURNING, or %s.', CASE generator
+                WHEN 'snowflake' THEN 'idgen_last_snowflake()' WHEN 'segment' THEN 'idgen_currval()'
+                ELSE 'idgen_lastval()' END);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.warn_of_losses IS 'warns of what a column loses when it is adopted';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.warn_of_losses');
+
+CREATE FUNCTION idgen_private.review(object text, problem text) RETURNS idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING '% was left as it is: %', object, problem;
+    RETURN (object, 'review'::text, NULL::text);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.review IS 'a step that needs a decision, with a warning that says why';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.review');
+
+CREATE FUNCTION idgen_private.takes_narrow_integer(function regprocedure) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT p.proargtypes::oid[] && '{int2,int4}'::regtype[]::oid[] AND NOT EXISTS (
+        SELECT FROM pg_proc wide WHERE wide.proname = p.proname AND wide.pronargs = p.pronargs
+            AND wide.oid <> p.oid AND 'bigint'::regtype = ANY (wide.proargtypes))
+    FROM pg_proc p WHERE p.oid = function
+$$;
+
+COMMENT ON FUNCTION idgen_private.takes_narrow_integer IS
+    'whether a function has a smallint or integer argument, and no overload for bigint';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.takes_narrow_integer');
+
+CREATE FUNCTION idgen_private.widening_blockers(tbl regclass, col name) RETURNS SETOF text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+AS $$
+    WITH target AS MATERIALIZED (
+        SELECT attrelid, attnum, reltype FROM idgen_private.table_family(tbl) member
+        JOIN pg_attribute ON attrelid = member AND attname = col JOIN pg_class c ON c.oid = member
+    )
+    SELECT pg_describe_object(classid, objid, objsubid)
+    FROM target JOIN pg_depend d
+        ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, attrelid, attnum)
+    WHERE classid = ANY ('{pg_rewrite,pg_trigger,pg_policy,pg_proc,pg_publication_rel}'::regclass[])
+        -- A generated column, as PostgreSQL 14 and as later versions record it.
+        OR classid = 'pg_class'::regclass AND objid = attrelid
+        OR classid = 'pg_attrdef'::regclass AND deptype = 'n'
+        -- A constraint or an index that passes the column to a function.
+        OR EXISTS (SELECT FROM pg_depend f
+            WHERE (f.classid, f.objid, f.refclassid) = (d.classid, d.objid, 'pg_proc'::regclass)
+                AND idgen_private.takes_narrow_integer(f.refobjid))
+    UNION
+    SELECT format('the partition key of %s', attrelid::regclass) FROM target
+    JOIN pg_depend ON (classid, objid, objsubid, deptype) = ('pg_class'::regclass, attrelid, attnum, 'i')
+    UNION
+    SELECT pg_describe_object(classid, objid, objsubid) FROM target
+    JOIN pg_depend ON refclassid = 'pg_type'::regclass
+        AND refobjid IN (reltype, (SELECT typarray FROM pg_type WHERE oid = reltype))
+    WHERE classid = 'pg_class'::regclass AND objsubid > 0
+        AND (SELECT relkind FROM pg_class WHERE oid = objid) IN ('r', 'p', 'm')
+$$;
+
+COMMENT ON FUNCTION idgen_private.widening_blockers IS
+    'the objects that keep a column''s type from being changed';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.widening_blockers');
+
+CREATE FUNCTION idgen_private.narrow_functions(tbl regclass, col name) RETURNS SETOF regprocedure
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH known AS MATERIALIZED (SELECT * FROM idgen_private.table_functions(tbl)),
+    users AS MATERIALIZED (SELECT body FROM known WHERE uses_table)
+    SELECT function FROM known JOIN pg_proc p ON p.oid = function
+    WHERE uses_table AND (body ~ '\m(int|int2|int4|integer|smallint)\M'
+            OR coalesce(proallargtypes, proargtypes::oid[]) || prorettype
+                && '{int2,int4,_int2,_int4}'::regtype[]::oid[])
+        OR idgen_private.takes_narrow_integer(function) AND (
+            EXISTS (SELECT FROM users WHERE strpos(users.body, lower(proname)) > 0)
+            OR EXISTS (SELECT FROM unnest(proargnames) argument, pg_class c
+                WHERE c.oid = tbl AND (col <> 'id' AND strpos(argument, col) > 0
+                    OR strpos(argument, rtrim(c.relname, 's') || '_' || col) > 0)))
+$$;
+
+COMMENT ON FUNCTION idgen_private.narrow_functions IS
+    'the functions that seem to handle a column''s values as smallint or integer';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.narrow_functions');
+
+CREATE OR REPLACE FUNCTION idgen_private.widening_steps(tbl regclass, col name, needed bigint, widen boolean)
     RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- Changing a column of a domain to bigint would drop the domain's constraints unasked.
+    blockers text := (SELECT string_agg(format('%s (%s)', n.label, n.type), ', ')
+        FROM idgen_private.narrow_columns(tbl, col, needed) n JOIN pg_type t ON t.oid = n.type
+        WHERE NOT widen OR t.typtype = 'd');
+    functions text[];
+BEGIN
+    IF blockers IS NOT NULL THEN
+        RAISE datatype_mismatch USING
+            MESSAGE = format('columns are too narrow for the generator''s IDs: %s', blockers),
+            DETAIL = format('Its IDs go up to %s.', needed),
+            HINT = CASE WHEN widen THEN 'Change these columns to a domain over bigint first.'
+                ELSE 'Pass widen => true to make them bigint, which rewrites their tables, '
+                    'or use a new tag with generator => ''segment''.' END;
+    END IF;
+
+    functions := ARRAY(SELECT DISTINCT idgen_private.narrow_functions(n.holder, n.holder_column)::text
+        FROM idgen_private.narrow_columns(tbl, col, needed) n ORDER BY 1);
+    IF functions <> '{}' THEN
+        RAISE WARNING 'functions may break when % is widened: %', idgen_private.column_name(tbl, col),
+            array_to_string(functions, ', ')
+            USING DETAIL = 'A bigint does not match an integer argument, and large IDs overflow a variable.',
+            HINT = 'Make their arguments, results and variables bigint in the same transaction.';
+    END IF;
+    SELECT string_agg(DISTINCT blocker, ', ') INTO blockers
+    FROM idgen_private.narrow_columns(tbl, col, needed) n,
+        idgen_private.widening_blockers(n.holder, n.holder_column) blocker;
+    IF blockers IS NOT NULL THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('cannot widen %s, because of %s', idgen_private.column_name(tbl, col), blockers),
+            DETAIL = concat('PostgreSQL cannot change the type of a column that these use.',
+                ' These functions may need bigint too: ' || nullif(array_to_string(functions, ', '), '') || '.'),
+            HINT = 'In one transaction, drop them, adopt the column, and create them again.';
+    END IF;
+
+    RETURN QUERY SELECT n.label, 'widen', n.widen_sql
+        FROM idgen_private.narrow_columns(tbl, col, needed) n;
+    RETURN QUERY SELECT unnest(functions), 'review', NULL;
+END
+$$;
+
+CREATE FUNCTION idgen_private.release_identity(tbl regclass, col name) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_release_identity';
+
+COMMENT ON FUNCTION idgen_private.release_identity IS
+    'DROP IDENTITY for one table, but the column goes on owning the sequence';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.release_identity');
+
+CREATE FUNCTION idgen_private.kept_sequence(tbl regclass, col name, generator text) RETURNS regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce((SELECT min(seq::oid)::regclass FROM idgen_private.column_calls(tbl, col)),
+        pg_get_serial_sequence(tbl::text, col)::regclass)
+    WHERE generator IN ('sequence', 'serial')
+$$;
+
+COMMENT ON FUNCTION idgen_private.kept_sequence IS
+    'the sequence that a column goes on using under this generator, or NULL';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.kept_sequence');
+
+CREATE FUNCTION idgen_private.advance_sequence(seq regclass, past bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    increment bigint := (SELECT seqincrement FROM pg_sequence WHERE seqrelid = seq);
+    stored record;
+BEGIN
+    EXECUTE format('ALTER SEQUENCE %s OWNER TO %s', seq,
+        (SELECT relowner::regrole FROM pg_class WHERE oid = seq));
+    EXECUTE format('SELECT last_value, is_called FROM %s', seq) INTO stored;
+
+    -- Setting the same value again makes idgen_nextval give up its batches, which may hold `past`.
+    PERFORM setval(seq, (stored.last_value
+            + div(greatest(past::numeric - stored.last_value, 0), increment) * increment)::bigint,
+        stored.is_called OR past >= stored.last_value);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.advance_sequence IS
+    'makes an ascending sequence''s later values exceed a number, in its own strides';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.advance_sequence');
+
+CREATE FUNCTION idgen_private.sequence_grants(tbl regclass, seq text, old_counters regclass[])
+    RETURNS SETOF idgen_private.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT role::text, 'grant', format('GRANT USAGE ON SEQUENCE %s TO %I', seq, role)
+    FROM idgen_private.inserters(tbl, old_counters) role
+    WHERE role NOT IN ('pg_write_all_data', (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = tbl))
+$$;
+
+COMMENT ON FUNCTION idgen_private.sequence_grants IS
+    'the steps that give a sequence to those who may insert, or could draw before';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_grants');
+
+CREATE FUNCTION idgen_private.kept_sequence_steps(tbl regclass, col name, kept regclass, top bigint,
+    widen boolean, to_idgen boolean) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    largest CONSTANT bigint := 9223372036854775807;
+    rules pg_sequence := (SELECT s FROM pg_sequence s WHERE seqrelid = kept);
+    is_behind boolean;
+BEGIN
+    IF widen THEN
+        RETURN QUERY SELECT * FROM idgen_private.widening_steps(tbl, col, largest, widen);
+        RETURN QUERY SELECT kept::text, 'widen', format('ALTER SEQUENCE %s AS bigint NO MAXVALUE', kept)
+            WHERE rules.seqmax < largest AND rules.seqincrement > 0 AND NOT rules.seqcycle;
+        rules.seqmax := largest;
+    END IF;
+
+    is_behind := rules.seqincrement > 0 AND NOT rules.seqcycle AND top > idgen_private.sequence_top(kept);
+    IF is_behind AND top::numeric + rules.seqincrement > rules.seqmax THEN
+        RETURN NEXT idgen_private.review(kept::text, format('it would have no value above %s', top));
+    ELSIF is_behind THEN
+        RETURN NEXT (kept::text, 'advance'::text,
+            format('SELECT idgen_private.advance_sequence(%L, %s)', kept, top));
+    END IF;
+
+    -- idgen_nextval skips a margin in a sequence that was last written before a promotion. One that it
+    -- did not serve then owes none, so it is written again as it stands.
+    IF to_idgen AND rules.seqincrement > 0
+        AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) WHERE generator = 'sequence')
+        AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = kept), 'USAGE')
+        AND NOT pg_is_in_recovery() AND NOT starts_with(pg_walfile_name(pg_current_wal_lsn()), '00000001')
+    THEN
+        RETURN NEXT (kept::text, 'advance'::text,
+            format('SELECT idgen_private.advance_sequence(%L, %L)', kept, -largest - 1));
+    END IF;
+
+    -- A sequence that others use too must not be dropped with this table.
+    RETURN QUERY SELECT kept::text, 'own sequence',
+            format('ALTER SEQUENCE %s OWNED BY %s', kept, idgen_private.column_name(tbl, col))
+        FROM idgen_private.old_sequences(tbl, col) s
+        WHERE s.seq = kept AND s.other_users IS NULL AND pg_get_serial_sequence(tbl::text, col) IS NULL
+            AND (SELECT (relnamespace, relowner) FROM pg_class WHERE oid = kept)
+                = (SELECT (relnamespace, relowner) FROM pg_class WHERE oid = tbl);
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.kept_sequence_steps IS
+    'the steps that make a column''s own sequence fit it and exceed its top';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.kept_sequence_steps');
+
+CREATE FUNCTION idgen_private.new_sequence_name(tbl regclass, col name) RETURNS text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation pg_class := (SELECT c FROM pg_class c WHERE c.oid = tbl);
+    stem text := relation.relname || '_' || col;
+    suffix text := '_seq';
+    attempt int := 0;
+    result text;
+BEGIN
+    LOOP
+        WHILE octet_length(stem || suffix) > 63 LOOP
+            stem := left(stem, -1);
+        END LOOP;
+        result := format('%s.%I', relation.relnamespace::regnamespace, stem || suffix);
+        EXIT WHEN to_regclass(result) IS NULL;
+        attempt := attempt + 1;
+        suffix := '_seq' || attempt;
+    END LOOP;
+    RETURN result;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.new_sequence_name IS 'a free name like that of a serial''s sequence';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.new_sequence_name');
+
+CREATE FUNCTION idgen_private.new_sequence_steps(tbl regclass, col name, seq text, top bigint,
+    widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    largest CONSTANT bigint := 9223372036854775807;
+    old_tag text := idgen_private.present_tag(tbl, col);
+    cap bigint := (SELECT coalesce(min(id_limit), largest)
+        FROM idgen_private.narrow_columns(tbl, col, largest) WHERE NOT widen);
+    stride int := 1;
+    first_id numeric := top + 1::numeric;
+    old record;
+BEGIN
+    IF old_tag IS NOT NULL THEN
+        SELECT * INTO old FROM @extschema@.idgen_segments WHERE tag = old_tag;
+        IF old.shared_as IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('tag "%s" is shared, and a sequence would repeat other servers'' IDs', old_tag),
+                HINT = 'If no other server draws from it any more, call idgen_unshare_segment() first.';
+        ELSIF FOUND THEN
+            stride := old.increment;
+            first_id := greatest(first_id, old.max_id + 1::numeric, old.start);
+            first_id := first_id + mod(mod(old.start - first_id, stride) + stride, stride);
+            cap := CASE WHEN widen THEN cap ELSE least(cap, old.max_value) END;
+        ELSE
+            old_tag := NULL;
+        END IF;
+    ELSIF EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) WHERE generator = 'snowflake' AND direct)
+    THEN
+        first_id := greatest(first_id, 1 + CASE WHEN dry_run
+            THEN @extschema@.idgen_snowflake_floor(clock_timestamp()) ELSE @extschema@.idgen_snowflake() END);
+    END IF;
+    IF first_id > cap THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('a sequence would have no ID left for %s', idgen_private.column_name(tbl, col)),
+            DETAIL = format('Its next ID would be %s, and its limit %s.', first_id, cap),
+            HINT = 'Pass widen => true.';
+    END IF;
+
+    RETURN QUERY SELECT * FROM idgen_private.widening_steps(tbl, col, cap, widen);
+
+    -- START is where RESTART IDENTITY goes back to.
+    RETURN NEXT (seq, 'create sequence'::text,
+        format('CREATE SEQUENCE %1$s AS %2$s INCREMENT %3$s MINVALUE %4$s MAXVALUE %5$s START %4$s; '
+            'ALTER SEQUENCE %1$s RESTART %6$s; ALTER SEQUENCE %1$s OWNER TO %7$s; '
+            'ALTER SEQUENCE %1$s OWNED BY %8$s', seq,
+            CASE WHEN cap <= 32767 THEN 'smallint' WHEN cap <= 2147483647 THEN 'integer' ELSE 'bigint' END,
+            stride, mod(first_id - 1, stride) + 1, cap, first_id,
+            (SELECT relowner::regrole FROM pg_class WHERE oid = tbl), idgen_private.column_name(tbl, col)));
+    RETURN QUERY SELECT * FROM idgen_private.sequence_grants(tbl, seq,
+        ARRAY[to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag))]);
+
+    -- The tag would issue the same numbers as the sequence.
+    RETURN QUERY SELECT old_tag, 'drop tag', format('SELECT @extschema@.idgen_drop_segment(%L)', old_tag)
+        WHERE old_tag IS NOT NULL AND NOT EXISTS (
+            SELECT FROM idgen_private.fed_columns() f WHERE f.tag = old_tag AND NOT (
+                f.col = new_sequence_steps.col
+                AND f.tbl IN (SELECT idgen_private.table_family(new_sequence_steps.tbl))));
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.new_sequence_steps IS
+    'the steps that give a column a sequence above all that its generator has issued';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.new_sequence_steps');
+
+CREATE FUNCTION idgen_private.sequence_steps(tbl regclass, col name, generator text, kept regclass,
+    top bigint, widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq text := coalesce(kept::text, idgen_private.new_sequence_name(tbl, col));
+    is_identity boolean := (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = tbl AND attname = col);
+BEGIN
+    IF kept IS NULL THEN
+        RETURN QUERY SELECT * FROM idgen_private.new_sequence_steps(tbl, col, seq, top, widen, dry_run);
+    ELSE
+        IF is_identity AND generator = 'sequence' THEN
+            RETURN QUERY SELECT idgen_private.column_name(member, col), 'drop identity',
+                    format('SELECT idgen_private.release_identity(%L, %L)', member, col)
+                FROM idgen_private.table_family(tbl) member
+                WHERE (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = member AND attname = col)
+                    AND member NOT IN (SELECT s.identity_of FROM idgen_private.old_sequences(tbl, col) s
+                        WHERE s.seq <> kept AND s.identity_of IS NOT NULL);
+        END IF;
+        RETURN QUERY SELECT * FROM idgen_private.kept_sequence_steps(tbl, col, kept, top, widen,
+            generator = 'sequence');
+
+        -- An identity column is on plain nextval already.
+        IF is_identity AND generator = 'serial' THEN
+            RETURN;
+        ELSIF is_identity OR NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.seq = kept)
+        THEN
+            RETURN QUERY SELECT * FROM idgen_private.sequence_grants(tbl, seq, '{}');
+        END IF;
+    END IF;
+    RETURN NEXT (idgen_private.column_name(tbl, col), 'set default'::text,
+        format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s(%L)', tbl, col,
+            CASE generator WHEN 'sequence' THEN '@extschema@.idgen_nextval' ELSE 'nextval' END, seq));
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.sequence_steps IS
+    'the steps that put a column on idgen_nextval or on nextval';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_steps');
+
+CREATE OR REPLACE FUNCTION idgen_private.check_adoptable(tbl regclass, col name) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation pg_class := (SELECT c FROM pg_class c WHERE c.oid = tbl);
+    target record;
+BEGIN
+    IF coalesce(relation.relkind NOT IN ('r', 'p'), true) THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl),
+            HINT = 'Name the table that holds the key.';
+    ELSIF NOT pg_has_role(relation.relowner, 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', tbl),
+            HINT = 'idgen_adopt alters the table with its caller''s rights.';
+    END IF;
+
+    SELECT a.attinhcount, a.attgenerated, a.atttypid::regtype AS type INTO target
+    FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col AND a.attnum > 0;
+    IF NOT FOUND THEN
+        RAISE undefined_column USING
+            MESSAGE = format('column "%s" of table %s does not exist', col, tbl),
+            HINT = coalesce((SELECT format('Write the name exactly, without double quotes: %L.', attname)
+                    FROM pg_attribute
+                    WHERE attrelid = tbl AND lower(attname) = lower(btrim(col, ' "')) LIMIT 1),
+                'Name the column that holds the key.');
+    ELSIF target.attinhcount > 0 THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('column %s is inherited', idgen_private.column_name(tbl, col)),
+            HINT = format('Adopt %s, which moves its partitions or children too.',
+                coalesce(pg_partition_root(tbl),
+                    (SELECT min(inhparent)::regclass FROM pg_inherits WHERE inhrelid = tbl)));
+    ELSIF target.attgenerated <> '' THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('column %s is generated', idgen_private.column_name(tbl, col)),
+            HINT = 'Adopt the column that it is computed from.';
+    ELSIF NOT idgen_private.holds_integers(tbl, col) THEN
+        RAISE datatype_mismatch USING
+            MESSAGE = format('column %s is of type %s', idgen_private.column_name(tbl, col), target.type),
+            HINT = 'Only smallint, integer and bigint columns can be adopted.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION idgen_private.adoption_steps(tbl regclass, col name, generator text, tag text,
+    widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     label text := idgen_private.column_name(tbl, col);
     sequences regclass[] := ARRAY(SELECT seq FROM idgen_private.old_sequences(tbl, col));
-    top bigint := idgen_private.column_top(tbl, col, sequences);
-    readers text[] := ARRAY(SELECT idgen_private.stale_readers(sequences)::text);
+    kept regclass := idgen_private.kept_sequence(tbl, col, generator);
+    dropped regclass[] := array_remove(sequences, kept);
+    top bigint;
+    readers text[];
     old record;
 BEGIN
+    -- A sequence that is kept has issued the IDs of the rows that row security hides.
+    IF kept IS NULL OR dropped <> '{}' OR NOT row_security_active(tbl) THEN
+        top := idgen_private.column_top(tbl, col, sequences);
+    END IF;
     FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s,
         LATERAL (SELECT seqincrement FROM pg_sequence WHERE seqrelid = s.seq OFFSET 0) rules
+        WHERE s.seq = ANY (dropped)
     LOOP
         IF old.other_users IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
@@ -784,38 +1255,37 @@ BEGIN
         END IF;
     END LOOP;
 
-    IF tag IS NULL THEN
-        RETURN QUERY SELECT * FROM idgen_private.snowflake_steps(tbl, col, top, widen);
+    IF generator IN ('sequence', 'serial') THEN
+        RETURN QUERY SELECT * FROM
+            idgen_private.sequence_steps(tbl, col, generator, kept, top, widen, dry_run);
     ELSE
-        RETURN QUERY SELECT * FROM idgen_private.segment_steps(tbl, col, top, widen, tag, sequences);
+        IF generator = 'snowflake' THEN
+            RETURN QUERY SELECT * FROM idgen_private.snowflake_steps(tbl, col, top, widen);
+        ELSE
+            RETURN QUERY SELECT * FROM idgen_private.segment_steps(tbl, col,
+                greatest(top, (SELECT s.max_id FROM @extschema@.idgen_segments s
+                    WHERE s.tag = nullif(idgen_private.present_tag(tbl, col), adoption_steps.tag))),
+                widen, tag, sequences);
+        END IF;
+        RETURN NEXT (label, 'set default'::text,
+            format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT @extschema@.%s', tbl, col,
+                coalesce('idgen_segment(' || quote_literal(tag) || ')', 'idgen_snowflake()')));
     END IF;
-    RETURN NEXT (label, 'set default'::text,
-        format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT @extschema@.%s', tbl, col,
-            coalesce('idgen_segment(' || quote_literal(tag) || ')', 'idgen_snowflake()')));
     RETURN QUERY SELECT s.seq::text, 'drop sequence', format('DROP SEQUENCE %s', s.seq)
-        FROM idgen_private.old_sequences(tbl, col) s WHERE s.identity_of IS NULL;
-    RETURN QUERY SELECT unnest(readers), 'review', NULL;
+        FROM idgen_private.old_sequences(tbl, col) s WHERE s.identity_of IS NULL AND s.seq = ANY (dropped);
 
-    SELECT a.attidentity, pg_get_expr(d.adbin, d.adrelid) AS source INTO old
-    FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
-    WHERE a.attrelid = tbl AND a.attname = col;
-    IF old.attidentity = 'a' THEN
-        RAISE WARNING '% loses GENERATED ALWAYS', label
-            USING DETAIL = 'An INSERT can then give it a value of its own.';
-    ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
-        WHERE c.direct AND c.generator = 'serial' AND c.seq IS NOT NULL) THEN
-        RAISE WARNING '% loses its default %', label, left(old.source, 200)
-            USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
-    END IF;
+    readers := ARRAY(SELECT idgen_private.stale_readers(dropped)::text
+        UNION SELECT reader FROM idgen_private.currval_readers(tbl, kept)
+        WHERE generator = 'sequence' AND kept IS NOT NULL ORDER BY 1);
+    RETURN QUERY SELECT unnest(readers), 'review', NULL;
+    PERFORM idgen_private.warn_of_losses(tbl, col, generator, readers);
     PERFORM idgen_private.warn_of_other_sources(tbl, col, sequences, top);
-    IF readers <> '{}' THEN
-        RAISE WARNING 'functions may rely on the old sequence of %: %', label,
-            array_to_string(readers, ', ')
-            USING DETAIL = 'idgen sets neither currval() nor lastval(), so they fail or get stale values.',
-            HINT = 'Use INSERT ... RETURNING, idgen_currval() or idgen_last_snowflake().';
-    END IF;
 END
 $$;
+
+COMMENT ON FUNCTION idgen_private.adoption_steps IS 'the steps that move a locked column to a generator';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.adoption_steps');
 
 CREATE OR REPLACE FUNCTION @extschema@.idgen_adopt(tbl regclass, col name, generator text DEFAULT 'snowflake',
     tag text DEFAULT NULL, widen boolean DEFAULT false, dry_run boolean DEFAULT false)
@@ -828,11 +1298,11 @@ BEGIN
     IF num_nulls(tbl, col, generator, widen, dry_run) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'only the tag may be null in idgen_adopt',
             HINT = 'Leave an argument out to get its default.';
-    ELSIF generator NOT IN ('snowflake', 'segment') THEN
+    ELSIF generator NOT IN ('snowflake', 'segment', 'sequence', 'serial') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('unknown generator "%s"', generator),
-            HINT = 'The generators are ''snowflake'' and ''segment''.';
-    ELSIF generator = 'snowflake' AND tag IS NOT NULL THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'snowflakes have no tag',
+            HINT = 'The generators are ''snowflake'', ''segment'', ''sequence'' and ''serial''.';
+    ELSIF generator <> 'segment' AND tag IS NOT NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('%ss have no tag', generator),
             HINT = 'Pass generator => ''segment'' to use a tag.';
     ELSIF tag IS NOT NULL AND NOT idgen_private.is_name(tag) THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a tag must have 1 to 128 characters',
@@ -845,9 +1315,11 @@ BEGIN
             HINT = 'Start the transaction with BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
     PERFORM idgen_private.check_adoptable(tbl, col);
+
+    -- After a promotion, counters must skip their margin before their limits are read or rewritten.
+    PERFORM idgen_private.settle_counters() WHERE NOT dry_run;
     IF generator = 'segment' AND tag IS NULL THEN
-        tag := coalesce((SELECT c.tag FROM idgen_private.column_calls(tbl, col) c WHERE c.direct),
-            left(idgen_private.column_name(tbl, col), 128));
+        tag := coalesce(idgen_private.present_tag(tbl, col), left(idgen_private.column_name(tbl, col), 128));
     END IF;
 
     -- Each query sees what the steps before it have waited for. A sequence cannot be named in LOCK,
@@ -857,9 +1329,16 @@ BEGIN
             SELECT tbl::text, 'lock', format('LOCK TABLE %s', tbl) WHERE stage = 1
             UNION ALL
             SELECT s.seq::text, 'lock', format('ALTER SEQUENCE %s NO CYCLE', s.seq)
-            FROM idgen_private.old_sequences(tbl, col) s WHERE stage = 2
+            FROM idgen_private.old_sequences(tbl, col) s
+            WHERE stage = 2 AND s.seq IS DISTINCT FROM idgen_private.kept_sequence(tbl, col, generator)
             UNION ALL
-            SELECT * FROM idgen_private.adoption_steps(tbl, col, tag, widen) WHERE stage = 3
+            SELECT old_tag, 'lock', format('SELECT @extschema@.idgen_alter_segment(%L)', old_tag)
+            FROM idgen_private.present_tag(tbl, col) old_tag
+            WHERE stage = 2 AND generator IN ('sequence', 'serial')
+                AND to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag)) IS NOT NULL
+            UNION ALL
+            SELECT * FROM idgen_private.adoption_steps(tbl, col, generator, tag, widen, dry_run)
+            WHERE stage = 3
         LOOP
             IF sql IS NOT NULL AND NOT dry_run THEN
                 EXECUTE sql;
@@ -869,11 +1348,133 @@ BEGIN
     END LOOP;
 
     -- The table must not come to depend on a generator that fails.
-    IF tag IS NULL AND NOT dry_run THEN
+    IF generator = 'snowflake' AND NOT dry_run THEN
         PERFORM @extschema@.idgen_snowflake();
     END IF;
 END
 $$;
+
+COMMENT ON FUNCTION @extschema@.idgen_adopt(regclass, name, text, text, boolean, boolean) IS
+    'moves a key column to snowflakes, a tag or idgen_nextval, or back to nextval; returns the steps';
+
+CREATE FUNCTION idgen_private.columns_to_adopt(tbl regclass, generator text) RETURNS SETOF name
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT attname FROM pg_attribute
+    WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped AND attinhcount = 0 AND attgenerated = ''
+        AND CASE
+            WHEN attidentity <> '' THEN generator <> 'serial'
+            WHEN atthasdef THEN idgen_private.holds_integers(tbl, attname) AND EXISTS (
+                SELECT FROM idgen_private.column_calls(tbl, attname) c
+                WHERE c.direct AND c.generator <> columns_to_adopt.generator AND (c.seq IS NOT NULL
+                    OR columns_to_adopt.generator = 'serial'
+                        AND c.tag = left(idgen_private.column_name(tbl, attname), 128))) END
+    ORDER BY attnum
+$$;
+
+COMMENT ON FUNCTION idgen_private.columns_to_adopt IS
+    'the columns of a table that idgen_adopt_schema has yet to move to a generator';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.columns_to_adopt');
+
+CREATE FUNCTION idgen_private.tables_to_adopt(schema name, generator text) RETURNS SETOF regclass
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    namespace oid := (SELECT oid FROM pg_namespace WHERE nspname = schema);
+BEGIN
+    IF generator NOT IN ('snowflake', 'segment', 'sequence', 'serial') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('unknown generator "%s"', generator),
+            HINT = 'The generators are ''sequence'', ''segment'', ''snowflake'' and ''serial''.';
+    ELSIF namespace IS NULL THEN
+        RAISE invalid_schema_name USING MESSAGE = format('schema "%s" does not exist', schema),
+            HINT = coalesce((SELECT format('Write the name exactly, without double quotes: %L.', nspname)
+                    FROM pg_namespace WHERE lower(nspname) = lower(btrim(schema, ' "')) LIMIT 1),
+                'Name the schema that holds the tables, such as ''public''.');
+    END IF;
+    RETURN QUERY SELECT c.oid::regclass FROM pg_class c
+        WHERE relnamespace = namespace AND relkind IN ('r', 'p')
+            AND NOT EXISTS (SELECT FROM pg_depend
+                WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e' OFFSET 0)
+            AND EXISTS (SELECT FROM idgen_private.columns_to_adopt(c.oid, generator))
+        ORDER BY relname;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.tables_to_adopt IS
+    'the tables of a schema that have such columns, but for those of extensions';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.tables_to_adopt');
+
+CREATE FUNCTION idgen_private.wait_for_locks_until(deadline timestamptz) RETURNS text
+    LANGUAGE sql
+    RETURN set_config('lock_timeout',
+        greatest(1, ceil(1000 * extract(epoch FROM deadline - clock_timestamp())))::text, true);
+
+COMMENT ON FUNCTION idgen_private.wait_for_locks_until IS 'sets lock_timeout to the time that is left';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.wait_for_locks_until');
+
+CREATE FUNCTION idgen_private.adopt_table(tbl regclass, generator text, dry_run boolean, wait_ms int)
+    RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0
+AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + wait_ms * interval '1 millisecond';
+    member regclass;
+    col name;
+    readers text;
+    steps text;
+    hint text;
+BEGIN
+    FOR member IN SELECT m FROM idgen_private.table_family(tbl) m
+        WHERE NOT dry_run AND (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = m)
+    LOOP
+        PERFORM idgen_private.wait_for_locks_until(deadline);
+        EXECUTE format('LOCK TABLE ONLY %s', member);
+    END LOOP;
+
+    FOR col IN SELECT idgen_private.columns_to_adopt(tbl, generator) LOOP
+        SELECT string_agg(reader, ', ') INTO readers
+        FROM idgen_private.currval_readers(tbl, idgen_private.kept_sequence(tbl, col, 'sequence'))
+        WHERE certain AND generator <> 'serial';
+        IF readers IS NOT NULL THEN
+            RAISE WARNING '% is skipped, because its currval or lastval is read by %',
+                idgen_private.column_name(tbl, col), readers
+                USING HINT = 'Use INSERT ... RETURNING there and run this again, or call idgen_adopt().';
+            CONTINUE;
+        END IF;
+        PERFORM idgen_private.wait_for_locks_until(deadline);
+        SELECT string_agg(sql, '; ') FILTER (WHERE action <> 'lock') INTO steps
+        FROM @extschema@.idgen_adopt(tbl, col, generator, dry_run => dry_run);
+        RAISE NOTICE '% % to %', idgen_private.column_name(tbl, col),
+            CASE WHEN dry_run THEN 'would move' ELSE 'moves' END, quote_literal(generator)
+            USING DETAIL = steps;
+    END LOOP;
+    RETURN 'done';
+EXCEPTION
+    WHEN lock_not_available OR deadlock_detected THEN
+        RETURN 'busy';
+    WHEN OTHERS THEN
+        GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+        RAISE WARNING '% cannot be adopted: %', tbl, SQLERRM USING ERRCODE = SQLSTATE,
+            HINT = coalesce(nullif(hint, ''), 'Call idgen_adopt() on it to see the whole error.');
+        RETURN 'refused';
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.adopt_table IS 'one try at adopting the columns of one table';
+
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.adopt_table');
+
+CREATE PROCEDURE @extschema@.idgen_adopt_schema(schema name, generator text DEFAULT 'sequence',
+    dry_run boolean DEFAULT false)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_adopt_schema';
+
+COMMENT ON PROCEDURE @extschema@.idgen_adopt_schema IS
+    'adopts every serial and identity column of a schema, and commits after each table';
+
+CALL idgen_private.allow('everyone', 'PROCEDURE idgen_adopt_schema');
 
 CREATE FUNCTION idgen_private.series_call(expression pg_node_tree, OUT series text, OUT scope text)
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_call';
@@ -1161,6 +1762,12 @@ AS $$
     WHERE own IS DISTINCT FROM parents
 $$;
 
+CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id bigint, OUT last_id bigint)
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_stopped_batch';
+
+COMMENT ON FUNCTION idgen_private.stopped_batch IS
+    'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
+
 CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
     RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -1180,6 +1787,9 @@ AS $$
                 UNION ALL
                 SELECT first_id, last_id FROM generate_series(0, 1) slot,
                     idgen_private.cached_batch(s.tag, slot)
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.stopped_batch(idgen_private.tag_sequence(s.tag), slot)
             ) ids(low, high)
             WHERE s.tag = f.tag OFFSET 0
         ) u(low, high, start, increment),
@@ -1246,6 +1856,8 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
+        UNION ALL SELECT * FROM idgen_private.sequence_findings(full_scan)
+        UNION ALL SELECT * FROM idgen_private.privilege_findings()
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.failover_findings()
@@ -1253,6 +1865,133 @@ AS $$
     ) finding
     ORDER BY 1, 2, 3, 4
 $$;
+
+CREATE FUNCTION idgen_private.next_value(seq regclass) RETURNS bigint
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_next_value';
+
+COMMENT ON FUNCTION idgen_private.next_value IS
+    'the lowest value that idgen_nextval has yet to issue; NULL at the end, and where it is plain nextval';
+
+CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, has_room boolean, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.seq, max(m.top), max(m.top)::numeric + min(seqincrement) <= min(seqmax),
+        bool_and(m.complete)
+    FROM idgen_private.fed_columns() f,
+        LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
+                CASE WHEN seqincrement <= 2147483647 THEN seqincrement ELSE 1 END::int AS stride
+            FROM pg_sequence WHERE seqrelid = f.seq OFFSET 0) rules,
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, low, seqmax, (low % stride + stride) % stride, stride,
+            full_scan) m
+    WHERE f.direct AND NOT f.inherited AND low IS NOT NULL
+    GROUP BY f.tbl, f.col, f.seq
+$$;
+
+COMMENT ON FUNCTION idgen_private.unissued_sequence_values IS
+    'for each column on idgen_nextval, the largest value in it that the sequence has yet to issue';
+
+CREATE FUNCTION idgen_private.resync_sequences() RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    behind record;
+BEGIN
+    FOR behind IN SELECT seq, max(top) AS top, bool_and(has_room) AS has_room
+        FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
+        GROUP BY seq ORDER BY seq::text
+    LOOP
+        IF behind.has_room THEN
+            PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
+            RETURN NEXT (behind.seq::text, 'advance'::text,
+                format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
+        ELSE
+            RETURN NEXT idgen_private.review(behind.seq::text,
+                format('it would have no value above %s', behind.top));
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.resync_sequences IS
+    'moves each sequence under idgen_nextval past its columns'' rows';
+
+CREATE FUNCTION idgen_private.sequence_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH searched AS MATERIALIZED (SELECT * FROM idgen_private.unissued_sequence_values(full_scan)),
+    fed AS MATERIALIZED (
+        SELECT f.tbl, f.col, f.seq, f.direct, s.* FROM idgen_private.fed_columns() f, LATERAL (
+            SELECT seqstart, seqincrement, seqmax, CASE
+                WHEN seqincrement < 0 THEN 'counts downward'
+                WHEN seqcycle THEN 'cycles'
+                WHEN relpersistence = 'u' THEN 'is unlogged'
+                WHEN relpersistence = 't' THEN 'is temporary' END AS oddity
+            FROM pg_sequence JOIN pg_class c ON c.oid = f.seq WHERE seqrelid = f.seq OFFSET 0) s
+        WHERE NOT f.inherited)
+    SELECT 'error', 'sequence_behind', seq::text,
+        format('%s holds %s, which the sequence has yet to issue%s', idgen_private.column_name(tbl, col),
+            top, CASE WHEN NOT has_room THEN '; it has no value above that, so change the row or widen it' END),
+        CASE WHEN has_room THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM searched WHERE top IS NOT NULL
+    UNION ALL
+    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
+        'the table is large and no index finds the column''s largest ID, so it was not compared '
+        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
+    FROM searched WHERE NOT complete
+    UNION ALL
+    SELECT 'warning', 'plain_sequence', seq::text,
+        format('the sequence %s, so idgen_nextval is plain nextval for %s, without idgen''s promises',
+            oddity, idgen_private.column_name(tbl, col)),
+        CASE WHEN direct THEN
+            format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT nextval(%L)', tbl, col, seq) END
+    FROM fed WHERE oddity IS NOT NULL
+    UNION ALL
+    SELECT DISTINCT CASE WHEN ids_left = 0 THEN 'error' ELSE 'warning' END, 'sequence_near_end', seq::text,
+        format('the sequence has %s values left up to %s; idgen_adopt with widen => true lifts that limit',
+            ids_left, seqmax), NULL
+    FROM fed, coalesce(div(seqmax::numeric - idgen_private.next_value(seq), seqincrement) + 1, 0) ids_left
+    WHERE oddity IS NULL AND ids_left * seqincrement < (seqmax::numeric - seqstart + 1) / 5
+    UNION ALL
+    SELECT DISTINCT ON (n.label)
+        CASE WHEN idgen_private.next_value(seq) > n.id_limit THEN 'error' ELSE 'warning' END,
+        'column_too_narrow', n.label,
+        format('type %s holds IDs up to %s, and sequence %s goes up to %s', n.type, n.id_limit, seq, seqmax),
+        n.widen_sql
+    FROM fed, idgen_private.narrow_columns(tbl, col, seqmax) n WHERE direct
+$$;
+
+COMMENT ON FUNCTION idgen_private.sequence_findings IS
+    'what idgen_check finds in the columns on idgen_nextval';
+
+CREATE FUNCTION idgen_private.may_draw(role name, counter regclass, rights text) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT has_sequence_privilege(role, counter, rights) OR coalesce((
+        SELECT bool_and(has_sequence_privilege(m.member, counter, rights))
+        FROM pg_roles r JOIN pg_auth_members m ON m.roleid = r.oid
+        WHERE r.rolname = role AND NOT r.rolcanlogin), false)
+$$;
+
+COMMENT ON FUNCTION idgen_private.may_draw IS 'whether a role has one of these rights on a sequence';
+
+CREATE FUNCTION idgen_private.privilege_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'warning', 'cannot_draw', coalesce(f.tag, f.seq::text),
+        format('role "%s" may insert into %s, but may not draw the IDs of its default', role, min(f.tbl::text)),
+        coalesce('SELECT @extschema@.idgen_grant_segment(' || quote_literal(f.tag) || ', '
+            || quote_literal(role) || ')', format('GRANT USAGE ON SEQUENCE %s TO %I', f.seq, role))
+    FROM (SELECT *, coalesce(seq, idgen_private.tag_sequence(tag)) AS counter
+            FROM idgen_private.fed_columns() WHERE tag IS NOT NULL OR seq IS NOT NULL OFFSET 0) f,
+        idgen_private.inserters(f.tbl, '{}') role
+    WHERE NOT f.inherited AND f.counter IS NOT NULL AND NOT idgen_private.may_draw(role, f.counter,
+        CASE WHEN f.tag IS NULL THEN 'USAGE, UPDATE' ELSE 'USAGE' END)
+    GROUP BY f.tag, f.seq, role
+$$;
+
+COMMENT ON FUNCTION idgen_private.privilege_findings IS 'the roles that may insert but not draw';
 
 CREATE FUNCTION idgen_private.named_tags()
     RETURNS TABLE (tag text, labels text, tables regclass[], columns name[], unreadable regclass[])
@@ -1367,19 +2106,6 @@ $$;
 COMMENT ON FUNCTION idgen_private.resume_tag IS
     'moves a tag that was created over a restored sequence above its columns'' rows';
 
-CREATE FUNCTION idgen_private.review(object text, problem text) RETURNS idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RAISE WARNING '% was left as it is: %', object, problem;
-    RETURN (object, 'review'::text, NULL::text);
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.review IS 'a step that needs a decision, with a warning that says why';
-
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.review');
-
 CREATE FUNCTION idgen_private.rebuild_tag(tag_name text, tables regclass[], columns name[],
     unreadable regclass[]) RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -1440,6 +2166,7 @@ DECLARE
     layout text := (SELECT s.layout FROM idgen_private.status() s);
     item record;
 BEGIN
+    PERFORM idgen_private.settle_counters();
     FOR item IN SELECT * FROM idgen_private.named_tags() ORDER BY tag LOOP
         CONTINUE WHEN idgen_private.has_counter(item.tag)
             AND EXISTS (SELECT FROM idgen_private.tag WHERE tag = item.tag);
@@ -1467,6 +2194,7 @@ BEGIN
                 format('the tag would have no ID above %s', item.top));
         END IF;
     END LOOP;
+    RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
 END
 $$;
@@ -2079,6 +2807,60 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet
 
 COMMENT ON FUNCTION idgen_reopen_fleet IS
     'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
+
+CREATE FUNCTION idgen_private.lock_segment(tag text) RETURNS text
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_lock_segment';
+
+COMMENT ON FUNCTION idgen_private.lock_segment IS
+    'keeps out a tag''s draws until the transaction ends, and returns its shared_as';
+
+CREATE FUNCTION idgen_private.counter_last(tag text) RETURNS bigint
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_counter_last';
+
+COMMENT ON FUNCTION idgen_private.counter_last IS
+    'the last ID that a tag''s counter has given to any server, or -1';
+
+CREATE FUNCTION @extschema@.idgen_unshare_segment(tag text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    counter text := idgen_private.lock_segment(tag);
+    top bigint;
+BEGIN
+    IF counter IS NULL THEN
+        RAISE NOTICE 'tag "%" is not shared, skipping', tag;
+        RETURN;
+    END IF;
+
+    PERFORM idgen_private.settle_counters();
+    BEGIN
+        top := idgen_private.counter_last(tag);
+    EXCEPTION WHEN OTHERS THEN
+        RAISE WARNING 'counter "%" could not be read: %', counter, SQLERRM
+            USING DETAIL = 'The tag goes on above its own IDs and its columns'' rows. Other servers may '
+                'have issued higher ones.',
+            HINT = 'Before the next draw, pass their largest max_id to idgen_advance_segment().';
+    END;
+    top := greatest(top, (SELECT idgen_private.columns_top(n.tables, n.columns)
+        FROM idgen_private.named_tags() n WHERE n.tag = idgen_unshare_segment.tag));
+
+    UPDATE idgen_private.tag t SET shared_as = NULL WHERE t.tag = idgen_unshare_segment.tag;
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('tag "%s" was created after this transaction''s snapshot', tag),
+            HINT = 'Run the transaction again.';
+    END IF;
+    PERFORM idgen_private.advance_segment(tag, coalesce(top, -1));
+    RAISE WARNING 'tag "%" no longer takes its IDs from counter "%"', tag, counter
+        USING DETAIL = 'A server that still does, or that unshares too, will issue the same IDs as this one.',
+        HINT = 'Stop the others, or give each a start and an increment of its own.';
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.idgen_unshare_segment IS
+    'makes a shared tag local, above all the IDs that it knows of';
+
+CALL idgen_private.allow('manager', 'FUNCTION idgen_unshare_segment');
 
 CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
     OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)

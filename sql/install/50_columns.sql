@@ -44,12 +44,13 @@ COMMENT ON FUNCTION idgen_private.table_family(regclass) IS
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.table_family(regclass)');
 
 CREATE FUNCTION idgen_private.narrow_columns(tbl regclass, col name, needed bigint)
-    RETURNS TABLE (label text, type regtype, id_limit bigint, widen_sql text)
+    RETURNS TABLE (label text, type regtype, id_limit bigint, widen_sql text, holder regclass,
+        holder_column name)
     LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
     SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
 AS $$
     WITH RECURSIVE holder(rel, attname) AS (
-        SELECT tbl::oid, col
+        SELECT tbl::oid, col COLLATE "C"
         UNION
         SELECT follower.* FROM holder h, LATERAL (
             SELECT i.inhrelid, h.attname FROM pg_inherits i WHERE i.inhparent = h.rel
@@ -73,7 +74,8 @@ AS $$
         WHERE id_limit < needed
     )
     SELECT idgen_private.column_name(h.rel, h.attname), h.atttypid::regtype, id_limit,
-        format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', h.rel::regclass, h.attname)
+        format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', h.rel::regclass, h.attname),
+        h.rel::regclass, h.attname
     FROM narrow h
     -- A child's type changes with its parent's.
     WHERE (h.rel, h.attname) NOT IN (

@@ -161,6 +161,11 @@ $$;
 COMMENT ON FUNCTION idgen_private.default_findings(text) IS
     'what idgen_check finds in columns'' defaults and types';
 
+CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id bigint, OUT last_id bigint)
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_stopped_batch';
+COMMENT ON FUNCTION idgen_private.stopped_batch IS
+    'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
+
 -- A value is a danger if its generator has yet to issue it. Rows are read with the snapshot of this
 -- query, and the generators after it was taken, so rows that arrive meanwhile raise no alarm.
 CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
@@ -182,6 +187,9 @@ AS $$
                 UNION ALL
                 SELECT first_id, last_id FROM generate_series(0, 1) slot,
                     idgen_private.cached_batch(s.tag, slot)
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.stopped_batch(idgen_private.tag_sequence(s.tag), slot)
             ) ids(low, high)
             WHERE s.tag = f.tag OFFSET 0
         ) u(low, high, start, increment),
@@ -248,6 +256,8 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
+        UNION ALL SELECT * FROM idgen_private.sequence_findings(full_scan)
+        UNION ALL SELECT * FROM idgen_private.privilege_findings()
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.failover_findings()

@@ -111,17 +111,6 @@ $$;
 COMMENT ON FUNCTION idgen_private.resume_tag IS
     'moves a tag that was created over a restored sequence above its columns'' rows';
 
-CREATE FUNCTION idgen_private.review(object text, problem text) RETURNS idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RAISE WARNING '% was left as it is: %', object, problem;
-    RETURN (object, 'review'::text, NULL::text);
-END
-$$;
-COMMENT ON FUNCTION idgen_private.review IS 'a step that needs a decision, with a warning that says why';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.review');
-
 CREATE FUNCTION idgen_private.rebuild_tag(tag_name text, tables regclass[], columns name[],
     unreadable regclass[]) RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -183,6 +172,7 @@ DECLARE
     layout text := (SELECT s.layout FROM idgen_private.status() s);
     item record;
 BEGIN
+    PERFORM idgen_private.settle_counters();
     FOR item IN SELECT * FROM idgen_private.named_tags() ORDER BY tag LOOP
         CONTINUE WHEN idgen_private.has_counter(item.tag)
             AND EXISTS (SELECT FROM idgen_private.tag WHERE tag = item.tag);
@@ -210,6 +200,7 @@ BEGIN
                 format('the tag would have no ID above %s', item.top));
         END IF;
     END LOOP;
+    RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
 END
 $$;

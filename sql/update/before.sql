@@ -28,3 +28,7 @@ DROP FUNCTION idgen_private.copy_idgen_uuid_v4;
 
 -- Its result gains a column.
 DROP FUNCTION idgen_private.fed_columns;
+
+-- These gain a column or an argument.
+DROP FUNCTION idgen_private.narrow_columns;
+DROP FUNCTION idgen_private.adoption_steps;

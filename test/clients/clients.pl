@@ -8,7 +8,7 @@ use IPC::Run qw(run);
 use Test::More;
 
 chdir 'test/clients' or die "test/clients: $!\n";
-symlink $ENV{IDGEN_NODE_MODULES}, 'node_modules' or die "could not link node_modules: $!\n";
+symlink $ENV{IDGEN_NODE_MODULES}, 'node_modules' or $!{EEXIST} or die "node_modules: $!\n";
 my $python = "$ENV{IDGEN_PYTHON_ENV}/bin/python";
 
 # JDBC cannot use a Unix socket.

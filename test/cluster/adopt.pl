@@ -74,4 +74,49 @@ $admin->run(
 like(warnings_of('by_orm'), qr/WARNING.*no default.*ORM.*repeat/s, 'a key without a default does');
 like(warnings_of('bypassed'), qr/WARNING.*did not issue.*repeat/s, 'and one that bypassed its own');
 
+$admin->run(
+	q{CREATE TABLE tiny (id smallserial, no smallserial);
+	SELECT idgen_adopt('tiny', 'id', 'segment'), idgen_adopt('tiny', 'no', 'sequence')}
+);
+for (1 .. 3)
+{
+	$node->sql('INSERT INTO tiny DEFAULT VALUES');
+	$node->crash;
+	$node->start;
+}
+cmp_ok(
+	$node->sql('INSERT INTO tiny DEFAULT VALUES RETURNING greatest(id, no)'),
+	'<',
+	3 * 2 * 328,
+	'a crash costs a smallserial at most two hundredths of its range'
+);
+
+# What a clean stop left unissued is not in memory until the first draw.
+$node->restart;
+$node->sql('INSERT INTO tiny SELECT max(id) + 1, max(no) + 1 FROM tiny; SELECT idgen_resync()');
+is(
+	$node->sql(
+		'INSERT INTO tiny DEFAULT VALUES; SELECT (count(DISTINCT id), count(DISTINCT no)) FROM tiny'
+	),
+	'(6,6)',
+	'a resync just after a restart passes the rows that were loaded'
+);
+
+$node->sql(
+	q{CREATE TABLE idle (id serial); CREATE TABLE leaving (id serial);
+	SELECT idgen_adopt('leaving', 'id', 'sequence');
+	INSERT INTO idle DEFAULT VALUES; INSERT INTO leaving DEFAULT VALUES}
+);
+my $standby = $node->new_standby('standby');
+$node->stop;
+$standby->promote;
+$admin = $standby->session;
+my $next = $admin->value('SELECT last_value + 1 FROM idle_id_seq');
+$admin->run(
+	q{SELECT idgen_adopt('leaving', 'id', 'serial'), idgen_adopt('idle', 'id', 'sequence')});
+cmp_ok($admin->value('INSERT INTO leaving DEFAULT VALUES RETURNING id'),
+	'>', 1_000_000, 'a column that leaves idgen_nextval after a promotion takes its skip along');
+is($admin->value('INSERT INTO idle DEFAULT VALUES RETURNING id'), $next,
+	'one that joins owes none');
+
 done_testing();

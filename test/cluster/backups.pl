@@ -133,7 +133,11 @@ $shop->run(
 	ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO backup;
 	ALTER DEFAULT PRIVILEGES GRANT SELECT ON SEQUENCES TO backup'
 );
-like(errors_of('pg_dump -U backup shop'), qr/permission denied/, 'default privileges do not dump');
+like(
+	errors_of('pg_dump -U backup shop'),
+	qr/permission denied|may lack SELECT/,
+	'default privileges do not dump'
+);
 is(findings($shop), 'cannot_dump', 'which the check says');
 from_manual('TO backup');
 is(errors_of('pg_dump -U backup shop') . findings($shop), q{}, 'until the manual\'s grant');

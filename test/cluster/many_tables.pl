@@ -16,6 +16,8 @@ sub grow_to
 	    SELECT format('SELECT idgen_create_segment(''t%s'');
 	        CREATE TABLE t%1\$s (id bigint DEFAULT idgen_segment(''t%1\$s''), lost bigint
 	            DEFAULT idgen_segment(''lost%1\$s''));
+	        ALTER TABLE t%1\$s ADD no serial;
+	        ALTER TABLE t%1\$s ALTER no SET DEFAULT idgen_nextval(''t%1\$s_no_seq'');
 	        CREATE TABLE child%1\$s () INHERITS (t%1\$s)', n)
 	    FROM generate_series($tables + 1, $count) n \\gexec
 	    CREATE TABLE new$count (id serial PRIMARY KEY);

@@ -2,6 +2,7 @@
 BEGIN;
 \ir helpers.psql
 SELECT no_plan();
+SET LOCAL client_min_messages = error;
 
 SELECT idgen_create_segment('a'), idgen_create_segment('b', max_value => 9000), idgen_snowflake();
 SELECT idgen_segment('a');

@@ -2,6 +2,7 @@
 BEGIN;
 \ir helpers.psql
 SELECT no_plan();
+SET LOCAL client_min_messages = error;
 
 CREATE FUNCTION pg_temp.resync() RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(action || ' ' || object, ', '), '') FROM idgen_resync()

@@ -262,6 +262,36 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* For idgen_unshare_segment.  Keeps out draws as an alter does, and returns the counter's name. */
+PG_FUNCTION_INFO_V1(idgen_pg_lock_segment);
+Datum
+idgen_pg_lock_segment(PG_FUNCTION_ARGS)
+{
+	const char *name = idgen_name_argument(fcinfo, ARG_TAG, "tag");
+	const IdgenTag *tag;
+
+	PreventCommandIfReadOnly("idgen_unshare_segment()");
+	tag = idgen_tag_open(name, ShareRowExclusiveLock);
+	if (tag->shared_as == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(tag->shared_as));
+}
+
+/* The last ID that a tag's counter has given to any server. */
+PG_FUNCTION_INFO_V1(idgen_pg_counter_last);
+Datum
+idgen_pg_counter_last(PG_FUNCTION_ARGS)
+{
+	const IdgenTag *tag =
+		idgen_tag_open(idgen_name_argument(fcinfo, ARG_TAG, "tag"), RowExclusiveLock);
+	IdgenTagRules rules = tag->rules;
+	int64 reserved = idgen_sequence_read(tag->sequence).limit;
+
+	if (tag->shared_as == NULL)
+		PG_RETURN_INT64(reserved);
+	PG_RETURN_INT64(idgen_fleet_last(pstrdup(tag->shared_as), &rules, reserved));
+}
+
 /* Also clears away a tag that has lost its row or its sequence. */
 PG_FUNCTION_INFO_V1(idgen_pg_drop_segment);
 Datum

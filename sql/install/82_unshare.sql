@@ -1,0 +1,51 @@
+-- Taking a tag out of a fleet, also when the coordinator is gone for good.
+
+CREATE FUNCTION idgen_private.lock_segment(tag text) RETURNS text
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_lock_segment';
+COMMENT ON FUNCTION idgen_private.lock_segment IS
+    'keeps out a tag''s draws until the transaction ends, and returns its shared_as';
+
+CREATE FUNCTION idgen_private.counter_last(tag text) RETURNS bigint
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_counter_last';
+COMMENT ON FUNCTION idgen_private.counter_last IS
+    'the last ID that a tag''s counter has given to any server, or -1';
+
+CREATE FUNCTION @extschema@.idgen_unshare_segment(tag text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    counter text := idgen_private.lock_segment(tag);
+    top bigint;
+BEGIN
+    IF counter IS NULL THEN
+        RAISE NOTICE 'tag "%" is not shared, skipping', tag;
+        RETURN;
+    END IF;
+
+    PERFORM idgen_private.settle_counters();
+    BEGIN
+        top := idgen_private.counter_last(tag);
+    EXCEPTION WHEN OTHERS THEN
+        RAISE WARNING 'counter "%" could not be read: %', counter, SQLERRM
+            USING DETAIL = 'The tag goes on above its own IDs and its columns'' rows. Other servers may '
+                'have issued higher ones.',
+            HINT = 'Before the next draw, pass their largest max_id to idgen_advance_segment().';
+    END;
+    top := greatest(top, (SELECT idgen_private.columns_top(n.tables, n.columns)
+        FROM idgen_private.named_tags() n WHERE n.tag = idgen_unshare_segment.tag));
+
+    UPDATE idgen_private.tag t SET shared_as = NULL WHERE t.tag = idgen_unshare_segment.tag;
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('tag "%s" was created after this transaction''s snapshot', tag),
+            HINT = 'Run the transaction again.';
+    END IF;
+    PERFORM idgen_private.advance_segment(tag, coalesce(top, -1));
+    RAISE WARNING 'tag "%" no longer takes its IDs from counter "%"', tag, counter
+        USING DETAIL = 'A server that still does, or that unshares too, will issue the same IDs as this one.',
+        HINT = 'Stop the others, or give each a start and an increment of its own.';
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_unshare_segment IS
+    'makes a shared tag local, above all the IDs that it knows of';
+CALL idgen_private.allow('manager', 'FUNCTION idgen_unshare_segment');

@@ -1,0 +1,38 @@
+// typeorm.js KEY ACTION...
+//
+// KEY is how the entity declares its key. The actions are "drop" (dropSchema), "sync", "pending",
+// which prints what a sync or a generated migration would run, and "save", which prints new keys.
+import { DataSource, EntitySchema } from "typeorm";
+
+const keys = {
+  increment: { type: "int", generated: "increment" },
+  // TypeORM compares defaults without their casts, so leave out "::regclass" and "::text".
+  adopted: { type: "int", default: () => "idgen_nextval('orders_id_seq')" },
+  with_cast: { type: "int", default: () => "idgen_nextval('orders_id_seq'::regclass)" },
+};
+const [key, ...actions] = process.argv.slice(2);
+const Order = new EntitySchema({
+  name: "orders",
+  columns: { id: { primary: true, ...keys[key] }, item: { type: "text" } },
+});
+const source = await new DataSource({ type: "postgres", entities: [Order] }).initialize();
+
+const perform = {
+  drop: () => source.dropDatabase(),
+  sync: () => source.synchronize(),
+  async pending() {
+    const { upQueries } = await source.driver.createSchemaBuilder().log();
+    for (const { query } of upQueries) console.log(query);
+  },
+  async save() {
+    const orders = source.getRepository(Order);
+    const one = await orders.save({ item: "tea" });
+    const batch = await orders.save([{ item: "rice" }, { item: "salt" }]);
+    console.log([one, ...batch].map((order) => order.id).join(" "));
+  },
+};
+try {
+  for (const action of actions) await perform[action]();
+} finally {
+  await source.destroy();
+}
