@@ -347,6 +347,20 @@ correct_expiry(Step *step, Node *node)
 }
 
 /*
+ * How far renewals that were lost can have taken a lease.  Unlike the fleet's
+ * floor, this holds however far the holder's clock was from ours.
+ */
+static int64_t
+forgotten_ms(const Step *step, const Node *node)
+{
+	const Fleet *fleet = &step->fleet;
+
+	if (fleet->floor == 0 || node->expires == 0)
+		return 0;
+	return idgen_max(fleet->since + fleet->closed - node->expires, 0);
+}
+
+/*
  * Takes an id if it is free, and its IDs need not start after `latest_ms`.
  * INT64_MAX is for the last resort, which takes any id that can be had.
  */
@@ -372,7 +386,7 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 	if (is_ours(lessee, node))
 		after_ms = idgen_max(node->after, idgen_min(node->until, step->next_ms));
 	else if (node->expires <= step->now)
-		after_ms = node->until;
+		after_ms = node->until + forgotten_ms(step, node);
 	else
 		return correct_expiry(step, node);
 

@@ -19,6 +19,7 @@
 #include "core/host.h"
 
 #define POLL_SLICE_MS 50
+#define QUICK_FAILURE_MS 1000
 #define PASSWORD_SIZE 65536
 #define SPACES " \t\r\n"
 
@@ -244,14 +245,16 @@ begin(IdgenLink *link)
 }
 
 /*
- * A connection that was idle may have died long ago, so a failure on one gets a
- * second try.  If the first was carried out after all, a swap finds no match and
- * an addition leaves a gap.
+ * A connection that was idle may have died long ago, so a quick failure on one gets
+ * a second try.  If the first was carried out after all, a swap finds no match and
+ * an addition leaves a gap.  A slow failure gets none: the swap that found no
+ * match would be made again, and its caller would never hear of the failure.
  */
 static bool
 try_again(IdgenLink *link, bool ok, IdgenProblem *problem)
 {
-	bool again = !ok && link->may_retry;
+	int64_t left_ms = (link->deadline_us - idgen_system_monotonic_us()) / 1000;
+	bool again = !ok && link->may_retry && IDGEN_LINK_TIMEOUT_MS - left_ms < QUICK_FAILURE_MS;
 
 	link->may_retry = false;
 	if (!ok)

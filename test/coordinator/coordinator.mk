@@ -12,4 +12,11 @@ $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard s
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
 PG_TESTS += test/coordinator/leases.pl
-OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,mysql outage postgresql redis settings zookeeper)
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,losses mysql outage pooler postgresql redis replicas \
+	settings tls zookeeper)
+
+test-valkey: ## run the tests of the Redis coordinator on Valkey
+	@prefix=$$(test/tools/conda-env valkey valkey-server) && IDGEN_VALKEY=$$prefix \
+		$(MAKE) -s test T='$(patsubst %,test/coordinator/%.pl,conformance redis replicas)'
+
+.PHONY: test-valkey

@@ -47,6 +47,20 @@ for my $case (
 	$redis->command(qw(CONFIG SET), $setting, $safe);
 }
 
+# The advice on appendonly, for a Redis that holds another application's key.
+my $plain = Idgen::Coordinator->new('redis', arguments => [qw(--appendonly no)]);
+$plain->command(qw(SET neighbour kept));
+point($node, $plain->url);
+my ($advice) =
+  $node->sql('SELECT problem FROM idgen_check()') =~ /run (CONFIG SET [^,]*), and only then/;
+$plain->command(split q{ }, $advice);
+wait_until('the file is written',
+	sub { $plain->command('INFO') =~ /aof_rewrite_in_progress:0\s+aof_rewrite_scheduled:0/ });
+$plain->stop;
+$plain->start(qw(--appendonly yes));
+is($plain->command(qw(GET neighbour)), 'kept', "the check's advice on appendonly loses nothing");
+point($node, $redis->url);
+
 first_of('rewound');
 $node->session->draw(q{idgen_segment('rewound')}, 9);
 $redis->command(qw(HSET idgen:counter.rewound number 4));
@@ -78,6 +92,9 @@ is($node->sql(q{SELECT idgen_segment('early')}),
 	11, 'a tag that moves to another counter goes on above all that the old one gave out');
 
 first_of('evicted');
+$redis->command(qw(CONFIG SET maxmemory 1));
+is($node->sql(q{SELECT idgen_segment('evicted')}), 2,
+	'a Redis that is full still takes our writes');
 $redis->command(qw(CONFIG SET maxmemory-policy allkeys-random maxmemory 1));
 wait_until('Redis evicts the counter', sub { !$redis->command(qw(EXISTS idgen:counter.evicted)) });
 $redis->command(qw(CONFIG SET maxmemory-policy noeviction maxmemory 0));
@@ -107,6 +124,21 @@ is(
 	findings($node),
 	sprintf($WARNING, 'unverified'),
 	'without CONFIG GET the check says that it cannot tell'
+);
+
+$redis->command(qw(ACL SETUSER idgen +config|get -info -wait));
+is(findings($node),   sprintf($WARNING, 'unverified'), 'so it does without INFO');
+is(first_of('blind'), 1, 'with which the rights that 0.1.0 asked for still work');
+
+my $long = 'hunter' x 500;
+$redis->command(qw(ACL SETUSER idgen resetpass), ">$long");
+point($node, "redis://idgen\@$address/5", password_file($long));
+is($node->sql(q{SELECT idgen_segment('blind')}), 2, 'a password of 3,000 bytes works');
+point($node, "redis://idgen\@$address/5", password_file("$long!"));
+fails_with(
+	$node, q{idgen_segment('blind')}, '22023',
+	'refused the user.*Correct what the detail names',
+	'and a wrong one has a hint that promises no recovery'
 );
 
 $redis->command(qw(CONFIG SET requirepass), $PASSWORD);

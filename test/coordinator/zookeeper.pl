@@ -7,12 +7,49 @@ use Idgen::Fleet qw(eventually keeps_secret new_member node_of password_file poi
   with_frozen_worker);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
-use List::Util qw(none);
+use IPC::Run                qw(run);
+use List::Util              qw(none);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $TICKET = q{idgen_segment('ticket')};
 my $CREATE =
   q{idgen_create_segment('ticket', step => 1, max_step => 1, prefetch => 1, shared_as => 'ticket')};
+
+# Runs the manual's steps on the fleet under /private/fleet.
+sub check_new_password
+{
+	my ($zookeeper, $node, $place) = @_;
+	my @scripts = slurp_file('docs/fleet-coordinators.md') =~ /^```text\n(addauth .*?)```/msg;
+	my $follow  = sub {
+		my $script =
+		  shift(@scripts) =~ s/OLD/hunter2/r =~ s/NEW/hunter4/r =~ s{/idgen}{/private/fleet}r;
+		my $output;
+		run [ '/usr/share/zookeeper/bin/zkCli.sh', -server => '127.0.0.1:' . $zookeeper->port ],
+		  \"${script}quit\n", '>&', \$output
+		  or die "zkCli.sh failed: $output\n";
+	};
+
+	$follow->();
+	point($node, "zookeeper://idgen\@$place", password_file('hunter2'));
+	$node->sql(q{SELECT idgen_create_segment('between', shared_as => 'between')});
+	point($node, "zookeeper://idgen\@$place", password_file('hunter4'));
+	is($node->sql(q{SELECT idgen_segment('between')}),
+		1, 'while a password is changed, each reads what the other makes');
+	$follow->();
+	is($node->sql("SELECT $TICKET"), 2, 'then the new one works');
+	point($node, "zookeeper://idgen\@$place", password_file('hunter2'));
+	like(status_error($node), qr/not authenticated/, 'and the old one does not');
+
+	# An address of IPv4 in the form of IPv6, since a test machine may have no other.
+	point(
+		$node,
+		"zookeeper://idgen\@$place" =~ s/127.0.0.1/[::ffff:127.0.0.1]/r,
+		password_file('hunter4')
+	);
+	is(eventually($node, $TICKET), 3, 'an IPv6 address goes in brackets');
+	return;
+}
 
 sub check_logins
 {
@@ -28,6 +65,7 @@ sub check_logins
 	like(status_error($node), qr/not authenticated/, 'whose znodes are closed to others');
 	point($node, "zookeeper://idgen\@$place", password_file('hunter3'));
 	like(status_error($node), qr/not authenticated/, 'and to a wrong password');
+	check_new_password($zookeeper, $node, $place);
 	keeps_secret($node, 'hunter', 'no password reaches a log or a view');
 	$_->stop for $node, $zookeeper;
 	return;

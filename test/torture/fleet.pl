@@ -1,5 +1,5 @@
 # Four servers share a coordinator, and no ID is repeated among them, whatever is done to any of it.
-# TORTURE_COORDINATOR names the back end.
+# TORTURE_COORDINATOR names its kind, as Idgen::Coordinator does.
 use strict;
 use warnings;
 
@@ -30,6 +30,9 @@ my @EXPECTED_ERRORS = (qr/^58000 .*could not use the coordinator/, qr/^53400 .*e
 my $kind        = $ENV{TORTURE_COORDINATOR} // 'postgresql';
 my $run         = Torture::Run->new("a fleet on $kind");
 my $coordinator = Idgen::Coordinator->new($kind);
+
+# After a failover of Redis, no node id is granted for one lease.
+push @EXPECTED_ERRORS, qr/^55000 .*lost its leases/ if $kind eq 'sentinel';
 
 # IDs rise within each server, and those of the ticket tag in the whole fleet.
 my @own_order = (scope => q{SELECT ltrim(current_setting('cluster_name'), 'server')});
@@ -65,6 +68,9 @@ my %ISOLATE = (
 	'freeze a lease worker' => sub { with_frozen_worker($_[0]{server}, $_[1]) },
 	'cut a route'           => sub { $_[0]{route}->cut; $_[1]->(); $_[0]{route}->mend },
 );
+
+# A route does not lead past the sentinels.
+delete $ISOLATE{'cut a route'} if $kind eq 'sentinel';
 
 sub outage
 {
@@ -130,6 +136,48 @@ sub isolations
 	);
 }
 
+sub restart_sentinel
+{
+	my $sentinel = one_of($coordinator->sentinels);
+	$sentinel->{daemon}->stop;
+	outage()->();
+	$coordinator->start_sentinel($sentinel);
+	return $coordinator->await_whole;
+}
+
+# The primary shows commits that its standby never gets.
+sub fail_over_without_standby
+{
+	$coordinator->standby->stop('immediate');
+	for (1 .. 10)
+	{
+		sleep $TTL / 10;
+		$coordinator->cancel_waits;
+	}
+	return $coordinator->fail_over(1);
+}
+
+sub coordinator_faults
+{
+	return (
+		'kill -9 the primary'         => sub { $coordinator->fail_over('stop',   'start') },
+		'freeze the primary'          => sub { $coordinator->fail_over('freeze', 'thaw') },
+		'have two primaries'          => sub { $coordinator->switch_over },
+		'promote a replica that lags' => sub { $coordinator->fail_over_to_laggard(outage()) },
+		'kill -9 a sentinel'          => \&restart_sentinel,
+	) if $kind eq 'sentinel';
+	return (
+		'kill -9 the coordinator' => sub { take_away_coordinator('stop',   'start') },
+		'freeze the coordinator'  => sub { take_away_coordinator('freeze', 'thaw') },
+		$kind eq 'pgbouncer'
+		? (
+			'fail over'                   => sub { $coordinator->fail_over },
+			'cancel waits, and fail over' => \&fail_over_without_standby
+		  )
+		: ()
+	);
+}
+
 for my $index (keys @places)
 {
 	my $server = Torture::Server->launch(
@@ -152,8 +200,7 @@ $run->inflict(
 	'restart a server'         => sub { restart('stop') },
 	'terminate a lease worker' => sub { kill 'TERM', worker_of(one_of(@places)->{server}) },
 	'step a clock'             => \&step_clock,
-	'kill -9 the coordinator'  => sub { take_away_coordinator('stop',   'start') },
-	'freeze the coordinator'   => sub { take_away_coordinator('freeze', 'thaw') },
+	coordinator_faults(),
 );
 Torture::Run::promises_hold($run->finish($clients, @EXPECTED_ERRORS));
 done_testing;

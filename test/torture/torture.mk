@@ -26,8 +26,9 @@ torture-server: ## draw 100 million IDs under 300 faults, with nextval as a cont
 	+@$(call torture,100000000,300,$(TORTURE_TESTS))
 
 torture-fleet: ## torture four servers on each coordinator; COORDINATORS=redis picks some
-	+@for kind in $(or $(COORDINATORS),postgresql redis zookeeper); do \
-		TORTURE_COORDINATOR=$$kind $(call torture,10000000,36,test/torture/fleet.pl) || exit; \
+	+@for kind in $(or $(COORDINATORS),postgresql redis zookeeper mysql sentinel pgbouncer); do \
+		case $$kind in postgresql | redis | zookeeper) ids=10000000 faults=36 ;; *) ids=100000000 faults=100 ;; esac; \
+		TORTURE_COORDINATOR=$$kind $(call torture,$$ids,$$faults,test/torture/fleet.pl) || exit; \
 	done
 
 # PGXS makes every target secondary, so a test that counted as a file would not get its programs.

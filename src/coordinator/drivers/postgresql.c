@@ -205,12 +205,11 @@ read_url(const char *url, Hosts *hosts, IdgenProblem *problem)
 	return options != NULL;
 }
 
+/* Fails only if the wait does: PQstatus tells how it ended. */
 static bool
-postgres_open(void *context, char *address, const char *password, IdgenWaiter *waiter,
-			  IdgenProblem *problem)
+connect_to(Connection *connection, const char *url, const Hosts *hosts, const char *password,
+		   const char *target, IdgenProblem *problem)
 {
-	char url[IDGEN_URL_SIZE + sizeof("postgresql://")];
-	Hosts hosts = {0};
 	const char *names[] = {"fallback_application_name",
 						   "target_session_attrs",
 						   "password",
@@ -219,17 +218,13 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 						   "hostaddr",
 						   "port",
 						   NULL};
-	const char *values[] = {"idgen",    "read-write",   password,   url,
-							hosts.host, hosts.hostaddr, hosts.port, NULL};
+	const char *values[] = {"idgen",     target,          password,    url,
+							hosts->host, hosts->hostaddr, hosts->port, NULL};
 	PostgresPollingStatusType status = PGRES_POLLING_WRITING;
-	Connection *connection = context;
-	const char *severity;
+	IdgenWaiter *waiter = connection->waiter;
 	PGconn *postgres;
 
-	(void) snprintf(url, sizeof(url), "postgresql://%s", address);
-	if (!read_url(url, &hosts, problem))
-		return false;
-	connection->waiter = waiter;
+	PQfinish(connection->postgres);
 	connection->postgres = postgres = PQconnectStartParams(names, values, true);
 	PQsetNoticeReceiver(postgres, on_notice, connection);
 
@@ -246,13 +241,42 @@ postgres_open(void *context, char *address, const char *password, IdgenWaiter *w
 		status = PQconnectPoll(postgres);
 	}
 	PQsetErrorVerbosity(postgres, PQERRORS_DEFAULT);
-	if (PQstatus(postgres) == CONNECTION_OK && PQsetnonblocking(postgres, true) == 0)
-		return true;
-	severity = strstr(PQerrorMessage(postgres), ":  ");
-	return fail_with_state(PQconnectionNeedsPassword(postgres) ? "28"
-						   : severity != NULL                  ? severity + strlen(":  ")
-															   : NULL,
-						   PQerrorMessage(postgres), problem);
+	return true;
+}
+
+/* What follows the severity in the server's refusal; NULL if the server refused nothing. */
+static const char *
+refusal(const PGconn *postgres)
+{
+	const char *severity = strstr(PQerrorMessage(postgres), ":  ");
+
+	if (PQconnectionNeedsPassword(postgres))
+		return "28";
+	return severity != NULL ? severity + strlen(":  ") : NULL;
+}
+
+static bool
+postgres_open(void *context, char *address, const char *password, IdgenWaiter *waiter,
+			  IdgenProblem *problem)
+{
+	char url[IDGEN_URL_SIZE + sizeof("postgresql://")];
+	Connection *connection = context;
+	Hosts hosts = {0};
+
+	connection->waiter = waiter;
+	(void) snprintf(url, sizeof(url), "postgresql://%s", address);
+	if (!read_url(url, &hosts, problem) ||
+		!connect_to(connection, url, &hosts, password, "read-write", problem))
+		return false;
+
+	/* PgBouncer goes on saying that a server is a standby after its promotion.  A get finds out. */
+	if (PQstatus(connection->postgres) != CONNECTION_OK && refusal(connection->postgres) == NULL &&
+		!connect_to(connection, url, &hosts, password, "any", problem))
+		return false;
+	return (PQstatus(connection->postgres) == CONNECTION_OK &&
+			PQsetnonblocking(connection->postgres, true) == 0) ||
+		   fail_with_state(refusal(connection->postgres), PQerrorMessage(connection->postgres),
+						   problem);
 }
 
 static void
@@ -283,13 +307,13 @@ postgres_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *
 	Connection *connection = context;
 
 	if (!query(connection, problem,
-			   "SELECT pg_catalog.pg_is_in_recovery(), number, text "
+			   "SELECT pg_catalog.current_setting('transaction_read_only') = 'on', number, text "
 			   "FROM (SELECT) one LEFT JOIN idgen_fleet ON key = '%s'",
 			   QUOTED(connection, key)))
 		return false;
 	if (*PQgetvalue(connection->result, 0, 0) == 't')
 		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
-							 "The PostgreSQL server is a standby.");
+							 "The PostgreSQL server is read-only, as a standby is.");
 	if (!PQgetisnull(connection->result, 0, 1))
 		idgen_record_fill(record, PQgetvalue(connection->result, 0, 1),
 						  PQgetvalue(connection->result, 0, 2));

@@ -17,6 +17,7 @@
 #include "coordinator/identity.h"
 #include "coordinator/link.h"
 #include "postgres/session/wait.h"
+#include "postgres/shared/entries.h"
 #include "postgres/shared/server.h"
 #include "postgres/shared/settings.h"
 
@@ -56,6 +57,12 @@ write_log(void *context, const char *message, const IdgenProblem *problem)
 	else if (!ShutdownRequestPending)
 		ereport(WARNING, errmsg("idgen: %s", message), errdetail("%s", problem->detail),
 				errhint("%s", idgen_fleet_hint(problem->status)));
+}
+
+static void
+discard(void *context)
+{
+	idgen_entries_discard_shared();
 }
 
 /* Returns whether the coordinator may be another. */
@@ -152,7 +159,7 @@ void
 idgen_fleet_worker_main(Datum argument)
 {
 	static const IdgenKeeperServer server = {idgen_identity_begin, idgen_identity_save, publish,
-											 write_log, NULL};
+											 write_log, discard};
 	bool is_alone;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);

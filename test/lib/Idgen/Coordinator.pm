@@ -1,6 +1,7 @@
 package Idgen::Coordinator;
 
-# A real coordinator on loopback: "redis", "zookeeper", "mysql" or "postgresql". Each kind is a subclass.
+# A real coordinator on loopback: "redis", "zookeeper", "mysql" or "postgresql". Each kind is a
+# subclass. So are "sentinel" and "pgbouncer", which can fail over.
 #
 #   my $redis = Idgen::Coordinator->new('redis');
 #   my $route = $redis->route;

@@ -78,13 +78,19 @@ sub password_file
 	return $path;
 }
 
-# The status's error. A call would first sit out some seconds, in case the trouble passes.
+# The status's error, once it has one that matches the pattern if one is given. A call would first
+# sit out some seconds, in case the trouble passes.
 sub status_error
 {
-	my ($node) = @_;
+	my ($node, $pattern) = @_;
 	my $session = $node->session;
-	return wait_until('the status shows an error',
-		sub { $session->value('SELECT coordinator_error FROM idgen_status') });
+	return wait_until(
+		'the status shows an error',
+		sub {
+			my $error = $session->value('SELECT coordinator_error FROM idgen_status');
+			return $error && $error =~ ($pattern // qr/./) ? $error : undef;
+		}
+	);
 }
 
 # A check that neither the server's log nor anything that a superuser can ask for matches.
