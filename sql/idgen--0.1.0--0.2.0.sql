@@ -2802,10 +2802,10 @@ $$;
 COMMENT ON FUNCTION idgen_private.delete_series IS
     'deletes a series'' row and its counters, and returns its name if it had a row';
 
-CREATE FUNCTION idgen_reopen_fleet() RETURNS void
+CREATE FUNCTION @extschema@.idgen_reopen_fleet() RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet';
 
-COMMENT ON FUNCTION idgen_reopen_fleet IS
+COMMENT ON FUNCTION @extschema@.idgen_reopen_fleet IS
     'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
 
 CREATE FUNCTION idgen_private.lock_segment(tag text) RETURNS text

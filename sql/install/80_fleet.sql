@@ -1,9 +1,9 @@
 -- The coordinator: reopening a fleet, and what the health check finds there.
 
 -- It acts on every database and server of the fleet, so only superusers may call it.
-CREATE FUNCTION idgen_reopen_fleet() RETURNS void
+CREATE FUNCTION @extschema@.idgen_reopen_fleet() RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet';
-COMMENT ON FUNCTION idgen_reopen_fleet IS
+COMMENT ON FUNCTION @extschema@.idgen_reopen_fleet IS
     'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
 
 CREATE FUNCTION idgen_private.coordinator_risks() RETURNS text[]
