@@ -18,6 +18,15 @@ my @BLOCKS = (
 	[ 'idgen coordinator', 'IdgenDesk',    'IdgenFleetShmem' ],
 );
 
+# Members that lie where the release leaves zeros: in padding, or in the rest of an allocation.
+my %ADDED = (
+	IdgenEntry      => [qw(.annex)],
+	IdgenFleetShmem => [ map { ".slots[].request.$_" } qw(reopens call.only_raises call.mended) ],
+);
+
+# The release allocates this much for each, whatever the size of its type.
+my %ALLOCATED = (IdgenEntry => 512);
+
 my $released = released_files() . '/lib/idgen.so';
 my $current  = output_of(qw(pg_config --pkglibdir)) . '/idgen.so';
 
@@ -38,11 +47,19 @@ for my $block (@BLOCKS)
 	my ($old, $new) = (layout($released, $old_type), layout($current, $new_type));
 	ok((index(slurp_file($_), "$name\0") >= 0), "the block \"$name\" is named in $_")
 	  for $released, $current;
-	is(
-		join("\n", sort values %{ $new->{member} }),
-		join("\n", sort values %{ $old->{member} }),
-		"$new_type has members of the same sizes at the same places"
+	my ($size, $new_size) = map { (delete $_->{member}{all}) =~ /(\d+)$/ } $old, $new;
+	cmp_ok(
+		$new_size,
+		$ALLOCATED{$new_type} ? '<=' : '==',
+		$ALLOCATED{$new_type} // $size,
+		"$new_type has its size"
 	);
+	delete @{ $new->{member} }{ @{ $ADDED{$new_type} // [] } };
+	my %balance;
+	$balance{$_}++ for values %{ $new->{member} };
+	$balance{$_}-- for values %{ $old->{member} };
+	is(join(q{ }, grep { $balance{$_} } sort keys %balance),
+		q{}, "$new_type has members of the same sizes at the same places");
 
 	# A name may change, but one that stays must not move.
 	for my $kind (qw(member enumerator))

@@ -69,8 +69,8 @@ opens(
 );
 $_->stop for $old, $new;
 
-# A fleet is upgraded one server at a time.
-for my $kind (@Idgen::Coordinator::KINDS)
+# A fleet is upgraded one server at a time, on each coordinator that the release has.
+for my $kind (qw(postgresql redis zookeeper))
 {
 	my $coordinator = Idgen::Coordinator->new($kind);
 	my %conf        = (conf => { 'idgen.coordinator' => $coordinator->url });

@@ -12,6 +12,11 @@ our @EXPORT_OK = qw(allowed unused);
 # `text` matches a failed pgTAP check with its diagnostics, or a line of a regression file's diff.
 # With `library`, the new library makes the difference even before the update.
 my @DIFFERENCES = (
+	{
+		file => 'catalog.sql',
+		text => qr/^Table idgen_status .*Extra columns:(?!.*Missing)/s,
+		why  => 'idgen_status has new columns at its end',
+	},
 	map {
 		+{
 			file    => $_,
