@@ -309,8 +309,8 @@ COMMENT ON FUNCTION @extschema@.idgen_lastval IS 'the last value that idgen_next
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_lastval');
 
-CREATE FUNCTION idgen_private.nextval_sequences() RETURNS oid[]
-LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval_sequences';
+CREATE FUNCTION idgen_private.nextval_sequences(only_in_defaults boolean DEFAULT false) RETURNS oid[]
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval_sequences';
 
 COMMENT ON FUNCTION idgen_private.nextval_sequences IS
     'the sequences that defaults pass to idgen_nextval, and those that it has batches of';
@@ -2891,6 +2891,15 @@ AS $$
         'the margin is 0, so a standby that is promoted while it lags repeats IDs', NULL
     FROM here WHERE margin = 0 AND slowest IS NOT NULL
         AND current_setting('synchronous_standby_names') = ''
+    UNION ALL
+    SELECT 'warning', 'unlisted_sequence', c.oid::regclass::text,
+        'idgen_nextval draws from it, but no default says so; after a promotion it would not skip if it '
+        'were first copied, set or given to plain nextval',
+        format('CREATE DOMAIN %s.%I AS bigint DEFAULT @extschema@.idgen_nextval(%L)',
+            c.relnamespace::regnamespace, left(c.relname, 15) || '_' || c.oid || '_value', c.oid::regclass)
+    FROM here, pg_class c
+    WHERE slowest IS NOT NULL AND c.oid IN (SELECT unnest(idgen_private.nextval_sequences())
+        EXCEPT SELECT unnest(idgen_private.nextval_sequences(only_in_defaults => true)))
     UNION ALL
     SELECT 'warning', 'shared_node_id', 'idgen.node_id',
         format('%s node id %s, so a promotion can repeat snowflakes; give every member one range, '

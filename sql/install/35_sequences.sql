@@ -10,8 +10,8 @@ LANGUAGE c VOLATILE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_lastval'
 COMMENT ON FUNCTION @extschema@.idgen_lastval IS 'the last value that idgen_nextval gave this session';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_lastval');
 
-CREATE FUNCTION idgen_private.nextval_sequences() RETURNS oid[]
-LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval_sequences';
+CREATE FUNCTION idgen_private.nextval_sequences(only_in_defaults boolean DEFAULT false) RETURNS oid[]
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval_sequences';
 COMMENT ON FUNCTION idgen_private.nextval_sequences IS
     'the sequences that defaults pass to idgen_nextval, and those that it has batches of';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.nextval_sequences');

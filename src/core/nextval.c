@@ -133,3 +133,14 @@ idgen_nextval_left(const IdgenSequenceState *state)
 {
 	return steps_between(idgen_nextval_limit(state), state->max_value, state->increment);
 }
+
+int64_t
+idgen_nextval_reach(const IdgenSequenceState *state, int64_t value)
+{
+	IdgenNumbering numbering = {0, state->value, state->increment};
+	int64_t last = id_of(&numbering, state->max_value);
+	int64_t id = idgen_min(id_of(&numbering, value), last);
+
+	return idgen_numbering_value(&numbering,
+								 id + (id < last && idgen_numbering_value(&numbering, id) < value));
+}

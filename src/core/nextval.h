@@ -65,6 +65,9 @@ extern bool idgen_nextval_numbering_of(const IdgenSharedNumbering *shared, int64
 extern int64_t idgen_nextval_limit(const IdgenSequenceState *state);
 extern IdgenMarginRules idgen_nextval_margin(const IdgenSequenceState *state, int64_t margin);
 
+/* The sequence's first value from `value` up, or failing that its last one. */
+extern int64_t idgen_nextval_reach(const IdgenSequenceState *state, int64_t value);
+
 /* The number of values that the sequence has yet to reserve, at most INT64_MAX. */
 extern int64_t idgen_nextval_left(const IdgenSequenceState *state);
 

@@ -15,6 +15,8 @@ $primary->sql(<<~'SQL');
     SELECT idgen_create_segment('altered');
     CREATE SEQUENCE keyed;
     CREATE SEQUENCE mixed;
+    CREATE SEQUENCE reset;
+    CREATE DOMAIN reset_value AS bigint DEFAULT idgen_nextval('reset');
     CREATE SEQUENCE loose START 5 INCREMENT 10;
     CREATE TABLE orders (id bigint DEFAULT idgen_nextval('keyed'), no bigint DEFAULT idgen_nextval('mixed'));
     SELECT idgen_segment('used'), idgen_snowflake();
@@ -88,10 +90,13 @@ is($standby->sql(q{SELECT idgen_export_state() #>> '{tags,0,past}'}, 'other'),
 $new->run(
 	q{SELECT nextval('mixed'); CREATE SEQUENCE young; CREATE TABLE later (id bigint DEFAULT idgen_nextval('young'))}
 );
+$new->run(q{SELECT setval('reset', 33, false); ALTER SEQUENCE reset MAXVALUE 999999999});
 $new->run(q{SELECT idgen_alter_segment('altered', increment => 3)});
 is($new->value("SELECT $_"), $first{$_}, "$_ skips the primary's margin") for sort keys %first;
 cmp_ok($new->value(q{SELECT idgen_nextval('mixed')}),   '>', $MARGIN, 'also after a plain nextval');
 cmp_ok($new->value(q{SELECT idgen_segment('altered')}), '>', $MARGIN, 'or an alter');
+cmp_ok($new->value(q{SELECT idgen_nextval('reset')}),
+	'>', $MARGIN, 'or a setval and an ALTER SEQUENCE');
 is($new->value(q{SELECT idgen_nextval('young')}), 1, 'what is new on this timeline does not skip');
 
 for my $generator (sort keys %ledger)
@@ -131,6 +136,11 @@ $old->run("SELECT $DRAW");
 is($old->value('SELECT margin_used FROM idgen_status'),
 	undef, 'without standbys there is no margin to use');
 $standby = lagging_standby($primary, 'watched');
+$primary->sql(q{SELECT idgen_nextval('loose')});
+my $FIX = q{SELECT fix FROM idgen_check() WHERE code = 'unlisted_sequence'};
+like($primary->sql($FIX), qr/loose/, 'the check warns of a sequence that no default names');
+$primary->sql($primary->sql($FIX));
+is($primary->sql($FIX), q{}, 'which its fix mends');
 my $STATUS = 'SELECT (margin_used, margin_overruns) FROM idgen_status';
 $old->draw($DRAW, 699);
 like($old->value($STATUS), qr/^\(0[.][67],0\)$/, 'the status shows how much of the margin is used');
@@ -171,6 +181,38 @@ cmp_ok($waited->count, '>', 700, 'without the standby, draws go on up to the mar
 $waited->add(promote($standby)->draw($DRAW, 100));
 $waited->is_rising('and its promotion repeats nothing, though it missed a change of the margin');
 $standby->stop;
+
+# What the standby lacks here is not a reservation.
+$primary->sql('SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots');
+$primary->sql(
+	q{SELECT idgen_create_segment(tag, step => 10) FROM unnest('{moved,spread,lost}'::text[]) tag});
+lagging_standby($primary, 'unaware');
+$primary->sql(
+	q{SELECT idgen_alter_segment('moved', start => 5100), idgen_alter_segment('spread', increment => 1000)}
+);
+
+sub waits
+{
+	my ($tag, $name) = @_;
+	return fails(
+		$primary->session->error("SET LOCAL statement_timeout = 200; SELECT idgen_segment('$tag')"),
+		'57014', qr/timeout/, $name
+	);
+}
+waits('moved', 'new rules count only once the standbys have them');
+$primary->restart;
+waits('spread', 'also after a restart');
+$primary->reconfigure(max_slot_wal_keep_size => 0);
+wait_until(
+	'the slot loses its WAL',
+	sub {
+		$primary->sql(
+			'CREATE TABLE filler (); DROP TABLE filler; SELECT pg_switch_wal(); CHECKPOINT');
+		return $primary->sql('SELECT wal_status FROM pg_replication_slots') eq 'lost';
+	}
+);
+waits('lost', 'a slot that has lost its WAL still counts');
+$primary->configure(max_slot_wal_keep_size => -1);
 
 # A batch that was reserved before replication became synchronous.
 $primary->sql('SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots');

@@ -7,7 +7,7 @@ use Idgen::Test;
 use Test::More;
 
 my @PAGES =
-  qw(reference layouts numbers masking operating backups migrating install clients monitoring);
+  qw(reference layouts numbers masking operating backups migrating install clients monitoring sequences high-availability);
 
 for my $page (glob('README*.md'), map { "docs/$_.md" } @PAGES)
 {

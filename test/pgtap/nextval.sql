@@ -54,6 +54,26 @@ INSERT INTO t DEFAULT VALUES;
 ROLLBACK;
 SELECT lives_ok('INSERT INTO t DEFAULT VALUES', 'and so does its rollback');
 
+CREATE SEQUENCE undone INCREMENT 3;
+BEGIN;
+ALTER SEQUENCE undone MAXVALUE 999999 INCREMENT 2;
+SELECT (pg_temp.draws('undone', 10))[10] AS drawn \gset
+ROLLBACK;
+SELECT ok(value > :drawn AND value % 3 = 1, 'values that were drawn after an undone ALTER stay used')
+FROM idgen_nextval('undone') value;
+
+CREATE FUNCTION pg_temp.set_and_nextval() RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    value bigint;
+BEGIN
+    FOR n IN 1..2 LOOP
+        value := idgen_nextval('s');
+        PERFORM setval('s', 1000000), nextval('s');
+    END LOOP;
+    RETURN value;
+END $$;
+SELECT cmp_ok(pg_temp.set_and_nextval(), '>', 1000000::bigint, 'a nextval does not hide a setval');
+
 SELECT lives_ok($$INSERT INTO t SELECT unnest(ARRAY[nextval('t_id_seq'), idgen_nextval('t_id_seq')])
     FROM generate_series(1, 2000)$$, 'plain nextval never collides with it');
 SELECT 'INSERT INTO t VALUES (nextval(''t_id_seq'')); INSERT INTO t DEFAULT VALUES' FROM generate_series(1, 100) \gexec

@@ -38,33 +38,50 @@ get(TupleTableSlot *row, const char *column, Datum *value)
 }
 
 static void
-consider(Search *search, Datum lsn, const char *name)
+consider(Search *search, Datum lsn, bool is_connected, const char *name)
 {
 	if (search->slowest->position == 0 || DatumGetLSN(lsn) < search->slowest->position)
 	{
 		search->slowest->position = DatumGetLSN(lsn);
+		search->slowest->is_connected = is_connected;
 		strlcpy(search->slowest->name, name, sizeof(search->slowest->name));
 	}
 }
 
+static bool
+has_text(TupleTableSlot *row, const char *column, const char *wanted)
+{
+	Datum value;
+
+	return get(row, column, &value) && strcmp(TextDatumGetCString(value), wanted) == 0;
+}
+
 /*
  * A physical slot's restart_lsn is what its standby last reported as flushed.  A
- * temporary one is a backup's, or has a sender that stands for it.
+ * temporary one is a backup's, or has a sender that stands for it.  One that has
+ * lost its WAL has no position, but its standby can still be promoted.
  */
 static void
 look_at_slot(Search *search, TupleTableSlot *row)
 {
+	Datum pid;
+	bool is_active = get(row, "active_pid", &pid);
+	Datum position;
 	Datum value;
-	Datum name;
 
-	if (get(row, "slot_type", &value) && strcmp(TextDatumGetCString(value), "physical") != 0)
+	if (!has_text(row, "slot_type", "physical"))
 	{
-		if (get(row, "active_pid", &value))
-			search->logical_senders = lappend_int(search->logical_senders, DatumGetInt32(value));
+		if (is_active)
+			search->logical_senders = lappend_int(search->logical_senders, DatumGetInt32(pid));
+		return;
 	}
-	else if (get(row, "temporary", &value) && !DatumGetBool(value) &&
-			 get(row, "restart_lsn", &value) && get(row, "slot_name", &name))
-		consider(search, value, psprintf("slot \"%s\"", NameStr(*DatumGetName(name))));
+	if (has_text(row, "wal_status", "lost"))
+		position = LSNGetDatum(1);
+	else if (!get(row, "restart_lsn", &position))
+		return;
+	if (get(row, "temporary", &value) && !DatumGetBool(value) && get(row, "slot_name", &value))
+		consider(search, position, is_active,
+				 psprintf("slot \"%s\"", NameStr(*DatumGetName(value))));
 }
 
 static void
@@ -75,7 +92,7 @@ look_at_sender(Search *search, TupleTableSlot *row)
 
 	if (get(row, "pid", &pid) && !list_member_int(search->logical_senders, DatumGetInt32(pid)) &&
 		get(row, "flush_lsn", &value))
-		consider(search, value, psprintf("the standby of WAL sender %d", DatumGetInt32(pid)));
+		consider(search, value, true, psprintf("the standby of WAL sender %d", DatumGetInt32(pid)));
 }
 
 static void

@@ -11,7 +11,8 @@
 
 typedef struct IdgenReplica
 {
-	XLogRecPtr position;         /* it has flushed the WAL up to here */
+	XLogRecPtr position; /* it has flushed the WAL up to here */
+	bool is_connected;
 	char name[NAMEDATALEN + 32]; /* for messages, as in: slot "b" */
 } IdgenReplica;
 

@@ -117,13 +117,19 @@ find_debt(Oid record, Debt *debt)
 		   debt->dumps != debt->settled.dumps;
 }
 
+/*
+ * Only we write a tag's page, so its LSN can be trusted unless it was copied.  A
+ * user's sequence may have had nextval, setval or ALTER since the promotion, and
+ * skips all the same, unless it is one that has only been created since.
+ */
 static int64
-timelines_owed(const Debt *debt, Oid sequence, const IdgenPage *page)
+timelines_owed(const Debt *debt, Oid sequence, const IdgenTag *tag, const IdgenPage *page)
 {
 	int64 passed = idgen_timeline() - idgen_timeline_of(page->lsn);
+	bool came_with_template =
+		debt->is_copy && (tag != NULL || (int32) (sequence - MyDatabaseId) < 0);
 
-	/* OIDs tell what came with the template.  A plain nextval, too, hides a page's age. */
-	if (page->by_nextval || (debt->is_copy && (int32) (sequence - MyDatabaseId) < 0))
+	if (came_with_template || (tag == NULL && !idgen_ordinary_is_untouched(sequence, page)))
 		passed = Max(passed, debt->timelines);
 	return passed + debt->carried;
 }
@@ -133,9 +139,8 @@ pay(const Debt *debt, Oid sequence, const IdgenTag *tag)
 {
 	IdgenPage page;
 
-	/* A prepared transaction may hold one for long.  Unless it is a copy, its own page will tell.
-	 */
-	if (debt->is_copy || debt->carried > 0)
+	/* A prepared transaction may hold a tag for long.  Unless it is a copy, its page will tell. */
+	if (tag == NULL || debt->is_copy || debt->carried > 0)
 		LockRelationOid(sequence, RowExclusiveLock);
 	else if (!ConditionalLockRelationOid(sequence, RowExclusiveLock))
 		return;
@@ -144,7 +149,8 @@ pay(const Debt *debt, Oid sequence, const IdgenTag *tag)
 						  get_rel_persistence(sequence) == RELPERSISTENCE_PERMANENT)
 		do
 			page = idgen_page_read(sequence);
-		while (!skip(sequence, tag, &page, debt->margin, timelines_owed(debt, sequence, &page)));
+		while (
+			!skip(sequence, tag, &page, debt->margin, timelines_owed(debt, sequence, tag, &page)));
 	UnlockRelationOid(sequence, RowExclusiveLock);
 }
 

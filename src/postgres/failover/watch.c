@@ -129,6 +129,10 @@ idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 		trail->rules.margin = slowest.position < record.lsn
 								  ? Min(found.rules.margin, record.earlier)
 								  : found.rules.margin;
+
+		/* A standby that is away may have been promoted, and then begins each period at 1. */
+		if (!slowest.is_connected)
+			trail->rules.timed_floor = INT64_MIN;
 		if (idgen_trail_is_covered(trail, slowest.position))
 			return;
 		if (!must_wait())
@@ -143,11 +147,15 @@ idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 }
 
 void
-idgen_watch_new_rules(Oid sequence)
+idgen_watch_new_rules(IdgenTag *tag)
 {
-	IdgenPage page = idgen_page_read(sequence);
+	IdgenTrail *trail = &idgen_entry_annex(idgen_tag_entry(tag))->trail;
+	IdgenPage page = idgen_page_read(tag->sequence);
+
+	/* A trail that holds for no rules, so that the next reservation knows of the change. */
+	*trail = (IdgenTrail){.count = 1};
 
 	/* If the swap fails, another write has moved the page's LSN for us. */
-	if (page.is_called)
-		(void) idgen_page_swap(sequence, &page, page.value);
+	if (page.value != PG_INT64_MAX)
+		(void) idgen_page_swap(tag->sequence, &page, page.value);
 }

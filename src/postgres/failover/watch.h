@@ -18,8 +18,8 @@
 extern void idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 									const IdgenPage *before, const IdgenPage *after);
 
-/* For an alter.  After a restart, only the page tells which standbys may lack the new rules. */
-extern void idgen_watch_new_rules(Oid sequence);
+/* For an alter, under its lock: a standby that lacks the new rules would skip by the old ones. */
+extern void idgen_watch_new_rules(IdgenTag *tag);
 
 /* How many reservations have gone beyond the margin since the server started. */
 extern int64 idgen_watch_overruns(void);

@@ -231,13 +231,11 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 	const IdgenTag *current;
 	const char *old_counter;
 	IdgenTagRules old;
-	Oid sequence;
 	int64 reserved;
 
 	PreventCommandIfReadOnly("idgen_alter_segment()");
 	current = idgen_tag_open(tag.name, ShareRowExclusiveLock);
 	idgen_counter_settle(current->sequence, current);
-	sequence = current->sequence;
 	tag.rules = old = current->rules;
 	tag.shared_as = old_counter = current->shared_as ? pstrdup(current->shared_as) : NULL;
 	reserved = idgen_sequence_read(current->sequence).limit;
@@ -249,8 +247,9 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 				   &tag))
 		report_unseen_row(tag.name);
 
-	if (tag.rules.increment != old.increment || tag.rules.max_value != old.max_value)
-		idgen_watch_new_rules(sequence);
+	if (tag.rules.start != old.start || tag.rules.increment != old.increment ||
+		tag.rules.max_value != old.max_value)
+		idgen_watch_new_rules(idgen_tag_open(tag.name, ShareRowExclusiveLock));
 
 	/* Other servers may have had higher IDs from the old counter than this one. */
 	if (old_counter != NULL && tag.rules.counter != old.counter)

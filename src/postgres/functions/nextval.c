@@ -19,6 +19,8 @@
 #include "postgres/workers/prefetch.h"
 #include "postgres/workers/stop.h"
 
+#define LOGGED_BY_NEXTVAL 33
+
 /* What a session knows of a sequence.  Like PostgreSQL's own, it is kept until the session ends. */
 typedef struct Known
 {
@@ -64,15 +66,25 @@ check_may_draw(Oid sequence)
 	PreventCommandIfParallelMode("idgen_nextval()");
 }
 
+/*
+ * Plain nextval stays above our batches, so they can last until the statement ends.
+ * It logs a fixed number of values at a time, which tells its writes from setval's.
+ */
+static bool
+follows_by_nextval(const IdgenPage *before, const IdgenPage *after, int64 increment)
+{
+	uint64 moved = ((uint64) after->value - (uint64) before->value) / (uint64) increment;
+
+	return after->ahead > 0 && moved + after->ahead == (uint64) before->ahead + LOGGED_BY_NEXTVAL;
+}
+
 /* Returns whether the batches in memory may be used. */
 static bool
 look_at_page(Known *known, bool within_scope)
 {
 	IdgenPage page = idgen_page_read(known->sequence);
 	IdgenSequenceState state = idgen_ordinary_state(known->sequence, &page);
-
-	/* Plain nextval stays above our batches, so they can last until the statement ends. */
-	bool by_nextval = within_scope && page.by_nextval && page.value >= known->page.value;
+	bool by_nextval = within_scope && follows_by_nextval(&known->page, &page, state.increment);
 
 	known->page = page;
 	return by_nextval ||

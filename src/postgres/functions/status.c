@@ -183,7 +183,7 @@ list_sequence(IdgenEntry *entry, IdgenAnnex *annex, void *sequences)
 		*(List **) sequences = lappend_oid(*(List **) sequences, entry->sequence);
 }
 
-/* May have duplicates, and sequences that have been dropped. */
+/* The argument asks for those in defaults alone.  Others may repeat, or have been dropped. */
 PG_FUNCTION_INFO_V1(idgen_pg_nextval_sequences);
 Datum
 idgen_pg_nextval_sequences(PG_FUNCTION_ARGS)
@@ -194,7 +194,8 @@ idgen_pg_nextval_sequences(PG_FUNCTION_ARGS)
 
 	idgen_check_may_read("idgen_sequences");
 	idgen_stop_load();
-	idgen_entries_visit_counters(list_sequence, &sequences);
+	if (!PG_GETARG_BOOL(0))
+		idgen_entries_visit_counters(list_sequence, &sequences);
 	foreach (cell, sequences)
 		accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false, OIDOID,
 						 CurrentMemoryContext);

@@ -15,6 +15,28 @@
 #include "postgres/shared/server.h"
 #include "postgres/workers/stop.h"
 
+/*
+ * ALTER SEQUENCE makes a new file, and a rollback brings the old one back, with a
+ * page that is older than our last write.  The values drawn in between stay issued.
+ */
+static void
+keep_rolled_back_values(IdgenCounter *counter)
+{
+	const IdgenAnnex *annex = counter->annex;
+	IdgenPage *page = &counter->sequence.page;
+
+	while (page->lsn != 0 && page->lsn < annex->written_at && page->value <= annex->written)
+	{
+		IdgenSequenceState state = idgen_ordinary_state(counter->sequence.limit, page);
+
+		if (!idgen_page_swap(counter->sequence.limit, page,
+							 idgen_nextval_reach(&state, annex->written)))
+			*page = idgen_page_read(counter->sequence.limit);
+		else
+			return;
+	}
+}
+
 static bool
 store_read(void *context, IdgenStored *stored)
 {
@@ -27,8 +49,10 @@ store_read(void *context, IdgenStored *stored)
 	if (counter->tag != NULL)
 		return true;
 
+	keep_rolled_back_values(counter);
+
 	/* After a user's setval the sequence stays as it was set, until the next draw. */
-	state = idgen_ordinary_state(counter->sequence.limit, &counter->found);
+	state = idgen_ordinary_state(counter->sequence.limit, &counter->sequence.page);
 	return idgen_nextval_read(counter->segment, &counter->annex->numbering,
 							  &counter->annex->stopped, &state, &counter->rules, stored) ||
 		   !counter->sequence.give_way;
@@ -47,6 +71,8 @@ store_write(void *context, IdgenStored *stored)
 	value.limit = idgen_numbering_value(&numbering, stored->limit);
 	if (!counter->plain.write(context, &value))
 		return false;
+	counter->annex->written = value.limit;
+	counter->annex->written_at = counter->sequence.page.lsn;
 	stored->version = idgen_ordinary_version(&counter->sequence.page);
 	return true;
 }

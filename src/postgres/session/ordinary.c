@@ -28,6 +28,7 @@ read_definition(Oid sequence, FormData_pg_sequence *definition)
 	if (!HeapTupleIsValid(row))
 		return false;
 	definition->seqincrement = ((Form_pg_sequence) GETSTRUCT(row))->seqincrement;
+	definition->seqstart = ((Form_pg_sequence) GETSTRUCT(row))->seqstart;
 	definition->seqmax = ((Form_pg_sequence) GETSTRUCT(row))->seqmax;
 	definition->seqcycle = ((Form_pg_sequence) GETSTRUCT(row))->seqcycle;
 	ReleaseSysCache(row);
@@ -70,6 +71,15 @@ idgen_ordinary_state(Oid sequence, const IdgenPage *page)
 								.version = idgen_ordinary_version(page),
 								.increment = definition.seqincrement,
 								.max_value = definition.seqmax};
+}
+
+bool
+idgen_ordinary_is_untouched(Oid sequence, const IdgenPage *page)
+{
+	FormData_pg_sequence definition;
+
+	return !page->is_called && page->file == sequence && read_definition(sequence, &definition) &&
+		   page->value == definition.seqstart;
 }
 
 /* Both indexes of pg_depend begin with a catalog and an object in it. */

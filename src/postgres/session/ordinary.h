@@ -21,6 +21,9 @@ extern int64 idgen_ordinary_version(const IdgenPage *page);
 /* For one that is batched, and locked. */
 extern IdgenSequenceState idgen_ordinary_state(Oid sequence, const IdgenPage *page);
 
+/* Is it as CREATE SEQUENCE left it? */
+extern bool idgen_ordinary_is_untouched(Oid sequence, const IdgenPage *page);
+
 /* The OIDs of the sequences that a default, or anything else that is stored, passes to it. */
 extern List *idgen_ordinary_in_defaults(void);
 

@@ -42,7 +42,11 @@ typedef struct IdgenAnnex
 	bool is_local; /* not shared, as of its last reservation */
 	IdgenTrail trail;
 	IdgenStopped stopped;
-	IdgenSharedNumbering numbering; /* for idgen_nextval */
+
+	/* For idgen_nextval: its numbering, and the last limit that it wrote, and where in the WAL. */
+	IdgenSharedNumbering numbering;
+	int64 written;
+	XLogRecPtr written_at;
 } IdgenAnnex;
 
 /* A session's memory of where an entry is.  Zero it to begin. */

@@ -34,7 +34,7 @@ describe(const OpenPage *open)
 
 	return (IdgenPage){.value = open->data->last_value,
 					   .is_called = open->data->is_called,
-					   .by_nextval = open->data->log_cnt > 0,
+					   .ahead = open->data->log_cnt,
 					   .file = idgen_relation_file_number(open->relation),
 					   .lsn = BufferGetLSNAtomic(open->buffer),
 					   .lsn_at = lsn_at,

@@ -12,10 +12,10 @@
 typedef struct IdgenPage
 {
 	int64 value;
-	bool is_called;  /* if not, `value` has yet to be issued */
-	bool by_nextval; /* plain nextval has certainly moved it since the last setval */
-	Oid file;        /* ALTER SEQUENCE and TRUNCATE replace it */
-	XLogRecPtr lsn;  /* of its last logged write; 0 if wal_level has spared it that */
+	bool is_called; /* if not, `value` has yet to be issued */
+	int64 ahead;    /* the values beyond that which plain nextval has logged in advance */
+	Oid file;       /* ALTER SEQUENCE and TRUNCATE replace it */
+	XLogRecPtr lsn; /* of its last logged write; 0 if wal_level has spared it that */
 
 	/* Where the buffer has that LSN, while it holds the page; see idgen_page_may_differ. */
 	const volatile uint64 *lsn_at;

@@ -34,6 +34,7 @@ typedef struct Stop
 	IdgenAtomic has_worker;
 	IdgenAtomic launch_after_us;
 	IdgenAtomic attending;
+	IdgenAtomic stopping_until_us;
 } Stop;
 
 typedef struct Recording
@@ -110,6 +111,10 @@ void
 idgen_stop_prepare(void)
 {
 	idgen_stop_attend();
+
+	/* Our own signal is on its way, and a reservation now could void the counter's record. */
+	while (idgen_system_monotonic_us() < idgen_load(&stop->stopping_until_us))
+		idgen_sleep(IDGEN_WAIT_WORKER_IDLE, NAP_US);
 	idgen_stop_load();
 	see_to_worker();
 }
@@ -163,8 +168,9 @@ idgen_stop_worker_main(Datum argument)
 		ResetLatch(MyLatch);
 	}
 
-	/* Sessions get the same signal.  One that reserved after us would void its counter's record. */
+	/* Sessions get the same signal. */
 	recording.deadline_us = idgen_system_monotonic_us() + SESSIONS_TIMEOUT_US;
+	idgen_store(&stop->stopping_until_us, recording.deadline_us);
 	while (idgen_load(&stop->attending) > 0 && idgen_system_monotonic_us() < recording.deadline_us)
 		pg_usleep(NAP_US);
 	initStringInfo(&recording.records);

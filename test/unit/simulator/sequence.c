@@ -198,9 +198,10 @@ boot(bool loses_power)
 static void
 stop_and_start(void)
 {
-	int64_t issued = era.issued;
 	IdgenStopped left;
 
+	while (disk.holder != NULL)
+		sleep_us(50);
 	disk_lock(&disk);
 	left = stopped;
 	stopped.is_valid = false;
@@ -208,7 +209,7 @@ stop_and_start(void)
 	(void) idgen_numbering_get(&numbering, &stop_file.numbering);
 	stop_file.stopped = left;
 	disk_release(&disk, this_process());
-	if (busy > 0 || era.issued != issued)
+	if (busy > 0)
 	{
 		era.may_have_gaps = true;
 		pause_about(world.tempo_us);
