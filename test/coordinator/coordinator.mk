@@ -12,7 +12,7 @@ $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard s
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
 PG_TESTS += test/coordinator/leases.pl
-OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,losses mysql outage postgresql redis replicas \
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,losses mysql outage pooler postgresql redis replicas \
 	settings tls zookeeper)
 
 test-valkey: ## run the tests of the Redis coordinator on Valkey

@@ -54,7 +54,7 @@ is($caller->finish_error->{sqlstate},
 	'58000', 'a call does not succeed by reading its own unconfirmed write');
 
 $pooled->fail_over(1);
-wait_until('the tag is shared', sub { !$east->session->error($SHARE)->{sqlstate} });
+wait_until('the tag is shared', sub { !$east->session->error($SHARE)->{message} });
 $ledger->add(eventually($_, $ORDER), $_->session->draw($ORDER, 5000)) for $west, $east;
 $ledger->is_unique('so a failover repeats nothing');
 is(node_of($east), $id, 'and a lease outlasts it');
