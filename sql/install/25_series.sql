@@ -14,7 +14,6 @@ CREATE TABLE idgen_private.series (
     time_zone text    NOT NULL,
     gapless   boolean NOT NULL,
     start     bigint  NOT NULL CHECK (start >= 0::bigint),
-    shared_as text COLLATE pg_catalog."C" CHECK (shared_as IS NULL OR NOT gapless),
     tag       text COLLATE pg_catalog."C" NOT NULL CONSTRAINT series_tag_key UNIQUE
               CHECK (pg_catalog.starts_with(tag, 'idgen_series:') AND pg_catalog.length(tag) <= 128)
 );
@@ -76,9 +75,9 @@ COMMENT ON FUNCTION @extschema@.idgen_revoke_series IS 'takes back the right to 
 CALL idgen_private.allow('manager', 'FUNCTION idgen_revoke_series');
 
 CREATE VIEW @extschema@.idgen_series AS
-SELECT name, format, time_zone, gapless, start, shared_as,
-    idgen_private.series_resets(format) AS resets
-FROM idgen_private.series;
+SELECT s.name, s.format, s.time_zone, s.gapless, s.start, t.shared_as,
+    idgen_private.series_resets(s.format) AS resets
+FROM idgen_private.series s LEFT JOIN idgen_private.tag t USING (tag);
 COMMENT ON VIEW @extschema@.idgen_series IS 'this database''s series and their settings';
 CALL idgen_private.allow('monitor', 'TABLE idgen_series');
 

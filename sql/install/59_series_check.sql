@@ -57,8 +57,8 @@ AS $$
         SELECT DISTINCT s.name, s.format, f.col, f.scope, f.scope_column, member
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
-        WHERE (s.name = only_series OR only_series IS NULL AND s.shared_as IS NULL)
-            AND EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
+        WHERE EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag
+                AND (s.name = only_series OR only_series IS NULL AND t.shared_as IS NULL))
             AND idgen_private.has_counter(s.tag)
     ), held AS MATERIALIZED (
         SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, max(r.n) AS top,

@@ -21,7 +21,7 @@ BEGIN
     RETURN state || jsonb_build_object(
         'format', 2,
         'tags', ARRAY(
-            SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND s.shared_as IS NULL
+            SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND entry ->> 'shared_as' IS NULL
                 THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
                 ELSE entry END
             FROM jsonb_array_elements(state -> 'tags') WITH ORDINALITY tags(entry, place)

@@ -79,4 +79,10 @@ $sessions[1]->run(q{SELECT idgen_advance_series('order', $1)}, $past);
 draw(1000, 0 .. 2);
 $ledger->is_unique('the hint mends it');
 
+$sessions[0]->run(q{SELECT idgen_unshare_segment('idgen_series:order')});
+$coordinator->stop;
+is($sessions[0]->value('SELECT shared_as FROM idgen_series'), undef, 'a series can be made local');
+draw(30_000, 0);
+$ledger->is_unique('and goes on above the fleet\'s numbers, with no coordinator');
+
 done_testing();

@@ -16,6 +16,7 @@
 #include "postgres/fleet/fleet.h"
 #include "postgres/session/counter.h"
 #include "postgres/session/errors.h"
+#include "postgres/session/tag_cache.h"
 #include "postgres/stores/sequence.h"
 
 /* For how long after a promotion the old primary may still begin a period. */
@@ -38,8 +39,9 @@ static void
 explain_error(void *argument)
 {
 	const IdgenSeries *series = argument;
+	const IdgenTag *tag = idgen_tag_recall(series->tag, strlen(series->tag));
 
-	if (geterrcode() == ERRCODE_DATA_CORRUPTED && series->shared)
+	if (geterrcode() == ERRCODE_DATA_CORRUPTED && tag != NULL && tag->shared_as != NULL)
 		errhint("Find the largest last_value of the latest period in idgen_series_counters among "
 				"all servers that share it, and run SELECT idgen_advance_series(%s, that_value).",
 				quote_literal_cstr(series->name));

@@ -99,7 +99,7 @@ idgen_pg_create_series(PG_FUNCTION_ARGS)
 {
 	const char *name = idgen_name_argument(fcinfo, ARG_NAME, "name");
 	const char *tag = idgen_series_tag_name(name);
-	Oid types[] = {TEXTOID, TEXTOID, TEXTOID, BOOLOID, INT8OID, TEXTOID, TEXTOID};
+	Oid types[] = {TEXTOID, TEXTOID, TEXTOID, BOOLOID, INT8OID, TEXTOID};
 	Datum row[lengthof(types)] = {0};
 	IdgenSeriesFormat format;
 
@@ -108,15 +108,12 @@ idgen_pg_create_series(PG_FUNCTION_ARGS)
 		row[i] = PG_GETARG_DATUM(i);
 	row[ARG_TIME_ZONE] = CStringGetTextDatum(
 		pg_get_timezone_name(idgen_series_parse_zone(PG_GETARG_TEXT_PP(ARG_TIME_ZONE))));
-	if (!PG_ARGISNULL(ARG_SHARED_AS))
-		row[ARG_SHARED_AS] =
-			CStringGetTextDatum(idgen_name_argument(fcinfo, ARG_SHARED_AS, "shared_as"));
-	row[ARG_SHARED_AS + 1] = CStringGetTextDatum(tag);
+	row[ARG_START + 1] = CStringGetTextDatum(tag);
 	PreventCommandIfReadOnly("idgen_create_series()");
 
 	/* This waits for a transaction that is creating the same series. */
 	if (idgen_execute_as_owner("INSERT INTO idgen_private.series "
-							   "VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+							   "VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
 							   lengthof(types), types, row) == 0)
 	{
 		bool skip = is_true(fcinfo, ARG_IF_NOT_EXISTS);

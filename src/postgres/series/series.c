@@ -40,7 +40,6 @@ enum
 	COLUMN_TIME_ZONE,
 	COLUMN_GAPLESS,
 	COLUMN_START,
-	COLUMN_SHARED_AS,
 	COLUMN_TAG,
 	COLUMNS
 };
@@ -113,7 +112,7 @@ idgen_series_tag_name(const char *name)
 }
 
 static IdgenSeries *
-remember(const Datum values[COLUMNS], const bool nulls[COLUMNS])
+remember(const Datum values[COLUMNS])
 {
 	IdgenSeries *series;
 	bool found;
@@ -133,7 +132,6 @@ remember(const Datum values[COLUMNS], const bool nulls[COLUMNS])
 	series->zone = idgen_series_parse_zone(DatumGetTextPP(values[COLUMN_TIME_ZONE]));
 	series->start = DatumGetInt64(values[COLUMN_START]);
 	series->gapless = DatumGetBool(values[COLUMN_GAPLESS]);
-	series->shared = !nulls[COLUMN_SHARED_AS];
 	series->second = series->stamp = -1;
 	return series;
 }
@@ -167,11 +165,11 @@ read_row(int column, const char *index, const char *value)
 	if (row != NULL)
 	{
 		Datum values[COLUMNS];
-		bool nulls[COLUMNS];
+		bool null;
 
 		for (int i = 0; i < COLUMNS; i++)
-			values[i] = heap_getattr(row, i + 1, RelationGetDescr(table), &nulls[i]);
-		series = remember(values, nulls);
+			values[i] = heap_getattr(row, i + 1, RelationGetDescr(table), &null);
+		series = remember(values);
 		series->sequence =
 			get_relname_relid(NameStr(series->sequence_name), RelationGetNamespace(table));
 		series->objects_version = version;

@@ -33,7 +33,6 @@ typedef struct IdgenSeries
 	pg_tz *zone;
 	int64 start;
 	bool gapless;
-	bool shared;
 
 	/* The last reading of the clock. */
 	int64 stamp;
