@@ -121,7 +121,6 @@ CREATE TABLE idgen_private.series (
     time_zone text    NOT NULL,
     gapless   boolean NOT NULL,
     start     bigint  NOT NULL CHECK (start >= 0::bigint),
-    shared_as text COLLATE pg_catalog."C" CHECK (shared_as IS NULL OR NOT gapless),
     tag       text COLLATE pg_catalog."C" NOT NULL CONSTRAINT series_tag_key UNIQUE
               CHECK (pg_catalog.starts_with(tag, 'idgen_series:') AND pg_catalog.length(tag) <= 128)
 );
@@ -197,9 +196,9 @@ COMMENT ON FUNCTION @extschema@.idgen_revoke_series IS 'takes back the right to 
 CALL idgen_private.allow('manager', 'FUNCTION idgen_revoke_series');
 
 CREATE VIEW @extschema@.idgen_series AS
-SELECT name, format, time_zone, gapless, start, shared_as,
-    idgen_private.series_resets(format) AS resets
-FROM idgen_private.series;
+SELECT s.name, s.format, s.time_zone, s.gapless, s.start, t.shared_as,
+    idgen_private.series_resets(s.format) AS resets
+FROM idgen_private.series s LEFT JOIN idgen_private.tag t USING (tag);
 
 COMMENT ON VIEW @extschema@.idgen_series IS 'this database''s series and their settings';
 
@@ -1533,8 +1532,8 @@ AS $$
         SELECT DISTINCT s.name, s.format, f.col, f.scope, f.scope_column, member
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
-        WHERE (s.name = only_series OR only_series IS NULL AND s.shared_as IS NULL)
-            AND EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
+        WHERE EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag
+                AND (s.name = only_series OR only_series IS NULL AND t.shared_as IS NULL))
             AND idgen_private.has_counter(s.tag)
     ), held AS MATERIALIZED (
         SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, max(r.n) AS top,
@@ -2648,7 +2647,7 @@ BEGIN
     RETURN state || jsonb_build_object(
         'format', 2,
         'tags', ARRAY(
-            SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND s.shared_as IS NULL
+            SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND entry ->> 'shared_as' IS NULL
                 THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
                 ELSE entry END
             FROM jsonb_array_elements(state -> 'tags') WITH ORDINALITY tags(entry, place)

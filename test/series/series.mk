@@ -1,6 +1,7 @@
 # Tests of series on running servers. Those that need only one session are in test/pgtap.
 
-PG_TESTS += $(patsubst %,test/series/%.pl,calendar gapless recovery carrying fleet)
+PG_TESTS += $(patsubst %,test/series/%.pl,calendar gapless recovery carrying)
+OTHER_TESTS += test/series/fleet.pl
 UPGRADE_TESTS += test/series/upgrade.pl
 
 test-scopes: ## dump and restore a gapless series with a million scopes, and compare a draw's work
