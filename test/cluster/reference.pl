@@ -28,8 +28,8 @@ has_all(
 	$both_forms,
 	'every function is there, with its arguments and their defaults',
 	map {
-		s/,? ?OUT [^)]*//r =~ s/(?<=NULL|')::\w+//gr =~ s/'(\d+)'/$1/gr =~ s/\binteger\b/int/gr =~
-		  s/timestamp with time zone/timestamptz/gr
+		s/,? ?OUT [^)]*//r =~ s/\bIN //gr =~ s/(?<=NULL|')::\w+//gr =~ s/'(\d+)'/$1/gr =~
+		  s/\binteger\b/int/gr =~ s/timestamp with time zone/timestamptz/gr
 	} $session->column(
 		"SELECT format('%s(%s)', proname, pg_get_function_arguments(oid)) FROM pg_proc
 		WHERE oid IN ($MEMBERS) AND pronamespace = 'public'::regnamespace"

@@ -35,7 +35,8 @@ sub new
 	my $self = bless { scale => $scale, temporary => [] }, $class;
 	$self->{server} = new_node('main', initdb => [], conf => \%SETTINGS);
 	$self->session->run(
-		q{CREATE SEQUENCE plain; CREATE SEQUENCE cached CACHE 1000; SELECT idgen_create_segment('bench')}
+		q{CREATE SEQUENCE plain; CREATE SEQUENCE batched;
+		CREATE SEQUENCE cached CACHE 1000; SELECT idgen_create_segment('bench')}
 	);
 	my $query =
 	  q{SELECT name FROM pg_available_extensions WHERE name IN ('snowflake', 'pg_uuidv7')};

@@ -5,13 +5,14 @@ use strict;
 use warnings;
 
 
-our @INTEGERS = qw(bigserial snowflake segment);
+our @INTEGERS = qw(bigserial snowflake segment idgen_nextval);
 our @UUIDS    = ('UUID version 7', 'UUID version 4');
 
 my %COLUMN = (
 	bigserial        => 'bigserial',
 	snowflake        => 'bigint DEFAULT idgen_snowflake()',
 	segment          => q{bigint DEFAULT idgen_segment('bench')},
+	idgen_nextval    => q{bigint DEFAULT idgen_nextval('batched')},
 	'UUID version 7' => 'uuid DEFAULT idgen_uuid()',
 	'UUID version 4' => 'uuid DEFAULT idgen_uuid_v4()',
 );

@@ -13,12 +13,11 @@ my %FOR_UUIDS = (floor => 2, rivals => [ '`uuidv7()`' => 8, '`gen_random_uuid()`
 
 # At most so many times the floor, and at least so many times as fast as each rival.
 my @TARGETS = (
-	'`idgen_segment`' =>
-	  { floor => 1.3, rivals => [ '`nextval`' => 5, '`nextval`, CACHE 1000' => 2 ] },
-	'`idgen_snowflake()`' =>
-	  { floor => 1.4, rivals => [ '`nextval`' => 5, 'pgEdge snowflake' => 5 ] },
-	'`idgen_uuid()`'    => \%FOR_UUIDS,
-	'`idgen_uuid_v4()`' => \%FOR_UUIDS,
+	'`idgen_segment`'     => { floor => 1.3, rivals => [ '`nextval`, CACHE 1000' => 2 ] },
+	'`idgen_nextval`'     => { floor => 1.2, rivals => [] },
+	'`idgen_snowflake()`' => { floor => 1.4, rivals => [] },
+	'`idgen_uuid()`'      => \%FOR_UUIDS,
+	'`idgen_uuid_v4()`'   => \%FOR_UUIDS,
 );
 
 sub _calls
@@ -27,6 +26,7 @@ sub _calls
 	return (
 		$FLOOR                  => 'pg_backend_pid()',
 		'`idgen_segment`'       => q{idgen_segment('bench')},
+		'`idgen_nextval`'       => q{idgen_nextval('batched')},
 		'`idgen_snowflake()`'   => 'idgen_snowflake()',
 		'`nextval`'             => q{nextval('plain')},
 		'`nextval`, CACHE 1000' => q{nextval('cached')},

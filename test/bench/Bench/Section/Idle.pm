@@ -9,7 +9,7 @@ use Idgen::Wait             qw(wait_until);
 use List::Util              qw(sum0);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-my $WORKERS  = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE 'idgen%'};
+my $WORKERS  = q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'idgen prefetch'};
 my $POSITION = q{SELECT pg_current_wal_insert_lsn() - '0/0'};
 
 sub _wake_ups
