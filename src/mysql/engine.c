@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "core/node.h"
+#include "mysql/functions.h"
 #include "mysql/leases.h"
 #include "mysql/snowflakes.h"
 #include "mysql/tags.h"
@@ -29,9 +30,6 @@ idgen_engine_start(void)
 	config = idgen_config();
 	if (config->snowflake_error.code != 0)
 		idgen_warn("%s", config->snowflake_error.message);
-	else if (config->node == IDGEN_NODE_UNSET && config->coordinator[0] == '\0')
-		idgen_warn(IDGEN_SETTING "node_id is not set, so this server is node 0; any second server"
-								 " needs a node id of its own");
 }
 
 void
@@ -39,6 +37,7 @@ idgen_engine_stop(void)
 {
 	idgen_settings_withdraw();
 	idgen_leases_stop();
+	idgen_counters_stop();
 }
 
 static void
@@ -162,4 +161,24 @@ SHOW(stall_time)
 SHOW(last_error)
 {
 	idgen_work_last_error(text);
+}
+
+SHOW(failed_draws)
+{
+	show_number(text, idgen_load(&idgen_failed_draws));
+}
+
+SHOW(setting_error)
+{
+	const IdgenConfig *config = idgen_config();
+	IdgenError error;
+
+	if (!idgen_config_require(config, &config->snowflake_error, &error) ||
+		!idgen_config_require(config, &config->leaf_table_error, &error))
+		show_text(text, error.message);
+}
+
+SHOW(version)
+{
+	show_text(text, IDGEN_VERSION);
 }

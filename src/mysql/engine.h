@@ -26,7 +26,10 @@ extern void idgen_engine_stop(void);
 	X(prefetches)                                                                                  \
 	X(stalls)                                                                                      \
 	X(stall_time)                                                                                  \
-	X(last_error)
+	X(last_error)                                                                                  \
+	X(failed_draws)                                                                                \
+	X(setting_error)                                                                               \
+	X(version)
 
 /* Each writes its value as text; one that is unknown stays empty, so the text must start so. */
 #define IDGEN_DECLARE_STATUS(name) extern void idgen_show_##name(char text[IDGEN_MESSAGE_SIZE]);

@@ -5,13 +5,17 @@
 #include "mysql/functions.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "mysql/text.h"
+#include "core/typeid.h"
+#include "mysql/settings.h"
 
 #define INIT_MESSAGE_SIZE 80
+
+IdgenAtomic idgen_failed_draws;
 
 /*
  * MariaDB calls this when it opens a table whose DEFAULT calls idgen, and a failure
@@ -21,12 +25,14 @@ bool
 idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
 {
 	size_t most = strlen(function->arguments);
-	size_t least = strcspn(function->arguments, "l");
+	size_t least = strcspn(function->arguments, "lp");
+	const char *optional = function->arguments[least] == 'l' ? ", and optionally a layout"
+															 : ", and optionally a prefix";
 
 	if (args->count < least || args->count > most)
 	{
 		snprintf(message, INIT_MESSAGE_SIZE, "%s() takes %zu argument%s%s", function->name, least,
-				 least == 1 ? "" : "s", most > least ? ", and optionally a layout" : "");
+				 least == 1 ? "" : "s", most > least ? optional : "");
 		return true;
 	}
 
@@ -46,7 +52,7 @@ idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *
 		return true;
 	}
 	*udf->call = (IdgenCall){.statement = -1};
-	udf->maybe_null = function->flavour == IDGEN_STABLE;
+	udf->maybe_null = function->flavour != IDGEN_VOLATILE;
 	udf->is_constant &= function->flavour == IDGEN_STABLE;
 	udf->max_length = function->result;
 	udf->decimals = 0;
@@ -58,6 +64,7 @@ idgen_function_deinit(IdgenUdf *udf)
 {
 	if (udf->call->mask.aes != NULL)
 		idgen_mask_release(&udf->call->mask);
+	free(udf->call->text);
 	free(udf->call);
 }
 
@@ -67,6 +74,41 @@ idgen_function_raise(const IdgenError *error, char *is_null)
 	idgen_server_raise(error);
 	*is_null = true;
 	return 0;
+}
+
+char *
+idgen_function_raise_text(const IdgenError *error, char *is_null)
+{
+	idgen_function_raise(error, is_null);
+	return NULL;
+}
+
+bool
+idgen_function_require(IdgenPrivilege privilege, IdgenError *error)
+{
+	static const char *const actions[] = {[IDGEN_PRIVILEGE_DRAW] = "drawing from a tag",
+										  [IDGEN_PRIVILEGE_MASK] = "masking",
+										  [IDGEN_PRIVILEGE_UNMASK] = "unmasking",
+										  [IDGEN_PRIVILEGE_ADMIN] =
+											  "advancing or inspecting a generator"};
+	const IdgenConfig *config = idgen_config();
+	const char *grant;
+
+	if (!idgen_config_require(config, NULL, error))
+		return false;
+	if (!config->require_privileges && privilege != IDGEN_PRIVILEGE_ADMIN)
+		return true;
+	grant = idgen_server_missing_grant(privilege);
+	return grant == NULL || idgen_fail(error, IDGEN_ER_DENIED, "%s needs GRANT %s TO this account",
+									   actions[privilege], grant);
+}
+
+bool
+idgen_argument_is_given(const IdgenUdfArgs *args, unsigned index, const char *what,
+						IdgenError *error)
+{
+	return args->values[index] != NULL ||
+		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "%s must not be NULL", what);
 }
 
 bool
@@ -113,4 +155,41 @@ idgen_argument_integer(const IdgenUdfArgs *args, unsigned index, int64_t *value,
 	return idgen_integer_parse(text, value) ||
 		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
 					  "\"%s\" is not a whole number that fits a BIGINT", text);
+}
+
+bool
+idgen_argument_id(const IdgenUdfArgs *args, int64_t max, int64_t *id, IdgenError *error)
+{
+	return idgen_argument_integer(args, 0, id, error) &&
+		   ((*id >= 0 && *id <= max) ||
+			idgen_fail(error, IDGEN_ER_OUT_OF_RANGE, "ID %" PRId64 " is outside 0 to %" PRId64, *id,
+					   max));
+}
+
+bool
+idgen_argument_uuid(const IdgenUdfArgs *args, unsigned index, unsigned char uuid[IDGEN_UUID_SIZE],
+					IdgenError *error)
+{
+	char text[64];
+
+	if (args->lengths[index] == IDGEN_UUID_SIZE)
+	{
+		memcpy(uuid, args->values[index], IDGEN_UUID_SIZE);
+		return true;
+	}
+	return (idgen_argument_text(args, index, text, sizeof(text), error) &&
+			idgen_uuid_parse(text, uuid)) ||
+		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "a UUID is 32 hexadecimal digits, or 16 bytes");
+}
+
+bool
+idgen_argument_prefix(const IdgenUdfArgs *args, unsigned index, IdgenError *error)
+{
+	const char *problem = idgen_typeid_check_prefix(args->values[index], args->lengths[index]);
+
+	return problem == NULL ||
+		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
+					  "the prefix of a TypeID is not valid: %s; use up to 63 small letters, with"
+					  " underscores only between them",
+					  problem);
 }

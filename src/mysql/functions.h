@@ -11,22 +11,31 @@
 #include "core/mask.h"
 #include "core/segment.h"
 #include "mysql/cache.h"
+#include "mysql/text.h"
 
 /*
  * X(name, result, arguments, flavour).  An argument is an (i)nteger, a (s)tring,
- * a (n)ame, a (t)ime or a (l)ayout, which may be left out.
+ * a (n)ame or a (t)ime; or a (l)ayout or a (p)refix, which may be left out.
  */
 #define IDGEN_FUNCTIONS(X)                                                                         \
 	X(snowflake, INTEGER, "", VOLATILE)                                                            \
 	X(snowflake_for_shard, INTEGER, "ii", VOLATILE)                                                \
 	X(last_snowflake, INTEGER, "", VOLATILE)                                                       \
 	X(segment, INTEGER, "n", VOLATILE)                                                             \
+	X(segment_reserve, INTEGER, "ni", VOLATILE)                                                    \
+	X(advance_segment, INTEGER, "ni", VOLATILE)                                                    \
+	X(advance_snowflake, INTEGER, "i", VOLATILE)                                                   \
 	X(currval, INTEGER, "n", VOLATILE)                                                             \
 	X(refresh, INTEGER, "", VOLATILE)                                                              \
 	X(uuid, UUID, "", VOLATILE)                                                                    \
 	X(uuid_v4, UUID, "", VOLATILE)                                                                 \
 	X(uuid_bin, BINARY, "", VOLATILE)                                                              \
 	X(uuid_v4_bin, BINARY, "", VOLATILE)                                                           \
+	X(ulid, ULID, "", VOLATILE)                                                                    \
+	X(typeid, TEXT, "s", VOLATILE)                                                                 \
+	X(status, MESSAGE, "s", READING)                                                               \
+	X(tag_status, MESSAGE, "ns", READING)                                                          \
+	X(coordinator_risks, MESSAGE, "", READING)                                                     \
 	X(snowflake_time, TEXT, "il", STABLE)                                                          \
 	X(snowflake_decode, TEXT, "il", STABLE)                                                        \
 	X(snowflake_floor, INTEGER, "tl", STABLE)                                                      \
@@ -34,6 +43,11 @@
 	X(uuid_floor, UUID, "t", STABLE)                                                               \
 	X(encode, TEXT, "i", STABLE)                                                                   \
 	X(decode, INTEGER, "s", STABLE)                                                                \
+	X(try_decode, INTEGER, "s", STABLE)                                                            \
+	X(ulid_encode, ULID, "s", STABLE)                                                              \
+	X(ulid_decode, UUID, "s", STABLE)                                                              \
+	X(typeid_encode, TEXT, "ss", STABLE)                                                           \
+	X(typeid_decode, UUID, "sp", STABLE)                                                           \
 	X(mask, INTEGER, "in", STABLE)                                                                 \
 	X(unmask, INTEGER, "in", STABLE)
 
@@ -42,15 +56,17 @@ typedef enum IdgenResult
 {
 	IDGEN_RESULT_BINARY = 16,
 	IDGEN_RESULT_INTEGER = 20,
+	IDGEN_RESULT_ULID = 26,
 	IDGEN_RESULT_UUID = 36,
-	IDGEN_RESULT_TEXT = 200
+	IDGEN_RESULT_TEXT = 200,
+	IDGEN_RESULT_MESSAGE = 8000 /* in UTF-8, where the other texts are ASCII */
 } IdgenResult;
 
-/* A stable function gives NULL for NULL, and is constant if its arguments are. */
 typedef enum IdgenFlavour
 {
-	IDGEN_VOLATILE,
-	IDGEN_STABLE
+	IDGEN_VOLATILE, /* never NULL, and never constant */
+	IDGEN_READING,  /* may be NULL, and is never constant */
+	IDGEN_STABLE    /* gives NULL for NULL, and is constant if its arguments are */
 } IdgenFlavour;
 
 typedef struct IdgenFunction
@@ -98,6 +114,7 @@ typedef struct IdgenCall
 	struct IdgenCurrval *currval;
 
 	IdgenMask mask;
+	char *text; /* a result that is too long for the servers' buffer */
 
 	size_t layout_length; /* of the last layout that was given as text; 0 if none */
 	char layout_text[IDGEN_LAYOUT_TEXT_SIZE];
@@ -113,9 +130,11 @@ typedef struct IdgenCall
 							   IDGEN_UNUSED char *is_null, IDGEN_UNUSED char *flag)
 #define IDGEN_TEXT_FUNCTION(name)                                                                  \
 	char *idgen_udf_##name(IDGEN_UNUSED IdgenUdf *udf, IDGEN_UNUSED IdgenUdfArgs *args,            \
-						   char *result, unsigned long *length, char *is_null,                     \
+						   IDGEN_UNUSED char *result, unsigned long *length, char *is_null,        \
 						   IDGEN_UNUSED char *flag)
 #define IDGEN_UUID_FUNCTION IDGEN_TEXT_FUNCTION
+#define IDGEN_ULID_FUNCTION IDGEN_TEXT_FUNCTION
+#define IDGEN_MESSAGE_FUNCTION IDGEN_TEXT_FUNCTION
 #define IDGEN_BINARY_FUNCTION IDGEN_TEXT_FUNCTION
 #define IDGEN_UNUSED __attribute__((unused))
 
@@ -139,15 +158,37 @@ extern bool idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, Id
 								char *message);
 extern void idgen_function_deinit(IdgenUdf *udf);
 
-/* Ends the statement with the error.  Returns 0. */
+/* These end the statement with the error, and return 0 or NULL. */
 extern long long idgen_function_raise(const IdgenError *error, char *is_null);
+extern char *idgen_function_raise_text(const IdgenError *error, char *is_null);
+
+/* Fails unless idgen is running and the caller has the privilege, or the settings waive it. */
+extern bool idgen_function_require(IdgenPrivilege privilege, IdgenError *error);
+
+/* How many calls of generators have ended in an error. */
+extern IdgenAtomic idgen_failed_draws;
 
 /* Sets is_null if any argument is NULL. */
 extern bool idgen_function_has_null(const IdgenUdfArgs *args, char *is_null);
 
+/* Fails if the argument is NULL.  `what` names it. */
+extern bool idgen_argument_is_given(const IdgenUdfArgs *args, unsigned index, const char *what,
+									IdgenError *error);
+
 /* These take arguments that are not NULL. */
 extern bool idgen_argument_integer(const IdgenUdfArgs *args, unsigned index, int64_t *value,
 								   IdgenError *error);
+
+/* The first argument, from 0 to `max`. */
+extern bool idgen_argument_id(const IdgenUdfArgs *args, int64_t max, int64_t *id,
+							  IdgenError *error);
+
+/* As text or as 16 bytes. */
+extern bool idgen_argument_uuid(const IdgenUdfArgs *args, unsigned index,
+								unsigned char uuid[IDGEN_UUID_SIZE], IdgenError *error);
+
+/* Fails unless it is a TypeID's prefix. */
+extern bool idgen_argument_prefix(const IdgenUdfArgs *args, unsigned index, IdgenError *error);
 
 /* Copies the argument without the blanks around it. */
 extern bool idgen_argument_text(const IdgenUdfArgs *args, unsigned index, char *text, size_t size,

@@ -5,6 +5,7 @@
  * Each looks up what it needs once per statement.  After that a row costs one
  * of the core's fast paths.
  */
+#include "core/typeid.h"
 #include "mysql/functions.h"
 #include "mysql/settings.h"
 #include "mysql/snowflakes.h"
@@ -40,6 +41,13 @@ typedef struct IdgenThread
 
 static _Thread_local IdgenThread this_thread;
 static IdgenWord uuid_word;
+
+static SLOW_PATH long long
+fail_draw(const IdgenError *error, char *is_null)
+{
+	idgen_add(&idgen_failed_draws, 1);
+	return idgen_function_raise(error, is_null);
+}
 
 static bool
 find_session(IdgenCall *call, IdgenError *error)
@@ -115,7 +123,7 @@ draw_snowflake(IdgenCall *call, int64_t shard, int64_t shards, char *is_null)
 	draw.shards = shards < 0 || shards > INT32_MAX ? -1 : (int32_t) shards;
 	if (!enter_statement(call, &error) ||
 		!idgen_snowflakes_draw(&call->thread->snowflake, &draw, &error))
-		return idgen_function_raise(&error, is_null);
+		return fail_draw(&error, is_null);
 	call->session->last_snowflake = draw.id;
 	return draw.id;
 }
@@ -133,25 +141,17 @@ IDGEN_INTEGER_FUNCTION(snowflake)
 	return id;
 }
 
-static bool
-refuse_null(const IdgenUdfArgs *args, const char *what, IdgenError *error)
-{
-	char is_null;
-
-	return !idgen_function_has_null(args, &is_null) ||
-		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "%s must not be NULL", what);
-}
-
 IDGEN_INTEGER_FUNCTION(snowflake_for_shard)
 {
 	IdgenError error;
 	int64_t shard;
 	int64_t shards;
 
-	if (!refuse_null(args, "the shard and the number of shards", &error) ||
+	if (!idgen_argument_is_given(args, 0, "the shard", &error) ||
+		!idgen_argument_is_given(args, 1, "the number of shards", &error) ||
 		!idgen_argument_integer(args, 0, &shard, &error) ||
 		!idgen_argument_integer(args, 1, &shards, &error))
-		return idgen_function_raise(&error, is_null);
+		return fail_draw(&error, is_null);
 	return draw_snowflake(udf->call, shard, shards, is_null);
 }
 
@@ -167,7 +167,7 @@ IDGEN_INTEGER_FUNCTION(last_snowflake)
 	return idgen_function_raise(&error, is_null);
 }
 
-/* NULL if there is none.  A statement with very many tags can leave two; IDs rise. */
+/* NULL if there is none.  A statement with over 64 tags can leave two; the higher is the later. */
 static IdgenCurrval *
 find_currval(IdgenSession *session, const IdgenEntry *tag)
 {
@@ -183,7 +183,9 @@ find_currval(IdgenSession *session, const IdgenEntry *tag)
 static bool
 find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 {
-	if (!refuse_null(args, "the tag", error) || !begin_statement(call, error))
+	call->statement = -1;
+	if (!idgen_argument_is_given(args, 0, "the tag", error) ||
+		!idgen_function_require(IDGEN_PRIVILEGE_DRAW, error) || !begin_statement(call, error))
 		return false;
 	call->entry = idgen_cache_get(&idgen_tags, args->values[0], args->lengths[0], error);
 	if (call->entry == NULL)
@@ -198,6 +200,19 @@ find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 	return true;
 }
 
+/* Counts the failure for the tag too, if it has been found. */
+static long long
+fail_tag(const IdgenUdfArgs *args, const IdgenError *error, char *is_null)
+{
+	IdgenEntry *tag = args->values[0] == NULL || args->lengths[0] >= IDGEN_NAME_SIZE
+						  ? NULL
+						  : idgen_cache_find(&idgen_tags, args->values[0], args->lengths[0]);
+
+	if (tag != NULL)
+		idgen_add(&((IdgenTag *) tag)->failed_draws, 1);
+	return fail_draw(error, is_null);
+}
+
 static SLOW_PATH long long
 draw_segment(IdgenCall *call, const IdgenUdfArgs *args, char *is_null)
 {
@@ -208,7 +223,7 @@ draw_segment(IdgenCall *call, const IdgenUdfArgs *args, char *is_null)
 		return TRIAL_ID;
 	if (!(idgen_call_has_entry(call, args, 0) || find_tag(call, args, &error)) ||
 		!idgen_tag_draw((IdgenTag *) call->entry, &call->window, &id, &error))
-		return idgen_function_raise(&error, is_null);
+		return fail_tag(args, &error, is_null);
 	*call->currval = (IdgenCurrval){call->entry, id};
 	return id;
 }
@@ -219,10 +234,34 @@ IDGEN_INTEGER_FUNCTION(segment)
 	int64_t id;
 
 	if (!idgen_call_has_entry(call, args, 0) ||
-		!idgen_segment_try(&((IdgenTag *) call->entry)->segment, &call->window, &id))
+		!idgen_segment_try(&((IdgenTag *) call->entry)->state.segment, &call->window, &id))
 		return draw_segment(call, args, is_null);
 	*call->currval = (IdgenCurrval){call->entry, id};
 	return id;
+}
+
+static bool
+read_count(const IdgenUdfArgs *args, int64_t *count, IdgenError *error)
+{
+	return idgen_argument_is_given(args, 1, "the count", error) &&
+		   idgen_argument_integer(args, 1, count, error) &&
+		   ((*count >= 1 && *count <= INT32_MAX) ||
+			idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "the count must be from 1 to %d", INT32_MAX));
+}
+
+IDGEN_INTEGER_FUNCTION(segment_reserve)
+{
+	IdgenCall *call = udf->call;
+	IdgenError error;
+	int64_t count;
+	int64_t first;
+
+	if (is_trial(call))
+		return TRIAL_ID;
+	if (!read_count(args, &count, &error) || !find_tag(call, args, &error) ||
+		!idgen_tag_reserve((IdgenTag *) call->entry, (int32_t) count, &first, &error))
+		return fail_tag(args, &error, is_null);
+	return first;
 }
 
 IDGEN_INTEGER_FUNCTION(currval)
@@ -231,7 +270,7 @@ IDGEN_INTEGER_FUNCTION(currval)
 	const IdgenEntry *tag;
 	IdgenError error;
 
-	if (!find_session(udf->call, &error) || !refuse_null(args, "the tag", &error))
+	if (!find_session(udf->call, &error) || !idgen_argument_is_given(args, 0, "the tag", &error))
 		return idgen_function_raise(&error, is_null);
 	tag = idgen_cache_find(&idgen_tags, args->values[0], args->lengths[0]);
 	currval = tag == NULL ? NULL : find_currval(udf->call->session, tag);
@@ -271,7 +310,7 @@ draw_uuid(IdgenCall *call, int version, unsigned char uuid[IDGEN_UUID_SIZE], cha
 			return true;
 		idgen_check_status(IDGEN_NO_RANDOMNESS, &error);
 	}
-	idgen_function_raise(&error, is_null);
+	fail_draw(&error, is_null);
 	return false;
 }
 
@@ -307,4 +346,33 @@ IDGEN_BINARY_FUNCTION(uuid_v4_bin)
 {
 	*length = IDGEN_UUID_SIZE;
 	return draw_uuid(udf->call, 4, (unsigned char *) result, is_null) ? result : NULL;
+}
+
+IDGEN_ULID_FUNCTION(ulid)
+{
+	unsigned char uuid[IDGEN_UUID_SIZE];
+
+	if (!draw_uuid(udf->call, 7, uuid, is_null))
+		return NULL;
+	idgen_base32_encode_uuid(uuid, IDGEN_BASE32_UPPER, result);
+	*length = IDGEN_BASE32_UUID_LENGTH;
+	return result;
+}
+
+IDGEN_TEXT_FUNCTION(typeid)
+{
+	unsigned char uuid[IDGEN_UUID_SIZE];
+	IdgenError error;
+
+	if (!idgen_argument_is_given(args, 0, "the prefix", &error) ||
+		!idgen_argument_prefix(args, 0, &error))
+	{
+		fail_draw(&error, is_null);
+		return NULL;
+	}
+	if (!draw_uuid(udf->call, 7, uuid, is_null))
+		return NULL;
+	idgen_typeid_encode(args->values[0], args->lengths[0], uuid, result);
+	*length = idgen_typeid_length(args->lengths[0]);
+	return result;
 }

@@ -8,6 +8,7 @@
 #include "coordinator/link.h"
 #include "coordinator/waiting.h"
 #include "mysql/snowflakes.h"
+#include "mysql/tags.h"
 #include "mysql/work.h"
 
 #define STOP_US (INT64_C(1000) * (IDGEN_LINK_TIMEOUT_MS + 1000))
@@ -74,12 +75,18 @@ write_log(void *context, const char *message, const IdgenProblem *problem)
 		idgen_warn("%s. %s %s", message, problem->detail, idgen_fleet_hint(problem->status));
 }
 
+static void
+discard(void *context)
+{
+	idgen_tags_discard_shared();
+}
+
 /* Keeps a lease until the settings are withdrawn. */
 static void
 keep_lease(IdgenLink *link)
 {
 	static const IdgenKeeperServer server = {idgen_identity_begin, idgen_identity_save, publish,
-											 write_log};
+											 write_log, discard};
 	IdgenKeeper keeper = {.server = &server,
 						  .context = ".",
 						  .lessee = {.host = &idgen_host,

@@ -9,7 +9,6 @@
 #include <openssl/crypto.h>
 
 #include "mysql/functions.h"
-#include "mysql/settings.h"
 
 #define MAX_SECRET_SIZE 32
 
@@ -67,14 +66,14 @@ static IdgenCache keys = {"mask key's name", "read mask key", sizeof(Key),
 						  init_key,          read_key,        {NULL}};
 
 static bool
-prepare_key(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
+prepare_key(IdgenCall *call, const IdgenUdfArgs *args, IdgenPrivilege privilege, IdgenError *error)
 {
 	const char *problem;
 	Key key;
 
 	call->statement = -1;
 	idgen_mask_release(&call->mask);
-	if (!idgen_config_require(idgen_config(), NULL, error))
+	if (!idgen_function_require(privilege, error))
 		return false;
 	call->entry = idgen_cache_get(&keys, args->values[1], args->lengths[1], error);
 	if (call->entry == NULL)
@@ -93,7 +92,7 @@ prepare_key(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 }
 
 static long long
-permute(IdgenCall *call, const IdgenUdfArgs *args,
+permute(IdgenCall *call, const IdgenUdfArgs *args, IdgenPrivilege privilege,
 		bool (*direction)(const IdgenMask *, int64_t, int64_t *), char *is_null)
 {
 	IdgenError error;
@@ -102,7 +101,7 @@ permute(IdgenCall *call, const IdgenUdfArgs *args,
 
 	if (idgen_function_has_null(args, is_null))
 		return 0;
-	if (!(idgen_call_has_entry(call, args, 1) || prepare_key(call, args, &error)) ||
+	if (!(idgen_call_has_entry(call, args, 1) || prepare_key(call, args, privilege, &error)) ||
 		!idgen_argument_integer(args, 0, &value, &error))
 		return idgen_function_raise(&error, is_null);
 	if (direction(&call->mask, value, &permuted))
@@ -119,10 +118,10 @@ permute(IdgenCall *call, const IdgenUdfArgs *args,
 
 IDGEN_INTEGER_FUNCTION(mask)
 {
-	return permute(udf->call, args, idgen_mask_encrypt, is_null);
+	return permute(udf->call, args, IDGEN_PRIVILEGE_MASK, idgen_mask_encrypt, is_null);
 }
 
 IDGEN_INTEGER_FUNCTION(unmask)
 {
-	return permute(udf->call, args, idgen_mask_decrypt, is_null);
+	return permute(udf->call, args, IDGEN_PRIVILEGE_UNMASK, idgen_mask_decrypt, is_null);
 }

@@ -20,6 +20,11 @@ MYSQL_DRIVERS = $(ENGINE_DRIVERS:%=build/mysql/idgen_%.so)
 mariadb: $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) ## build the MariaDB plugin, in build/mariadb
 mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) ## build the MySQL component, in build/mysql
 
+mysql-scripts: ## write the install scripts for MariaDB and MySQL again, after a change in sql/mysql/parts
+	@for script in mariadb/install mariadb/uninstall mysql/install mysql/uninstall; do \
+		sql/mysql/parts/join $${script%/*} $${script#*/} >sql/$$script.sql || exit; \
+	done
+
 define compile_engine
 @mkdir -p $(@D)
 $(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(own_flags) $(1) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c -o $@ $<
@@ -59,5 +64,5 @@ $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(MYSQL_LIBRARY) $(MYSQL_DRIVERS):
 $(BUILD)/lint/src/mysql/%: LINT_FLAGS += -D_GNU_SOURCE
 $(BUILD)/lint/src/mysql/mariadb/%: LINT_FLAGS += $(mariadb_flags)
 
-.PHONY: mariadb mysql
+.PHONY: mariadb mysql mysql-scripts
 -include $(shell find build/mariadb build/mysql -name '*.d' 2>/dev/null)

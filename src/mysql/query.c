@@ -54,7 +54,7 @@ run(IdgenQuery *query, const char *text)
 bool
 idgen_query(IdgenQuery *query, const char *format, ...)
 {
-	char text[4 * IDGEN_HEX_SIZE];
+	char text[8 * IDGEN_HEX_SIZE];
 	va_list arguments;
 
 	if (query->sql == NULL)
@@ -147,8 +147,8 @@ idgen_query_commit(IdgenQuery *query)
 }
 
 void
-idgen_query_hex(const char *text, char hex[IDGEN_HEX_SIZE])
+idgen_query_hex(const char *text, char *hex)
 {
-	OPENSSL_buf2hexstr_ex(hex, IDGEN_HEX_SIZE, NULL, (const unsigned char *) text, strlen(text),
-						  '\0');
+	OPENSSL_buf2hexstr_ex(hex, 2 * strlen(text) + 1, NULL, (const unsigned char *) text,
+						  strlen(text), '\0');
 }

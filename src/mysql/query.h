@@ -47,7 +47,10 @@ extern bool idgen_query_begin(IdgenQuery *query);
 /* Returns once the commit is as durable as this server can make it. */
 extern bool idgen_query_commit(IdgenQuery *query);
 
-/* Users' text goes into SQL only as X'...', which no sql_mode or character set can misread. */
-extern void idgen_query_hex(const char *text, char hex[IDGEN_HEX_SIZE]);
+/*
+ * Users' text goes into SQL only as X'...', which no sql_mode or character set
+ * can misread.  The result needs twice the room of the text.
+ */
+extern void idgen_query_hex(const char *text, char *hex);
 
 #endif

@@ -1,12 +1,11 @@
 /*
  * reading.c
- *		The functions that read IDs, and those that write them as text.
+ *		The functions that find the time and the node in an ID, and the ID for a time.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "core/base32.h"
 #include "core/decode.h"
 #include "mysql/functions.h"
 #include "mysql/settings.h"
@@ -48,21 +47,13 @@ find_layout(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 }
 
 static bool
-read_id(const IdgenUdfArgs *args, int64_t max, int64_t *id, IdgenError *error)
-{
-	return idgen_argument_integer(args, 0, id, error) &&
-		   ((*id >= 0 && *id <= max) ||
-			idgen_fail(error, IDGEN_ER_OUT_OF_RANGE, "ID %" PRId64 " is outside 0 to %" PRId64, *id,
-					   max));
-}
-
-static bool
 read_snowflake(IdgenCall *call, const IdgenUdfArgs *args, int64_t *id,
 			   char time[IDGEN_TIME_TEXT_SIZE], IdgenError *error)
 {
 	const IdgenLayout *layout = &call->layout;
 
-	if (!find_layout(call, args, error) || !read_id(args, idgen_layout_max_id(layout), id, error))
+	if (!find_layout(call, args, error) ||
+		!idgen_argument_id(args, idgen_layout_max_id(layout), id, error))
 		return false;
 	idgen_time_format(idgen_layout_time_of(layout, idgen_layout_tick_of(layout, *id)), time);
 	return true;
@@ -87,13 +78,6 @@ read_time(const IdgenUdfArgs *args, int64_t *unix_ms, IdgenError *error)
 					  text);
 }
 
-static char *
-raise_text(const IdgenError *error, char *is_null)
-{
-	idgen_function_raise(error, is_null);
-	return NULL;
-}
-
 IDGEN_TEXT_FUNCTION(snowflake_time)
 {
 	IdgenError error;
@@ -102,7 +86,7 @@ IDGEN_TEXT_FUNCTION(snowflake_time)
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
 	if (!read_snowflake(udf->call, args, &id, result, &error))
-		return raise_text(&error, is_null);
+		return idgen_function_raise_text(&error, is_null);
 	*length = strlen(result);
 	return result;
 }
@@ -119,7 +103,7 @@ IDGEN_TEXT_FUNCTION(snowflake_decode)
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
 	if (!read_snowflake(udf->call, args, &id, time, &error))
-		return raise_text(&error, is_null);
+		return idgen_function_raise_text(&error, is_null);
 	node = idgen_layout_node_of(layout, id);
 	if (layout->node_bits == 2 * HALF_BITS)
 	{
@@ -146,21 +130,6 @@ IDGEN_INTEGER_FUNCTION(snowflake_floor)
 	return idgen_layout_floor(&udf->call->layout, unix_ms);
 }
 
-static bool
-read_uuid(const IdgenUdfArgs *args, unsigned char uuid[IDGEN_UUID_SIZE], IdgenError *error)
-{
-	char text[64];
-
-	if (args->lengths[0] == IDGEN_UUID_SIZE)
-	{
-		memcpy(uuid, args->values[0], IDGEN_UUID_SIZE);
-		return true;
-	}
-	return (idgen_argument_text(args, 0, text, sizeof(text), error) &&
-			idgen_uuid_parse(text, uuid)) ||
-		   idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "a UUID is 32 hexadecimal digits, or 16 bytes");
-}
-
 IDGEN_TEXT_FUNCTION(uuid_time)
 {
 	unsigned char uuid[IDGEN_UUID_SIZE];
@@ -169,8 +138,8 @@ IDGEN_TEXT_FUNCTION(uuid_time)
 
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
-	if (!read_uuid(args, uuid, &error))
-		return raise_text(&error, is_null);
+	if (!idgen_argument_uuid(args, 0, uuid, &error))
+		return idgen_function_raise_text(&error, is_null);
 	if (!idgen_uuid_read_time(uuid, &unix_ms))
 	{
 		*is_null = true;
@@ -189,39 +158,9 @@ IDGEN_UUID_FUNCTION(uuid_floor)
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
 	if (!read_time(args, &unix_ms, &error))
-		return raise_text(&error, is_null);
+		return idgen_function_raise_text(&error, is_null);
 	idgen_uuid_write_floor(unix_ms, uuid);
 	idgen_uuid_format(uuid, result);
 	*length = IDGEN_UUID_LENGTH;
 	return result;
-}
-
-IDGEN_TEXT_FUNCTION(encode)
-{
-	IdgenError error;
-	int64_t id;
-
-	if (idgen_function_has_null(args, is_null))
-		return NULL;
-	if (!read_id(args, INT64_MAX, &id, &error))
-		return raise_text(&error, is_null);
-	idgen_base32_encode(id, result);
-	*length = IDGEN_BASE32_LENGTH;
-	return result;
-}
-
-IDGEN_INTEGER_FUNCTION(decode)
-{
-	const char *problem;
-	IdgenError error;
-	int64_t id;
-
-	(void) udf;
-	if (idgen_function_has_null(args, is_null))
-		return 0;
-	problem = idgen_base32_decode(args->values[0], args->lengths[0], &id);
-	if (problem == NULL)
-		return id;
-	idgen_fail(&error, IDGEN_ER_BAD_ARGUMENT, "the text is not an encoded ID: %s", problem);
-	return idgen_function_raise(&error, is_null);
 }

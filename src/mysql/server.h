@@ -62,6 +62,18 @@ extern bool idgen_server_has_read_options(void);
 extern void idgen_server_raise(const IdgenError *error);
 extern bool idgen_server_is_killed(void);
 
+typedef enum IdgenPrivilege
+{
+	IDGEN_PRIVILEGE_DRAW,
+	IDGEN_PRIVILEGE_MASK,
+	IDGEN_PRIVILEGE_UNMASK,
+	IDGEN_PRIVILEGE_ADMIN,
+	IDGEN_PRIVILEGES
+} IdgenPrivilege;
+
+/* NULL if the caller has the privilege, or else what a GRANT of it says between GRANT and TO. */
+extern const char *idgen_server_missing_grant(IdgenPrivilege privilege);
+
 /* The numbers are both servers' own. */
 typedef enum IdgenBinlogFormat
 {
@@ -104,8 +116,8 @@ typedef struct IdgenSql IdgenSql;
 typedef struct IdgenReply
 {
 	int rows;
-	char value[256]; /* the last row's only column, if that is text */
-	unsigned code;   /* the server's error number */
+	char value[1536]; /* the last row's only column, if that is text */
+	unsigned code;    /* the server's error number */
 	char message[IDGEN_MESSAGE_SIZE];
 } IdgenReply;
 

@@ -158,6 +158,8 @@ idgen_settings_publish(void)
 						  .node = IDGEN_NODE_UNSET,
 						  .max_wait_ms = set->max_wait,
 						  .lease_ttl_ms = set->lease_ttl,
+						  .failover_margin = set->failover_margin,
+						  .require_privileges = set->require_privileges != 0,
 						  .max_workers = (int) set->max_workers};
 
 	if (!read_layout(or_empty(set->layout), &config.rules.layout, &config.layout_error))

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 
+#include "core/margin.h"
 #include "core/snowflake.h"
 #include "mysql/query.h"
 
@@ -29,8 +30,14 @@
 	X(max_wait, 10000, 100, INT_MAX,                                                               \
 	  "Milliseconds that a call waits for a reservation or a lease")                               \
 	X(max_workers, 2, 1, 64, "Threads that reserve batches at a time")                             \
+	X(failover_margin, IDGEN_DEFAULT_MARGIN, 0, LLONG_MAX,                                         \
+	  "IDs that a tag skips when another server made its last reservation")                        \
 	X(lease_ttl, 60000, 1000, INT_MAX,                                                             \
 	  "Milliseconds that snowflakes go on with the coordinator out of reach")
+
+/* X(name, comment).  Each is off by default. */
+#define IDGEN_FLAG_SETTINGS(X)                                                                     \
+	X(require_privileges, "Whether drawing from tags, masking and unmasking need a grant")
 
 /* X(name, default, comment).  SET GLOBAL first calls idgen_settings_check_<name>. */
 #define IDGEN_TEXT_SETTINGS(X)                                                                     \
@@ -48,8 +55,10 @@
 typedef struct IdgenVariables
 {
 #define IDGEN_NUMBER_FIELD(name, ...) long long name;
+#define IDGEN_FLAG_FIELD(name, ...) char name;
 #define IDGEN_TEXT_FIELD(name, ...) char *name;
 	IDGEN_NUMBER_SETTINGS(IDGEN_NUMBER_FIELD)
+	IDGEN_FLAG_SETTINGS(IDGEN_FLAG_FIELD)
 	IDGEN_TEXT_SETTINGS(IDGEN_TEXT_FIELD)
 	IDGEN_FIXED_SETTINGS(IDGEN_TEXT_FIELD)
 } IdgenVariables;
@@ -71,6 +80,8 @@ typedef struct IdgenConfig
 	IdgenTableName leaf_table;
 	int64_t max_wait_ms;
 	int64_t lease_ttl_ms;
+	int64_t failover_margin;
+	bool require_privileges;
 	int max_workers;
 	char coordinator[IDGEN_SETTING_SIZE];
 	char password_file[IDGEN_SETTING_SIZE];

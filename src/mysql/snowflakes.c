@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "core/node.h"
 #include "mysql/leases.h"
 #include "mysql/marks.h"
 #include "mysql/work.h"
@@ -41,6 +42,19 @@ find_rules(const IdgenConfig *config, IdgenSnowflakeRules *rules)
 	return config->coordinator[0] == '\0' || idgen_leases_get(config, &rules->lease);
 }
 
+/* Not at the start, since MySQL applies the values of SET PERSIST only after that. */
+static void
+warn_of_default_node(const IdgenConfig *config)
+{
+	static bool warned; /* marks are extended by one thread at a time */
+
+	if (warned || config->node != IDGEN_NODE_UNSET || config->coordinator[0] != '\0')
+		return;
+	warned = true;
+	idgen_warn(IDGEN_SETTING "node_id is not set, so this server is node 0; any second server"
+							 " needs a node id of its own");
+}
+
 /* The job's value is when it was asked for. */
 static bool
 extend_mark(IdgenJob *job, IdgenQuery *query)
@@ -53,6 +67,7 @@ extend_mark(IdgenJob *job, IdgenQuery *query)
 	if (idgen_load(&extended_us) > job->value || config->snowflake_error.code != 0 ||
 		!find_rules(config, &rules))
 		return true;
+	warn_of_default_node(config);
 	if (!idgen_marks_extend(&mark, &idgen_snowflakes, &rules, config->coordinator[0] != '\0',
 							query))
 		return false;

@@ -1,27 +1,41 @@
 /*
  * tags.h
- *		Segments whose limits are rows of a table that Leaf would recognise.
+ *		The tags in memory, and the jobs that workers run for them.
  */
 #ifndef IDGEN_MYSQL_TAGS_H
 #define IDGEN_MYSQL_TAGS_H
 
-#include "core/segment.h"
 #include "mysql/cache.h"
+#include "mysql/tagstore.h"
 
 typedef struct IdgenTag
 {
 	IdgenEntry entry;
-	IdgenSegment segment;
+	IdgenTagState state;
 
-	/* While only this server writes to the row, its limit lies between these two. */
-	IdgenAtomic committed;
-	IdgenAtomic written;
+	/* These count callers, also those that gave up.  The core counts only batches that came. */
+	IdgenAtomic stalls;
+	IdgenAtomic stall_us;
+	IdgenAtomic failed_draws;
+	char *last_error; /* see idgen_tag_last_error */
 } IdgenTag;
 
 extern IdgenCache idgen_tags;
 
 /* For when idgen_segment_try has failed. */
 extern bool idgen_tag_draw(IdgenTag *tag, IdgenWindow *window, int64_t *id, IdgenError *error);
+
+/* Reserves so many IDs for the caller alone. */
+extern bool idgen_tag_reserve(IdgenTag *tag, int32_t count, int64_t *first, IdgenError *error);
+
+/* Later IDs exceed `past`, which is not negative.  A shared counter is advanced too. */
+extern bool idgen_tag_advance(IdgenTag *tag, int64_t past, IdgenError *error);
+
+/* Gives up the batches in memory of every shared tag.  Any thread may call it. */
+extern void idgen_tags_discard_shared(void);
+
+/* Why the last reservation failed; empty if it succeeded. */
+extern void idgen_tag_last_error(const IdgenTag *tag, char message[IDGEN_MESSAGE_SIZE]);
 
 typedef struct IdgenTagTotals
 {

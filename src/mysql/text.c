@@ -16,6 +16,20 @@
 /* Past the end of any layout, and still safe to multiply by a thousand. */
 #define MAX_SECONDS (INT64_MAX / 2000)
 
+size_t
+idgen_text_whole_length(const char *text, size_t length)
+{
+	size_t lead = length;
+	unsigned char byte;
+
+	while (lead > 0 && ((unsigned char) text[lead - 1] & 0xc0) == 0x80)
+		lead--;
+	if (lead == 0)
+		return 0;
+	byte = (unsigned char) text[--lead];
+	return length - lead < 1U + (byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0) ? lead : length;
+}
+
 bool
 idgen_integer_parse(const char *text, int64_t *value)
 {

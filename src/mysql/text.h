@@ -10,6 +10,9 @@
 #define IDGEN_TIME_TEXT_SIZE 48
 #define IDGEN_UUID_LENGTH 36
 
+/* The length of the UTF-8 text without a last character that was cut short. */
+extern size_t idgen_text_whole_length(const char *text, size_t length);
+
 /* False unless all of the text is a number that fits. */
 extern bool idgen_integer_parse(const char *text, int64_t *value);
 

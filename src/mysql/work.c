@@ -51,7 +51,7 @@ typedef struct Lane
 	}
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static Lane lanes[IDGEN_LANES] = {LANE(0), LANE(1), LANE(2)};
+static Lane lanes[IDGEN_LANES] = {LANE(0), LANE(1), LANE(2), LANE(3)};
 static char last_error[IDGEN_MESSAGE_SIZE];
 
 bool
@@ -169,7 +169,7 @@ static Ticket *
 enqueue(const IdgenJob *job, pthread_cond_t *caller)
 {
 	Lane *lane = &lanes[job->lane];
-	int max_threads = job->lane == IDGEN_LANE_RESERVE ? idgen_config()->max_workers : 1;
+	int max_threads = job->lane >= IDGEN_LANE_RESERVE ? idgen_config()->max_workers : 1;
 	Ticket *ticket;
 
 	if (lane->threads < max_threads && idgen_work_spawn(work, lane))
@@ -257,11 +257,13 @@ idgen_work_call(IdgenJob *job, int64_t deadline_us, IdgenError *error)
 		if (idgen_system_monotonic_us() >= deadline_us)
 		{
 			describe(job, action);
-			return idgen_fail(error, IDGEN_ER_TIMEOUT,
-							  "could not %s within " IDGEN_SETTING "max_wait; a session, perhaps"
-							  " this one, has locked the row or its table, or commits are"
-							  " waiting for a replica",
-							  action);
+			return idgen_fail(
+				error, IDGEN_ER_TIMEOUT,
+				"could not %s within " IDGEN_SETTING "max_wait; a session, perhaps"
+				" this one, has locked the row or its table, or commits are"
+				" waiting for a replica%s",
+				action,
+				job->lane == IDGEN_LANE_SHARED ? ", or the coordinator does not answer" : "");
 		}
 	}
 	return true;

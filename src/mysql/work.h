@@ -18,6 +18,7 @@ typedef enum IdgenLane
 	IDGEN_LANE_READ,
 	IDGEN_LANE_MARK,
 	IDGEN_LANE_RESERVE,
+	IDGEN_LANE_SHARED, /* whatever may wait for the coordinator */
 	IDGEN_LANES
 } IdgenLane;
 
@@ -28,11 +29,13 @@ typedef struct IdgenJob
 	bool (*run)(struct IdgenJob *job, IdgenQuery *query);
 	const char *action; /* follows "could not" in a message, and is followed by the name */
 	char name[IDGEN_NAME_SIZE];
-	void *subject; /* jobs with the same subject never run at once: it is their store's lock */
+	void *subject; /* jobs of one lane with the same subject never run at once */
 	int64_t value; /* an argument or a result */
+	char text[4 * IDGEN_MESSAGE_SIZE]; /* a result */
 } IdgenJob;
 
-/* Queues the job unless its like is waiting already.  A failure goes to the log. */
+/* Queues the job unless one with the same function and subject is queued.  A failure goes to the
+ * log. */
 extern void idgen_work_post(const IdgenJob *job);
 
 /* Runs the job, again and again while it meets locks, until the deadline. */

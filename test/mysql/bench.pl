@@ -1,13 +1,14 @@
 # bench.pl PREFIX...
 #
-# Compares the generators with each server's own, and writes docs/mysql.md with the new figures to
+# Compares the generators with each server's own, and writes docs/mysql-speed.md with the new figures to
 # $IDGEN_OUTPUT. An empty prefix is MariaDB. Without arguments, measures one server for the parent.
 use strict;
 use warnings;
 
 use lib 'test/mysql/lib';
 
-use Carp         qw(croak);
+use Carp qw(croak);
+use Idgen::Coordinator;
 use Idgen::MySQL qw(is_mariadb);
 use Idgen::Wait  qw(wait_until);
 use IPC::Run     qw(run);
@@ -19,10 +20,11 @@ my $CALLS      = 1_000_000;
 my $STATEMENTS = 100;
 
 my $SEGMENT = q{idgen_segment('order')};
+my $SHARED  = q{idgen_segment('share')};
 my $NEXT    = 'NEXT VALUE FOR counter';
 my $TICKET  = q{REPLACE INTO ticket (stub) VALUES ('a')};
 my @CALLED  = (
-	'UUID_SHORT()', 'idgen_snowflake()', $SEGMENT, $NEXT, 'UUID()', 'idgen_uuid()',
+	'UUID_SHORT()', 'idgen_snowflake()', $SEGMENT, $SHARED, $NEXT, 'UUID()', 'idgen_uuid()',
 	'idgen_uuid_bin()'
 );
 my @SENT = ("SELECT $SEGMENT", $TICKET);
@@ -31,6 +33,7 @@ my @SENT = ("SELECT $SEGMENT", $TICKET);
 my @RATIOS = (
 	[ 'idgen_snowflake()', 'UUID_SHORT()', 'at most 1.5' ],
 	[ $SEGMENT,            'UUID_SHORT()', 'at most 1.5' ],
+	[ $SHARED,             $SEGMENT,       'at most 1.1' ],
 	[ $NEXT,               $SEGMENT,       'at least 3' ],
 	[ 'idgen_uuid()',      'UUID()',       'at most 1' ],
 	[ $TICKET,             "SELECT $SEGMENT" ],
@@ -53,15 +56,20 @@ sub nanoseconds
 
 sub measure
 {
-	my $server =
-	  Idgen::MySQL->new('bench', settings => { node_id => 1 }, options => { 'sync-binlog' => 1 });
+	my $redis  = Idgen::Coordinator->new('redis');
+	my $server = Idgen::MySQL->new(
+		'bench',
+		settings => { coordinator   => $redis->url },
+		options  => { 'sync-binlog' => 1 }
+	);
 	my $sql = $server->sql;
 	my %costs;
 	$server->create_tag('order');
+	$server->create_tag('share', shared_as => q{'share'});
 	$sql->run(
 		'CREATE TABLE ticket (id BIGINT AUTO_INCREMENT PRIMARY KEY, stub CHAR(1) UNIQUE)',
 		is_mariadb ? 'CREATE SEQUENCE counter' : (),
-		"SELECT BENCHMARK(5 * $CALLS, $SEGMENT), idgen_snowflake()"
+		"SELECT BENCHMARK(5 * $CALLS, $SEGMENT), BENCHMARK(5 * $CALLS, $SHARED), idgen_snowflake()"
 	);
 
 	for (1 .. $ROUNDS)
@@ -142,9 +150,10 @@ if (!@ARGV)
 my $report = report(map { decode_json(output('env', "IDGEN_MYSQL=$_", $^X, $0)) } @ARGV);
 print $report;
 
-my $manual = output('cat', 'docs/mysql.md');
+my $manual = output('cat', 'docs/mysql-speed.md');
 $manual =~ s/(<!-- figures -->\n).*(<!-- end of figures -->)/$1$report$2/s
-  or croak 'docs/mysql.md has no markers';
-open my $file, '>', "$ENV{IDGEN_OUTPUT}/mysql.md" or croak "could not create mysql.md: $!";
+  or croak 'docs/mysql-speed.md has no markers';
+open my $file, '>', "$ENV{IDGEN_OUTPUT}/mysql-speed.md"
+  or croak "could not create mysql-speed.md: $!";
 print {$file} $manual;
-close $file or croak "could not write mysql.md: $!";
+close $file or croak "could not write mysql-speed.md: $!";

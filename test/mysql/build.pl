@@ -15,12 +15,24 @@ sub commands_of
 
 my $postgres = commands_of(qw(all install));
 like($postgres, qr{src/core/segment[.]c}, "PostgreSQL's build compiles the core");
-unlike($postgres, qr/mariadb|mysql/i, 'and nothing of MariaDB or MySQL');
+unlike($postgres, qr{src/mysql|mariadb/server}, 'and nothing of the plugin or the component');
 
 my $mysql = commands_of(qw(mysql PG_CONFIG=false));
 like($mysql, qr/component_idgen[.]so/, 'the component builds without PostgreSQL');
-unlike($mysql, qr/mariadb/, "and without MariaDB's headers");
+unlike($mysql, qr{mariadb/server}, "and without MariaDB's plugin headers");
 like(commands_of(qw(mariadb PG_CONFIG=false)),
 	qr/idgen_mariadb[.]so/, 'the plugin builds without PostgreSQL');
+
+for my $script (qw(mariadb/install mariadb/uninstall mysql/install mysql/uninstall))
+{
+	ok(
+		run(
+			[ 'sql/mysql/parts/join', split m{/}, $script ],
+			q{|},
+			[ 'cmp', q{-}, "sql/$script.sql" ]
+		),
+		"sql/$script.sql is what 'make mysql-scripts' writes"
+	);
+}
 
 done_testing();

@@ -116,6 +116,20 @@ is($target->sql->value("SELECT n FROM $_ ORDER BY id DESC LIMIT 1"),
 	-1, "after a restore, new keys exceed those of $_")
   for qw(orders lines_);
 is($target->sql->value(q{SELECT idgen_mask(1, 'key')}), $masked, 'and masks are the same');
+cmp_ok($target->sql->value(q{SELECT idgen_currval('order')}),
+	'>', 1_000_000, 'a restored tag skips the failover margin');
+
+# A former primary that is rebuilt from a copy has its old server_id, and may have lost reservations.
+my $reserved = $server->max_id('synced');
+my $token    = $server->crash->directory . '/data/idgen.server';
+$server->output('cp', $token, "$token.copy");
+rename "$token.copy", $token or BAIL_OUT("could not replace $token: $!");
+is(
+	$server->start->sql->value(q{SELECT idgen_segment('synced')}),
+	$reserved + 1_000_000,
+	'so does one on a server whose files have been replaced'
+);
+$server->crash;
 
 my $past = $target->sql->value(q{SELECT idgen_snowflake_floor(UNIX_TIMESTAMP() + 86400)});
 $target->sql->run("UPDATE idgen.snowflake_mark SET mark = GREATEST(mark, $past) + 1",

@@ -118,13 +118,19 @@ $route->cut;
 is($server->stop, 0, 'a silent coordinator does not keep it from stopping');
 
 # Each driver brings its client library into the server's process.
-for my $kind (qw(postgresql zookeeper))
+for my $kind (qw(postgresql zookeeper mysql))
 {
 	my $coordinator = Idgen::Coordinator->new($kind);
 	unlink $server->directory . '/data/idgen.fleet';
 	$server->start(coordinator => $coordinator->url);
 	$postgres = new_member("with_$kind", $coordinator->url);
 	isnt(node_of($postgres), drawn_node($server), "a fleet can be shared through $kind");
+	my $numbers = Idgen::Ledger->new;
+	$postgres->sql(q{SELECT idgen_create_segment('order', step => 10, shared_as => 'orders')});
+	$server->create_tag($kind, step => 10, shared_as => q{'orders'});
+	$server->sql->start_drawing("idgen_segment('$kind')", 3000);
+	$numbers->add($postgres->session->draw(q{idgen_segment('order')}, 3000), $server->sql->finish);
+	$numbers->is_unique('and so can a counter');
 	is($server->stop, 0, 'and the server stops cleanly');
 	$postgres->stop;
 	$coordinator->stop;

@@ -13,17 +13,19 @@ my $server = Idgen::MySQL->new('main');
 my $sql    = $server->sql->run(q{SET time_zone = '+00:00'});
 my $node   = setting('node_id');
 
-like($server->log_text, qr/$node is not set/, 'an unset node id is warned of');
 is_deeply(
 	[ map { $server->status($_) } qw(node_id node_source layout_ends_at) ],
 	[ 0, 'default', '2080-07-10 17:30:30.209' ],
-	'and means node 0'
+	'an unset node id means node 0'
 );
 like(
 	$sql->error('SELECT idgen_last_snowflake()'),
 	qr/has not drawn/,
 	'a new session has no last snowflake'
 );
+
+$sql->run('DO idgen_snowflake()');
+like($server->log_text, qr/$node is not set/, 'drawing as node 0 is warned of');
 
 $server->configure(datacenter_id => 3, worker_id => 5);
 is($sql->value('SELECT idgen_snowflake()') >> 12 & 1023, 101, 'the node id can be set in halves');
@@ -138,10 +140,11 @@ else
 		$server->client(
 			q{SELECT idgen.trigger_sql('test', 'odd`name', 'the id', ' Snowflake', NULL)})
 	);
+	$sql->run('INSERT INTO `odd``name` (n) VALUES (1)');
 	is(
-		$sql->run('INSERT INTO `odd``name` (n) VALUES (1)')->insert_id,
+		$sql->value('SELECT `the id` FROM `odd``name`'),
 		$sql->value('SELECT idgen_last_snowflake()'),
-		'mysql_insert_id() gives the key of an AUTO_INCREMENT column'
+		'trigger_sql quotes names'
 	);
 	$sql->run('INSERT INTO by_snowflake VALUES (NULL, -3)');
 	is(

@@ -55,6 +55,7 @@ for my $round (1 .. 2)
 		'a running statement gets an error'
 	) for @sessions;
 	like($server->sql->error('SELECT idgen_snowflake()'), qr/^1305/, 'the functions are gone');
+	$locker->run('ROLLBACK');
 	$server->script('install');
 	next if $server->sql->value('SELECT VERSION()') !~ /^8[.]0/;
 	like(
@@ -68,9 +69,9 @@ draw();
 $ledger->is_rising('IDs rise over a reinstall');
 is($server->status('node_id'), 9, 'which reads the options again');
 
+ok(succeeds('install'), 'the install script can be run again');
 if (is_mariadb)
 {
-	ok(succeeds('install'), 'the install script can be run again');
 	$server->sql->run('UNINSTALL PLUGIN idgen');
 	like(
 		$server->sql->error("SELECT $_"),
@@ -109,6 +110,7 @@ else
 	);
 	$server->sql->run(q{RENAME USER away TO 'idgen.worker'@'localhost'},
 		'SET PERSIST idgen.node_id = 11');
+	$server->{settings} = {};
 }
 
 for my $round (1 .. 2)
@@ -121,6 +123,7 @@ for my $round (1 .. 2)
 }
 $ledger->is_rising('IDs rise over the shutdowns');
 is($server->status('node_id'), 11, 'and SET PERSIST lasts') if !is_mariadb;
+unlike($server->log_text, qr/is node 0/, 'the log never claims node 0');
 unlike($server->log_text, qr/got signal|Assertion|threads didn't exit/, 'the log shows no crash');
 
 done_testing();

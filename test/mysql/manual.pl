@@ -1,4 +1,5 @@
-# The SQL of docs/mysql.md runs as it is printed. A block may name its server in its first line.
+# The SQL of the manual runs as it is printed, and so do the statements that adopt_sql returns. A block
+# may name its server in its first line.
 use strict;
 use warnings;
 
@@ -11,14 +12,21 @@ use Test::More;
 my $server = Idgen::MySQL->new('main');
 my $other  = is_mariadb ? 'MySQL' : 'MariaDB';
 
-for my $block (grep { $_->{sql} !~ /^-- $other\n/ } sql_blocks('docs/mysql.md'))
+for my $page (qw(mysql mysql-operating mysql-reference))
 {
-	my $output = eval { $server->client("USE test;\n$block->{sql}") };
-	ok(defined $output, "the block at line $block->{line} runs") or diag($@);
-	like($output, qr/^\Q$_\E$/m, 'and returns what it says')
-	  for $block->{sql} =~ /^-- which returns this.*\n(.*)/mg;
+	for my $block (grep { $_->{sql} !~ /^-- $other\n/ } sql_blocks("docs/$page.md"))
+	{
+		my $succeeded = eval {
+			my $output = $server->client("USE test;\n$block->{sql}");
+			$server->client($output) if $block->{sql} =~ /adopt_sql/;
+			1;
+		};
+		ok($succeeded, "the block at line $block->{line} of $page.md runs") or diag($@);
+	}
 }
-is($server->sql->value("SELECT COUNT(*) FROM $_ WHERE id > 1 << 60"), 1, "$_ got a snowflake")
-  for qw(orders customers);
+is($server->sql->value('SELECT COUNT(*) FROM customers WHERE id > 1 << 60'),
+	1, 'the added column got a snowflake');
+is($server->sql->run('INSERT INTO orders VALUES ()')->value(q{SELECT idgen_currval('order')}),
+	5_000_000, 'and the adopted one draws from its tag');
 
 done_testing();

@@ -1,7 +1,7 @@
 # One suite for MariaDB and MySQL. IDGEN_MYSQL, the prefix of a MySQL, tells the tests which.
 
-MYSQL_TESTS = $(filter-out test/mysql/bench.pl,$(wildcard test/mysql/*.pl))
-MYSQL_VERSIONS = 8.0.33 8.4 9
+MYSQL_TESTS = $(filter-out $(addprefix test/mysql/,bench.pl demo.pl update.pl),$(wildcard test/mysql/*.pl))
+MYSQL_VERSIONS ?= 8.0.33 8.4 9
 MARIADB_PACKAGES = mariadb-server libmariadbd-dev libdbd-mariadb-perl
 
 OTHER_TESTS += $(MYSQL_TESTS)
@@ -9,7 +9,7 @@ TEST_PACKAGES += $(MARIADB_PACKAGES)
 
 mysql_prefix = $$(test/tools/conda-env mysql$(1) mysql-server=$(1) mysql-client=$(1))
 
-$(MYSQL_TESTS): $(if $(IDGEN_MYSQL),mysql,mariadb)
+$(MYSQL_TESTS) test/mysql/update.pl $(wildcard test/mysql/*/*.pl): $(if $(IDGEN_MYSQL),mysql,mariadb)
 
 test-mysql: ## run test/mysql on MySQL 8.0.33, 8.4 and 9; MYSQL_VERSIONS=8.4 picks one
 	@for version in $(MYSQL_VERSIONS); do \
@@ -18,10 +18,48 @@ test-mysql: ## run test/mysql on MySQL 8.0.33, 8.4 and 9; MYSQL_VERSIONS=8.4 pic
 		IDGEN_MYSQL=$$prefix $(MAKE) -s test T='$(or $(T),$(MYSQL_TESTS))' || exit; \
 	done
 
-bench-mysql: ## compare the generators with MariaDB's and MySQL's own, and update docs/mysql.md
-	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES)
-	@$(MAKE) -s -j$(JOBS) mariadb mysql
-	@$(SANDBOX) perl test/mysql/bench.pl '' $(foreach version,$(MYSQL_VERSIONS),"$(call mysql_prefix,$(version))")
-	@cp build/output/mysql.md docs/mysql.md
+# $(call on_each_mysql,TESTS): runs them on MariaDB, and then on MYSQL_VERSIONS.
+on_each_mysql = $(MAKE) -s test T='$(1)' && $(MAKE) -s test-mysql T='$(1)'
 
-.PHONY: test-mysql bench-mysql
+RELEASED_MYSQL = build/released/mysql
+
+test-mysql-update: MYSQL_VERSIONS = 8.4
+test-mysql-update: ## build the last release, and move MariaDB and MySQL from it to this one
+	@test/tools/need $(TEST_PACKAGES) git
+	@$(MAKE) -s -j$(JOBS) $(RELEASED_MYSQL)/$(RELEASED_COMMIT)
+	+@export MYSQL_VERSIONS='$(MYSQL_VERSIONS)'; $(call on_each_mysql,test/mysql/update.pl)
+
+$(RELEASED_MYSQL)/$(RELEASED_COMMIT):
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	git archive $(RELEASED_COMMIT) Makefile idgen.control src sql test/tools | tar -xC $(@D)
+	$(MAKE) -s -C $(@D) PG= PG_CONFIG=false build/mariadb/idgen_mariadb.so build/mysql/component_idgen.so
+	touch $@
+
+test-mysql-clients: MYSQL_VERSIONS = 8.4
+test-mysql-clients: ## run JDBC, Hibernate, Sequelize, PDO, Percona's tools and Prometheus on MariaDB and MySQL
+	@test/tools/need npm=npm default-jdk-headless=javac libmariadb-java libhibernate3-java php-cli php-mysql \
+		percona-toolkit libdbd-mysql-perl prometheus prometheus-sql-exporter
+	+@IDGEN_NODE_MODULES=$$(test/tools/node-modules test/mysql/clients/package.json) && \
+	export IDGEN_NODE_MODULES MYSQL_VERSIONS='$(MYSQL_VERSIONS)' && \
+	$(call on_each_mysql,$(or $(T),$(wildcard test/mysql/clients/*.pl)))
+
+test/mysql/torture/torture.pl: build/torture/check
+
+torture-mysql: MYSQL_VERSIONS = 8.4
+torture-mysql: ## torture MariaDB and MySQL with 120 faults each; SEED=, IDS= and FAULTS= as for torture
+	+@export TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),10000000) TORTURE_FAULTS=$(or $(FAULTS),120) \
+		TEST_TIMEOUT=3600 MYSQL_VERSIONS='$(MYSQL_VERSIONS)' && $(call on_each_mysql,test/mysql/torture/torture.pl)
+
+demo-mysql: ## take order numbers on two MariaDB shards from one counter on a third, and kill a shard
+	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES)
+	@$(MAKE) -s -j$(JOBS) all mariadb
+	@IDGEN_MYSQL= $(SANDBOX) perl test/mysql/demo.pl
+
+bench-mysql: ## compare the generators with MariaDB's and MySQL's own, and update docs/mysql-speed.md
+	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES) redis-server libhiredis-dev
+	@$(MAKE) -s -j$(JOBS) all mariadb mysql
+	@$(SANDBOX) perl test/mysql/bench.pl '' $(foreach version,$(MYSQL_VERSIONS),"$(call mysql_prefix,$(version))")
+	@cp build/output/mysql-speed.md docs/mysql-speed.md
+
+.PHONY: test-mysql test-mysql-update test-mysql-clients torture-mysql demo-mysql bench-mysql

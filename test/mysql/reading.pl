@@ -56,6 +56,66 @@ for (vectors('floor'))
 		"the floor of $ms under $layout, as text and as seconds"
 	);
 }
+for (vectors('ulid'))
+{
+	my ($uuid, $text) = @{$_};
+	is_deeply(
+		[
+			$sql->row(
+				"SELECT idgen_ulid_encode('$uuid'), idgen_ulid_encode(UNHEX(REPLACE('$uuid', '-', ''))), idgen_ulid_decode('$text')"
+			)
+		],
+		[ $text, $text, $uuid ],
+		"$text is a ULID"
+	);
+}
+for (vectors('ulid_typed'))
+{
+	my ($text, $uuid) = @{$_};
+	my $call = "SELECT idgen_ulid_decode('$text')";
+	like(
+		$sql->error($call) || $sql->value($call),
+		$uuid =~ /-/ ? qr/^$uuid$/ : qr/^1210/,
+		"$text is read as it was typed, or refused"
+	);
+}
+for (vectors('typeid'))
+{
+	my ($prefix, $uuid, $text) = @{$_};
+	is_deeply(
+		[
+			$sql->row(
+					"SELECT idgen_typeid_encode('$prefix', '$uuid'), idgen_typeid_decode('$text'),"
+				  . " idgen_typeid_decode('$text', '$prefix'), idgen_typeid_decode('$text', NULL)"
+			)
+		],
+		[ $text, ($uuid) x 3 ],
+		"$text is a TypeID"
+	);
+}
+like(
+	$sql->error('SELECT idgen_typeid_decode(' . $sql->quote($_->[0]) . ')'),
+	qr/^1210: .*\Q$_->[1]\E/,
+	"a TypeID is refused for: $_->[1]"
+) for vectors('typeid_invalid');
+like($sql->error("SELECT $_"), qr/^1210/, "$_ is refused")
+  for q{idgen_typeid_decode(idgen_typeid('user'), 'order')}, q{idgen_typeid('User')},
+  'idgen_typeid(NULL)',
+  q{idgen_typeid(REPEAT('a', 64))}, q{idgen_typeid_encode(REPEAT('a', 999), idgen_uuid())},
+  q{idgen_ulid_decode('short')};
+is_deeply(
+	[
+		$sql->row(
+			q{SELECT idgen_try_decode('0000000000011'), idgen_try_decode('no id'), idgen_try_decode(NULL)}
+		)
+	],
+	[ 33, undef, undef ],
+	'idgen_try_decode gives NULL for what is no ID'
+);
+my @uuids = map { $sql->value("SELECT $_") } 'idgen_uuid()', 'idgen_ulid_decode(idgen_ulid())',
+  q{idgen_typeid_decode(idgen_typeid('user'), 'user')}, 'idgen_uuid()';
+is_deeply([ sort @uuids ], \@uuids, 'new ULIDs and TypeIDs rise with the UUIDs');
+
 for (vectors('base32'))
 {
 	my ($id, $text) = @{$_};

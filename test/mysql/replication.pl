@@ -5,12 +5,11 @@ use warnings;
 use lib 'test/mysql/lib';
 
 use Idgen::Ledger;
-use Idgen::MySQL qw(is_mariadb);
+use Idgen::MySQL qw(is_mariadb listening);
 use Idgen::Wait  qw(wait_until);
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
-my $port = PostgreSQL::Test::Cluster::get_free_port();
 my ($source, $copy) = is_mariadb ? qw(master slave) : qw(source replica);
 my %semisync = is_mariadb ? () : ('plugin-load' => 'semisync_source.so;semisync_replica.so');
 
@@ -18,41 +17,27 @@ my %semisync = is_mariadb ? () : ('plugin-load' => 'semisync_source.so;semisync_
 my $primary = Idgen::MySQL->new(
 	'primary',
 	clock    => '+1h',
-	settings => { node_id                      => 1 },
-	options  => { %semisync, 'skip-networking' => 0, port => $port, 'binlog-format' => 'MIXED' }
+	settings => { node_id                               => 1 },
+	options  => { %semisync, listening, 'binlog-format' => 'MIXED' }
 );
 my $replica = Idgen::MySQL->new(
 	'replica',
 	settings => { node_id                => 1 },
-	options  => { %semisync, 'read-only' => 1 }
+	options  => { %semisync, 'read-only' => 1, "skip-$copy-start" => 1 }
 );
 my ($snowflakes, $segments) = map { Idgen::Ledger->new } 1 .. 2;
 my $sql = $primary->sql;
 
-sub catch_up
-{
-	my ($log, $position) = @{ ($sql->rows('SHOW BINARY LOGS'))[-1] };
-	my $events = $replica->sql->value("SELECT ${source}_pos_wait('$log', $position, 180)");
-	BAIL_OUT('replication has stopped: see replica.log') if ($events // -1) < 0;
-	return;
-}
-
 sub is_replicated
 {
 	my ($query, $name) = @_;
-	catch_up();
+	$replica->catch_up($primary);
 	my @rows = $sql->column($query) or BAIL_OUT("no rows for $query");
 	return is_deeply([ $replica->sql->column($query) ], \@rows, $name);
 }
 
-$sql->run(q{CREATE USER copier@'127.0.0.1'},
-	q{GRANT REPLICATION SLAVE ON *.* TO copier@'127.0.0.1'});
-$replica->sql->run(
-	"SET GLOBAL rpl_semi_sync_${copy}_enabled = 1",
-	(is_mariadb ? 'CHANGE MASTER' : 'CHANGE REPLICATION SOURCE')
-	  . " TO ${source}_host = '127.0.0.1', ${source}_port = $port, ${source}_user = 'copier', ${source}_ssl = 0",
-	"START $copy"
-);
+$replica->sql->run("SET GLOBAL rpl_semi_sync_${copy}_enabled = 1");
+$replica->follow($primary);
 
 $primary->create_tag('order');
 $primary->create_table("by_$_", $_, $_ eq 'segment' ? 'order' : undef)
@@ -185,13 +170,15 @@ $sql->run(
 	"SET GLOBAL rpl_semi_sync_${source}_enabled = 1"
 );
 $replica->sql->run("STOP $copy", "START $copy");
-$primary->create_tag('acknowledged');
+$primary->create_tag($_) for qw(acknowledged drawn untouched);
+$primary->create_tag('narrow', max_value => 500_000);
+$primary->configure(failover_margin => 50_000)->sql->run(q{DO idgen_segment('drawn')});
 $snowflakes->add($sql->draw('idgen_snowflake()', 100));
 $segments->add($sql->draw(q{idgen_segment('order')}, 3000));
 $sql->run(q{SELECT idgen_segment('acknowledged')});
 
 # The replica hears no more, so the primary may issue only what it has heard of.
-catch_up();
+$replica->catch_up($primary);
 $replica->sql->run("STOP $copy");
 my $error =
   $primary->await_timeout(q{SELECT idgen_segment('acknowledged') FROM numbers LIMIT 5000});
@@ -203,8 +190,30 @@ like(
 is($sql->value(q{SELECT idgen_currval('acknowledged')}),
 	1000, 'and nothing is issued from it meanwhile');
 
+# What the primary does from here on, the replica never hears of.
+my %lagging = map { $_ => Idgen::Ledger->new } qw(drawn untouched narrow);
+$sql->run("SET GLOBAL rpl_semi_sync_${source}_enabled = 0");
+$lagging{$_}->add($sql->draw("idgen_segment('$_')", 3000)) for keys %lagging;
+$primary->configure(failover_margin => 1);
+
 $primary->crash;
 $replica->sql->run('SET GLOBAL read_only = 0');
+my $known = $replica->max_id('drawn');
+for my $tag (sort keys %lagging)
+{
+	$lagging{$tag}->add($replica->sql->draw("idgen_segment('$tag')", 10));
+	$lagging{$tag}->is_rising("a replica that lagged repeats no ID of the tag $tag");
+}
+is($lagging{drawn}->highest,     $known + 50_009, "it skips the primary's margin, not its own");
+is($lagging{untouched}->highest, 1_000_010,       'or its own, where the primary never told one');
+is($lagging{narrow}->highest,    5010,            'but only a hundredth of what is left');
+$replica->crash->start->sql->run('SET GLOBAL read_only = 0');
+cmp_ok(
+	$replica->sql->value(q{SELECT idgen_segment('drawn')}),
+	'<',
+	$known + 60_000,
+	'a restart does not skip again'
+);
 $snowflakes->add($replica->sql->draw('idgen_snowflake()', 100));
 $segments->add($replica->sql->draw(q{idgen_segment('order')}, 100));
 $snowflakes->is_rising(

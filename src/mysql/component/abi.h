@@ -34,9 +34,11 @@ typedef struct Component
 	int (*stop)(void);
 } Component;
 
+#define VARIABLE_BOOL 0x0001
 #define VARIABLE_LONGLONG 0x0004
 #define VARIABLE_STRING 0x0005
 #define VARIABLE_READ_ONLY 0x0200
+#define VARIABLE_OPTIONAL_VALUE 0x2000
 #define VARIABLE_ALLOCATED 0x8000
 
 typedef struct Variable
@@ -136,6 +138,17 @@ typedef struct Services
 		int (*look_up)(void *context, const char *user, const char *host, const char *address,
 					   const char *database);
 	} * mysql_account_database_security_context_lookup;
+
+	const struct
+	{
+		int (*add)(const char *name, size_t length);
+	} * dynamic_privilege_register;
+
+	/* Unlike the others, this returns true for "yes". */
+	const struct
+	{
+		int (*has)(void *context, const char *name, size_t length);
+	} * global_grants_check;
 
 	/* The message is the server's own for that number. */
 	const struct
@@ -244,6 +257,9 @@ typedef struct Private
 } Private;
 
 extern Private idgen_private;
+
+/* Makes the privileges known to GRANT. */
+extern bool idgen_component_add_privileges(void);
 
 /* Fills in idgen_services, and idgen_private or else the problem. */
 extern void idgen_component_look_up(const Services *required);

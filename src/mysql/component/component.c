@@ -42,8 +42,9 @@ init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, 
 	for (unsigned i = 0; i < args->count; i++)
 		if (function->arguments[i] == 'n')
 			ask_for_utf8(args, i);
-	if (function->result == IDGEN_RESULT_UUID || function->result == IDGEN_RESULT_TEXT)
-		services.mysql_udf_metadata->set_result(udf, "charset", "ascii");
+	if (function->result != IDGEN_RESULT_INTEGER && function->result != IDGEN_RESULT_BINARY)
+		services.mysql_udf_metadata->set_result(
+			udf, "charset", function->result == IDGEN_RESULT_MESSAGE ? "utf8mb4" : "ascii");
 	return false;
 }
 
@@ -123,6 +124,13 @@ update_number(Thd *thd, Variable *variable, void *target, const void *saved)
 	publish();
 }
 
+static void
+update_flag(Thd *thd, Variable *variable, void *target, const void *saved)
+{
+	*(char *) target = *(const char *) saved;
+	publish();
+}
+
 static int
 check_text(bool (*check)(const char *, IdgenError *), void *saved, Value *value)
 {
@@ -161,6 +169,16 @@ add_number(const char *name, long long *target, const long long limits[3], const
 														 NULL, update_number, copy, target) == 0;
 }
 
+static bool
+add_flag(const char *name, char *target, const char *comment)
+{
+	bool initial = false;
+
+	return services.component_sys_variable_register->add(
+			   NAME, name, VARIABLE_BOOL | VARIABLE_OPTIONAL_VALUE, comment, NULL, update_flag,
+			   &initial, target) == 0;
+}
+
 /* Without a check, the setting is read-only. */
 static bool
 add_text(const char *name, char **target, CheckVariable check, const char *initial,
@@ -174,6 +192,7 @@ add_text(const char *name, char **target, CheckVariable check, const char *initi
 
 #define ADD_NUMBER(name, initial, min, max, comment)                                               \
 	&&add_number(#name, &idgen_variables.name, (const long long[]){initial, min, max}, comment)
+#define ADD_FLAG(name, comment) &&add_flag(#name, &idgen_variables.name, comment)
 #define ADD_TEXT(name, ...) &&add_text(#name, &idgen_variables.name, check_##name, __VA_ARGS__)
 #define ADD_FIXED(name, ...) &&add_text(#name, &idgen_variables.name, NULL, __VA_ARGS__)
 
@@ -181,8 +200,8 @@ static bool
 add_settings(void)
 {
 	idgen_variables = (IdgenVariables){0};
-	return true IDGEN_NUMBER_SETTINGS(ADD_NUMBER) IDGEN_TEXT_SETTINGS(ADD_TEXT)
-		IDGEN_FIXED_SETTINGS(ADD_FIXED);
+	return true IDGEN_NUMBER_SETTINGS(ADD_NUMBER) IDGEN_FLAG_SETTINGS(ADD_FLAG)
+		IDGEN_TEXT_SETTINGS(ADD_TEXT) IDGEN_FIXED_SETTINGS(ADD_FIXED);
 }
 
 #define LIST_NAME(name, ...) #name,
@@ -190,8 +209,8 @@ add_settings(void)
 static void
 remove_settings(void)
 {
-	static const char *const names[] = {IDGEN_NUMBER_SETTINGS(LIST_NAME) IDGEN_TEXT_SETTINGS(
-		LIST_NAME) IDGEN_FIXED_SETTINGS(LIST_NAME)};
+	static const char *const names[] = {IDGEN_NUMBER_SETTINGS(LIST_NAME) IDGEN_FLAG_SETTINGS(
+		LIST_NAME) IDGEN_TEXT_SETTINGS(LIST_NAME) IDGEN_FIXED_SETTINGS(LIST_NAME)};
 
 	for (size_t i = 0; i < LENGTH(names); i++)
 		services.component_sys_variable_unregister->remove(NAME, names[i]);
@@ -246,7 +265,7 @@ static int
 start(void)
 {
 	idgen_component_look_up(&services);
-	if (add_settings())
+	if (idgen_component_add_privileges() && add_settings())
 	{
 		start_engine();
 		if (services.status_variable_registration->add(status_variables) == 0 && add_functions())
@@ -280,6 +299,8 @@ list_components(void)
 									REQUIRE(mysql_account_database_security_context_lookup),
 									REQUIRE(mysql_runtime_error),
 									REQUIRE(log_builtins),
+									REQUIRE(dynamic_privilege_register),
+									REQUIRE(global_grants_check),
 									REQUIRE(mysql_command_thread),
 									REQUIRE(mysql_admin_session),
 									{NULL, NULL}};

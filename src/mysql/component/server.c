@@ -70,6 +70,49 @@ idgen_server_is_killed(void)
 	return is_killed(current_thd());
 }
 
+#define PRIVILEGE(name)                                                                            \
+	{                                                                                              \
+		name, name " ON *.*"                                                                       \
+	}
+
+static const struct
+{
+	const char *name;
+	const char *grant;
+} privileges[IDGEN_PRIVILEGES] = {[IDGEN_PRIVILEGE_DRAW] = PRIVILEGE("IDGEN_DRAW"),
+								  [IDGEN_PRIVILEGE_MASK] = PRIVILEGE("IDGEN_MASK"),
+								  [IDGEN_PRIVILEGE_UNMASK] = PRIVILEGE("IDGEN_UNMASK"),
+								  [IDGEN_PRIVILEGE_ADMIN] = PRIVILEGE("IDGEN_ADMIN")};
+
+bool
+idgen_component_add_privileges(void)
+{
+	for (int i = 0; i < IDGEN_PRIVILEGES; i++)
+		if (idgen_services.dynamic_privilege_register->add(privileges[i].name,
+														   strlen(privileges[i].name)) != 0)
+			return false;
+	return true;
+}
+
+static bool
+has_privilege(const char *name)
+{
+	void *context;
+
+	return idgen_services.mysql_thd_security_context->get(current_thd(), &context) == 0 &&
+		   idgen_services.global_grants_check->has(context, name, strlen(name)) != 0;
+}
+
+/* An earlier GRANT ALL does not include new privileges, so whoever may change settings has them
+ * too. */
+const char *
+idgen_server_missing_grant(IdgenPrivilege privilege)
+{
+	return has_privilege(privileges[privilege].name) || has_privilege("SYSTEM_VARIABLES_ADMIN")
+			   ? NULL
+			   : privileges[privilege].grant;
+}
+
 IdgenBinlogFormat
 idgen_server_binlog_format(void)
 {

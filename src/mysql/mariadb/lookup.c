@@ -47,6 +47,7 @@ static const struct
 	SYMBOL(command_counters, "com_status_vars"),
 	SYMBOL(stage_after_create, "stage_after_create"),
 	SYMBOL(set_stage, "set_thd_stage_info"),
+	SYMBOL(check_access, "_Z12check_accessP3THD11privilege_tPKcPS1_P22st_grant_internal_infobb"),
 	SYMBOL(side_effect_builder, "_ZN29Create_func_release_all_locks11s_singletonE"),
 	SYMBOL(build_side_effect, "_ZN29Create_func_release_all_locks14create_builderEP3THD")};
 

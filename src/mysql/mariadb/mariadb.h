@@ -55,6 +55,8 @@ typedef struct IdgenMariadb
 	const PSI_stage_info *stage_after_create;
 	void (*set_stage)(MYSQL_THD thd, const PSI_stage_info *next, PSI_stage_info *current,
 					  const char *function, const char *file, unsigned line);
+	bool (*check_access)(MYSQL_THD thd, unsigned long long wanted, const char *database,
+						 unsigned long long *held, void *cache, bool whole_database, bool quietly);
 	void *side_effect_builder;
 	void *(*build_side_effect)(void *builder, MYSQL_THD thd);
 

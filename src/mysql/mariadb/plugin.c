@@ -24,7 +24,7 @@ _Static_assert(offsetof(UDF_INIT, ptr) == offsetof(IdgenUdf, call) &&
 static bool
 init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
 {
-	if (function->flavour == IDGEN_VOLATILE && idgen_server_problem() == NULL)
+	if (function->flavour != IDGEN_STABLE && idgen_server_problem() == NULL)
 		idgen_mariadb.build_side_effect(idgen_mariadb.side_effect_builder,
 										idgen_mariadb.current_thd());
 	return idgen_function_init(function, udf, args, message);
@@ -54,6 +54,13 @@ static void
 update_number(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, const void *saved)
 {
 	*(long long *) target = *(const long long *) saved;
+	idgen_settings_publish();
+}
+
+static void
+update_flag(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, const void *saved)
+{
+	*(char *) target = *(const char *) saved;
 	idgen_settings_publish();
 }
 
@@ -94,6 +101,9 @@ update_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, cons
 		OPTION_ONLY, #name, comment, NULL, NULL, &option_##name, NULL};                            \
 	static MYSQL_SYSVAR_LONGLONG(name, idgen_variables.name, PLUGIN_VAR_NOCMDOPT, comment, NULL,   \
 								 update_number, initial, min, max, 0);
+#define DEFINE_FLAG(name, comment)                                                                 \
+	static MYSQL_SYSVAR_BOOL(name, idgen_variables.name, PLUGIN_VAR_OPCMDARG, comment, NULL,       \
+							 update_flag, false);
 #define DEFINE_TEXT(name, initial, comment)                                                        \
 	static int check_##name(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *saved,         \
 							struct st_mysql_value *value)                                          \
@@ -106,6 +116,7 @@ update_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, cons
 	static MYSQL_SYSVAR_STR(name, idgen_variables.name, PLUGIN_VAR_MEMALLOC | PLUGIN_VAR_READONLY, \
 							comment, NULL, NULL, initial);
 IDGEN_NUMBER_SETTINGS(DEFINE_NUMBER)
+IDGEN_FLAG_SETTINGS(DEFINE_FLAG)
 IDGEN_TEXT_SETTINGS(DEFINE_TEXT)
 IDGEN_FIXED_SETTINGS(DEFINE_FIXED)
 
@@ -116,8 +127,8 @@ static MYSQL_THDVAR_STR(session, PLUGIN_VAR_MEMALLOC | PLUGIN_VAR_NOSYSVAR | PLU
 #define LIST_SETTING(name, ...) MYSQL_SYSVAR(name),
 #define LIST_NUMBER(name, ...) MYSQL_SYSVAR(name), MYSQL_SYSVAR(option_##name),
 static struct st_mysql_sys_var *settings[] = {
-	IDGEN_NUMBER_SETTINGS(LIST_NUMBER) IDGEN_TEXT_SETTINGS(LIST_SETTING)
-		IDGEN_FIXED_SETTINGS(LIST_SETTING) MYSQL_SYSVAR(session),
+	IDGEN_NUMBER_SETTINGS(LIST_NUMBER) IDGEN_FLAG_SETTINGS(LIST_SETTING)
+		IDGEN_TEXT_SETTINGS(LIST_SETTING) IDGEN_FIXED_SETTINGS(LIST_SETTING) MYSQL_SYSVAR(session),
 	NULL};
 
 void *

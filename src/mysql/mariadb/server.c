@@ -6,6 +6,9 @@
 
 #include "mysql/server.h"
 
+#define UPDATE_ACL (1ULL << 2)
+#define EXECUTE_ACL (1ULL << 18)
+
 struct IdgenSql
 {
 	MYSQL_THD thd;
@@ -23,6 +26,32 @@ bool
 idgen_server_is_killed(void)
 {
 	return idgen_mariadb.kill_level(idgen_mariadb.current_thd()) != THD_IS_NOT_KILLED;
+}
+
+/* A plugin cannot add privileges here.  A grant on a database, which need not exist, stands in. */
+const char *
+idgen_server_missing_grant(IdgenPrivilege privilege)
+{
+	static const struct
+	{
+		unsigned long long bit;
+		const char *database;
+		const char *text;
+	} grants[IDGEN_PRIVILEGES] = {
+		[IDGEN_PRIVILEGE_DRAW] = {EXECUTE_ACL, "idgen_draw", "EXECUTE ON idgen_draw.*"},
+		[IDGEN_PRIVILEGE_MASK] = {EXECUTE_ACL, "idgen_mask", "EXECUTE ON idgen_mask.*"},
+		[IDGEN_PRIVILEGE_UNMASK] = {EXECUTE_ACL, "idgen_unmask", "EXECUTE ON idgen_unmask.*"},
+		[IDGEN_PRIVILEGE_ADMIN] = {UPDATE_ACL, "idgen", "UPDATE ON idgen.*"}};
+	MYSQL_THD thd = idgen_mariadb.current_thd();
+	unsigned long long held = 0;
+	PSI_stage_info stage;
+
+	/* The check changes the stage, which idgen_server_altering reads. */
+	idgen_mariadb.set_stage(thd, NULL, &stage, __func__, __FILE__, __LINE__);
+	idgen_mariadb.check_access(thd, grants[privilege].bit, grants[privilege].database, &held, NULL,
+							   true, true);
+	idgen_mariadb.set_stage(thd, &stage, NULL, __func__, __FILE__, __LINE__);
+	return (held & grants[privilege].bit) != 0 ? NULL : grants[privilege].text;
 }
 
 IdgenBinlogFormat

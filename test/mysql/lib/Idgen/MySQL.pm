@@ -17,8 +17,9 @@ use Idgen::Clock;
 use Idgen::Daemon;
 use Idgen::MySQL::Session;
 use Idgen::Wait qw(wait_until);
+use PostgreSQL::Test::Cluster;
 
-our @EXPORT_OK = qw(is_mariadb setting);
+our @EXPORT_OK = qw(is_mariadb listening setting);
 
 my $PREFIX  = $ENV{IDGEN_MYSQL};
 my $FLAVOUR = $PREFIX ? 'mysql' : 'mariadb';
@@ -78,13 +79,75 @@ sub output
 }
 
 # Options: options (the server's), settings (idgen's), and either clock (an offset; see Idgen::Clock)
-# or disk (the variables of test/preload/disk.c).
+# or disk (the variables of test/preload/disk.c). With library, a directory of another build, the
+# server starts without idgen installed.
 sub new
 {
 	my ($class, $name, %given) = @_;
 	my $self = $class->_define($name, %given);
 	_run([ 'cp', '-a', _template(), "$self->{directory}/data" ]);
+	return $self->start if !$given{library};
+	$self->start->script('uninstall');
+	$self->sql->run('DROP DATABASE idgen',
+		$PREFIX ? 'RESET ' . $self->_binary_logs : 'RESET MASTER');
+	return $self->replace_library($given{library});
+}
+
+sub _binary_logs
+{
+	my ($self) = @_;
+	return $self->sql->value('SELECT VERSION()') =~ /^8[.]0/ ? 'MASTER' : 'BINARY LOGS AND GTIDS';
+}
+
+# Restarts the server with the modules in that directory, or else with this tree's.
+sub replace_library
+{
+	my ($self, $directory) = @_;
+	$self->stop;
+	_run(
+		[
+			'cp', glob(($directory // $COMMON{'plugin-dir'}) . '/*.so'),
+			"$self->{directory}/plugins"
+		]
+	);
 	return $self->start;
+}
+
+# Makes this server a replica of one that listens on a port, from its first log or the one given.
+sub follow
+{
+	my ($self, $primary, $log) = @_;
+	my ($source, $copy) = is_mariadb ? qw(master slave) : qw(source replica);
+	$primary->session->run(
+		'SET sql_log_bin = 0',
+		q{CREATE USER IF NOT EXISTS copier@'127.0.0.1'},
+		q{GRANT REPLICATION SLAVE ON *.* TO copier@'127.0.0.1'}
+	);
+	$self->sql->run(
+		  (is_mariadb ? 'CHANGE MASTER' : 'CHANGE REPLICATION SOURCE')
+		. " TO ${source}_host = '127.0.0.1', ${source}_port = $primary->{options}{port},"
+		  . " ${source}_user = 'copier', ${source}_ssl = 0"
+		  . ($log ? ", ${source}_log_file = '$log', ${source}_log_pos = 4" : q{}),
+		"START $copy"
+	);
+	return $self;
+}
+
+# Waits until this replica has applied all that its primary has logged.
+sub catch_up
+{
+	my ($self, $primary) = @_;
+	my ($log, $position) = @{ ($primary->sql->rows('SHOW BINARY LOGS'))[-1] };
+	my $source = is_mariadb ? 'master' : 'source';
+	my $events = $self->sql->value("SELECT ${source}_pos_wait('$log', $position, 180)");
+	croak "replication has stopped: see $self->{name}.log" if ($events // -1) < 0;
+	return $self;
+}
+
+# The options with which a server listens on a free port of the loopback address.
+sub listening
+{
+	return ('skip-networking' => 0, port => PostgreSQL::Test::Cluster::get_free_port());
 }
 
 sub _define
@@ -229,14 +292,61 @@ sub sql
 # Feeds text to the command-line client, and returns its output.
 sub client
 {
-	my ($self, $input) = @_;
-	return _run([ _program('mariadb', 'mysql'), $self->_client_options, '-N' ], $input);
+	my ($self, $input, @options) = @_;
+	return _run([ _program('mariadb', 'mysql'), $self->_client_options, '-Nr', @options ], $input);
+}
+
+# The rows that a procedure returns, each as an array.
+sub call
+{
+	my ($self, $procedure, @options) = @_;
+	return map { [ split /\t/ ] } split /\n/, $self->client("CALL idgen.$procedure", @options);
+}
+
+# Runs the statements of adopt_sql for a column of the database "test", and returns them.
+sub adopt
+{
+	my ($self, @arguments) = @_;
+	my $list = join ', ', map { $self->sql->quote($_) } 'test', @arguments[ 0 .. 3 ];
+	utf8::encode($list);
+	my $statements = $self->client("CALL idgen.adopt_sql($list)");
+	$self->client($statements);
+	return $statements;
+}
+
+# What the health check finds, each as "code object".
+sub findings
+{
+	my ($self) = @_;
+	return [ map { "$_->[1] $_->[2]" } $self->call('health_check()') ];
+}
+
+# Runs the fix of each finding with that code, and then the statements that a fix returns.
+sub mend
+{
+	my ($self, $code) = @_;
+	for my $fix (map { $_->[4] } grep { $_->[1] eq $code } $self->call('health_check()'))
+	{
+		my $output = $self->client($fix);
+		$self->client($output) if $fix =~ /adopt_sql/;
+	}
+	return $self;
+}
+
+# A value of the view idgen.segments.
+sub segment
+{
+	my ($self, $tag, $column) = @_;
+	return $self->sql->value("SELECT $column FROM idgen.segments WHERE tag = '$tag'");
 }
 
 sub _client_options
 {
 	my ($self) = @_;
-	return ('--no-defaults', '--user=root', "--socket=$self->{directory}/socket");
+	return (
+		'--no-defaults',                   '--user=root',
+		'--default-character-set=utf8mb4', "--socket=$self->{directory}/socket"
+	);
 }
 
 # Runs the install or the uninstall script.

@@ -1,0 +1,71 @@
+-- The first five columns are Leaf's, and max_id is the next free ID, as it is there.
+CREATE TABLE IF NOT EXISTS idgen.leaf_alloc (
+    biz_tag VARCHAR(128) COLLATE @binary@ NOT NULL PRIMARY KEY,
+    max_id BIGINT NOT NULL DEFAULT 1,
+    step INT NOT NULL DEFAULT 1000,
+    description VARCHAR(256),
+    update_time TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP,
+    `start` BIGINT,
+    increment INT NOT NULL DEFAULT 1,
+    max_step INT,
+    prefetch FLOAT NOT NULL DEFAULT 0.2,
+    max_value BIGINT NOT NULL DEFAULT 9223372036854775807,
+    CONSTRAINT tag_is_not_empty CHECK (biz_tag <> ''),
+    CONSTRAINT step_is_positive CHECK (step > 0),
+    CONSTRAINT max_step_is_at_least_step CHECK (max_step >= step),
+    CONSTRAINT start_is_not_negative CHECK (`start` >= 0),
+    CONSTRAINT increment_is_positive CHECK (increment > 0),
+    CONSTRAINT increment_needs_a_start CHECK (increment = 1 OR `start` IS NOT NULL),
+    CONSTRAINT prefetch_is_from_0_to_1 CHECK (prefetch BETWEEN 0 AND 1)
+) ENGINE = InnoDB COMMENT = 'idgen format 1';
+
+-- No snowflake of a node id exceeds its mark.
+CREATE TABLE IF NOT EXISTS idgen.snowflake_mark (
+    node_id INT NOT NULL PRIMARY KEY,
+    mark BIGINT NOT NULL,
+    layout BIGINT NOT NULL DEFAULT 0,
+    server_id BIGINT NOT NULL DEFAULT 0,
+    writes BIGINT NOT NULL DEFAULT 1
+) ENGINE = InnoDB COMMENT = 'idgen format 1';
+
+CREATE TABLE IF NOT EXISTS idgen.mask_key (
+    name VARCHAR(128) COLLATE @binary@ NOT NULL PRIMARY KEY,
+    secret VARBINARY(32) NOT NULL DEFAULT (RANDOM_BYTES(32)),
+    bits INT,
+    digits INT,
+    CONSTRAINT name_is_not_empty CHECK (name <> ''),
+    CONSTRAINT secret_has_16_24_or_32_bytes CHECK (LENGTH(secret) IN (16, 24, 32)),
+    CONSTRAINT bits_are_from_20_to_63 CHECK (bits BETWEEN 20 AND 63),
+    CONSTRAINT digits_are_from_6_to_18 CHECK (digits BETWEEN 6 AND 18),
+    CONSTRAINT give_bits_or_digits_not_both CHECK (bits IS NULL OR digits IS NULL)
+) ENGINE = InnoDB COMMENT = 'idgen format 1';
+
+DELIMITER //
+CREATE OR REPLACE PROCEDURE idgen.run(statement TEXT) SQL SECURITY INVOKER
+COMMENT 'internal: runs a statement'
+BEGIN
+    SET @idgen_statement = statement;
+    PREPARE idgen_statement FROM @idgen_statement;
+    EXECUTE idgen_statement;
+    DEALLOCATE PREPARE idgen_statement;
+END//
+DELIMITER ;
+
+-- These columns come last, so that servers with and without them can replicate to each other.
+CALL idgen.run(IF(
+    EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = 'idgen'
+            AND table_name = 'leaf_alloc' AND column_name = 'last_reservation'),
+    'DO 0',
+    'ALTER TABLE idgen.leaf_alloc
+        ADD shared_as VARCHAR(128) COLLATE @binary@,
+        ADD last_reservation VARCHAR(400) COLLATE @binary@,
+        ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')'));
+
+-- A tag skips the failover margin unless its row names this server. A replica may miss even the
+-- first reservation, so a new row names the server that creates it.
+CREATE TRIGGER IF NOT EXISTS idgen.name_server BEFORE INSERT ON idgen.leaf_alloc FOR EACH ROW
+SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT('server=', @@global.server_id));
+
+UPDATE idgen.leaf_alloc
+SET last_reservation = CONCAT('server=', @@global.server_id), update_time = update_time
+WHERE last_reservation IS NULL AND NOT @@global.read_only;

@@ -1,0 +1,183 @@
+-- The health check: the columns that idgen fills, and the IDs that they hold.
+
+DELIMITER //
+CREATE OR REPLACE FUNCTION idgen.unissued(name TEXT, answers BOOLEAN) RETURNS TEXT
+READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: the ranges that a tag, or snowflakes for NULL, has yet to issue, as [[first, last], ...]'
+BEGIN
+    DECLARE low DECIMAL(20);
+    DECLARE high BIGINT;
+    DECLARE is_shared BOOLEAN;
+    DECLARE counter TEXT;
+
+    -- Other servers' snowflakes may be 5 seconds ahead.
+    IF name IS NULL THEN
+        RETURN JSON_ARRAY(JSON_ARRAY(idgen_snowflake_floor(
+            UNIX_TIMESTAMP(SYSDATE()) + 6 + CAST(idgen_status('ahead_by') AS SIGNED) DIV 1000),
+            9223372036854775807));
+    END IF;
+
+    SELECT IFNULL(MAX(max_id) + 1, MAX(`start`)), MAX(max_value), MAX(shared_as) IS NOT NULL
+    INTO low, high, is_shared FROM idgen.segments WHERE tag = name;
+
+    -- Up to its counter's last ID, a shared tag's IDs are other servers' too.
+    IF is_shared THEN
+        SET counter = IF(answers, idgen_tag_status(name, 'counter'), 'unknown');
+        SET low = CASE WHEN counter IS NULL THEN low
+                       WHEN counter LIKE 'last %' THEN GREATEST(low, CAST(SUBSTRING(counter, 6) AS DECIMAL(20)) + 1) END;
+    END IF;
+    RETURN JSON_MERGE_PRESERVE(IFNULL(CONVERT(idgen_tag_status(name, 'batches') USING utf8mb4), '[]'),
+        IF(low <= high, CONCAT('[[', low, ', ', high, ']]'), '[]'));
+END//
+
+-- A value counts only if it is still unissued after it was read, so rows that arrive meanwhile
+-- raise no alarm.
+CREATE OR REPLACE PROCEDURE idgen.find_unissued(
+    target TEXT, field TEXT, name TEXT, answers BOOLEAN, OUT top BIGINT)
+SQL SECURITY INVOKER COMMENT 'internal: the largest value of a column that its generator has yet to issue'
+BEGIN
+    DECLARE ranges TEXT DEFAULT idgen.unissued(name, answers);
+    DECLARE stride TEXT DEFAULT IFNULL((
+        SELECT CONCAT(' AND ', field, ' % ', increment, ' = ', `start` % increment)
+        FROM idgen.segments WHERE tag = name AND increment > 1), '');
+
+    WHILE JSON_LENGTH(ranges) > 0 DO
+        CALL idgen.run(CONCAT(
+            'SET @idgen_found = (SELECT ', field, ' FROM ', target, ' WHERE ', field, ' BETWEEN ',
+            JSON_EXTRACT(ranges, '$[0][0]'), ' AND ', JSON_EXTRACT(ranges, '$[0][1]'), stride,
+            ' ORDER BY 1 DESC LIMIT 1)'));
+        SET ranges = JSON_REMOVE(ranges, '$[0]');
+        IF @idgen_found > IFNULL(top, 0) THEN
+            SET top = @idgen_found;
+        END IF;
+    END WHILE;
+    IF top IS NOT NULL THEN
+        SET ranges = idgen.unissued(name, answers);
+        SET top = (
+            SELECT MAX(top) FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
+            WHERE top BETWEEN low AND high);
+    END IF;
+END//
+
+-- `missing` has an entry for each tag that does not exist: its name, and the maximum of each column.
+CREATE OR REPLACE PROCEDURE idgen.check_values(
+    INOUT findings LONGTEXT, INOUT missing LONGTEXT, db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64),
+    largest BIGINT, name TEXT, answers BOOLEAN)
+SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the IDs of one column'
+checking: BEGIN
+    DECLARE label TEXT DEFAULT CONCAT(db, '.', tbl, '.', col);
+    DECLARE target TEXT DEFAULT CONCAT(idgen.quoted(db), '.', idgen.quoted(tbl));
+    DECLARE path TEXT DEFAULT CONCAT('$.t', SHA2(name, 256));
+    DECLARE needed, reserved, top BIGINT;
+
+    -- The table or the column has been dropped meanwhile.
+    DECLARE EXIT HANDLER FOR 1049, 1054, 1146 BEGIN END;
+
+    SELECT MAX(max_value), MAX(max_id) INTO needed, reserved FROM idgen.segments WHERE tag = name;
+    IF name IS NULL THEN
+        IF idgen_status('layout') IS NULL THEN
+            LEAVE checking;
+        END IF;
+        SET needed = idgen_snowflake_floor(1000000000000);
+    ELSEIF needed IS NULL THEN
+        SET missing = JSON_SET(missing, path, JSON_ARRAY(name, CONCAT(
+            IFNULL(JSON_UNQUOTE(JSON_EXTRACT(missing, CONCAT(path, '[1]'))), ''),
+            ', IFNULL((SELECT MAX(', idgen.quoted(col), ') FROM ', target, '), 0)')));
+        LEAVE checking;
+    END IF;
+    CALL idgen.note(findings, needed > largest, IF(name IS NULL OR reserved >= largest, 'error', 'warning'),
+        'column_too_narrow', label, CONCAT('the column holds IDs up to ', largest,
+            ', and its generator goes up to ', needed, '; make it a BIGINT'), NULL);
+
+    IF NOT EXISTS (SELECT 1 FROM information_schema.statistics WHERE table_schema = db
+                   AND table_name = tbl AND column_name = col AND seq_in_index = 1)
+        AND EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = db
+                    AND table_name = tbl AND table_rows > 100000)
+    THEN
+        CALL idgen.note(findings, TRUE, 'warning', 'column_not_checked', label,
+            'the table is large and no index starts with the column, so it was not compared with its generator', NULL);
+        LEAVE checking;
+    END IF;
+
+    CALL idgen.find_unissued(target, idgen.quoted(col), name, answers, top);
+    CALL idgen.note(findings, top IS NOT NULL AND name IS NOT NULL, 'error', 'tag_behind', name,
+        CONCAT(label, ' holds ', top, ', which the tag has yet to issue'),
+        CONCAT('SELECT idgen_advance_segment(', idgen.literal(name), ', ', top, ')'));
+    CALL idgen.note(findings, top IS NOT NULL AND name IS NULL, 'error', 'mark_behind', label,
+        CONCAT('the column holds ', top, ', which is above this server''s snowflakes; if another '
+            'layout made it, set @setting@layout instead of advancing'),
+        CONCAT('SELECT idgen_advance_snowflake(', top, ')'));
+END//
+
+CREATE OR REPLACE PROCEDURE idgen.check_columns(INOUT findings LONGTEXT, answers BOOLEAN)
+SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the columns that idgen fills'
+BEGIN
+    DECLARE db, tbl, col VARCHAR(64);
+    DECLARE by_default, by_trigger, by_comment, draw, label, adopt TEXT;
+    DECLARE largest BIGINT;
+    DECLARE counts, nullable BOOLEAN;
+    DECLARE missing LONGTEXT DEFAULT '{}';
+    DECLARE entry TEXT;
+    DECLARE fed CURSOR FOR
+        SELECT c.table_schema, c.table_name, c.column_name, idgen.largest(c.column_type),
+            c.extra LIKE '%auto_increment%', c.is_nullable = 'YES',
+            IF(c.column_default RLIKE '^`?idgen_.*[)]$' AND CHAR_LENGTH(c.column_default)
+                <= CHAR_LENGTH(idgen.call_in(c.column_default, NULL)) + 1, idgen.call_in(c.column_default, NULL), NULL),
+            idgen.call_in(t.bodies, c.column_name),
+            idgen.call_in(REGEXP_SUBSTR(c.column_comment, '\\[filled by idgen_.*\\]$'), NULL)
+        FROM information_schema.columns c
+        LEFT JOIN (
+            SELECT event_object_schema AS table_schema, event_object_table AS table_name,
+                GROUP_CONCAT(action_statement SEPARATOR ';') AS bodies
+            FROM information_schema.triggers
+            WHERE event_manipulation = 'INSERT' AND action_statement RLIKE '(?i)idgen_' GROUP BY 1, 2
+        ) t ON t.table_schema = c.table_schema AND t.table_name = c.table_name
+        WHERE (t.bodies IS NOT NULL OR c.column_default LIKE '%idgen\\_%' OR c.column_comment LIKE '%idgen\\_%')
+            AND NOT EXISTS (SELECT 1 FROM information_schema.views v
+                            WHERE v.table_schema = c.table_schema AND v.table_name = c.table_name);
+
+    OPEN fed;
+    BEGIN
+        DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+        each_column: LOOP
+            FETCH fed INTO db, tbl, col, largest, counts, nullable, by_default, by_trigger, by_comment;
+            SET draw = COALESCE(by_trigger, by_default, by_comment);
+            IF draw IS NULL THEN
+                ITERATE each_column;
+            END IF;
+            SET label = CONCAT(db, '.', tbl, '.', col),
+                adopt = CONCAT('CALL idgen.adopt_sql(', CONCAT_WS(', ', idgen.literal(db), idgen.literal(tbl),
+                    idgen.literal(col), idgen.literal(idgen.generator_of(draw)), idgen.literal(idgen.tag_of(draw))), ')');
+
+            IF by_trigger IS NOT NULL AND counts THEN
+                CALL idgen.note(findings, TRUE, 'error', 'auto_increment_trigger', label,
+                    'a trigger fills this AUTO_INCREMENT column, so drivers read wrong keys after a batch, and '
+                    'the counter takes over in a copy of the table; run the statements that the fix returns', adopt);
+            ELSEIF by_trigger IS NULL AND by_comment IS NOT NULL THEN
+                CALL idgen.note(findings, TRUE, 'error', 'lost_trigger', label,
+                    'the trigger that fills this column is missing, so inserts can fail; run the statements '
+                    'that the fix returns', adopt);
+            ELSEIF NOT nullable AND (by_trigger IS NOT NULL OR largest IS NOT NULL) THEN
+                CALL idgen.note(findings, NOT idgen.is_guarded(db, tbl, col), 'warning', 'unguarded_column', label,
+                    CONCAT(IF(by_trigger IS NULL, 'LOAD DATA stores 0 for a NULL in this column',
+                        'a copy of the table, which has no trigger, would store 0 or an empty text in this column'),
+                        '; run the statements that the fix returns'), adopt);
+            END IF;
+            IF largest IS NOT NULL AND idgen.generator_of(draw) IN ('snowflake', 'segment') THEN
+                CALL idgen.check_values(findings, missing, db, tbl, col, largest, idgen.tag_of(draw), answers);
+            END IF;
+        END LOOP;
+    END;
+
+    SET missing = JSON_EXTRACT(missing, '$.*');
+    WHILE JSON_LENGTH(missing) > 0 DO
+        SET entry = JSON_UNQUOTE(JSON_EXTRACT(missing, '$[0][0]'));
+        CALL idgen.note(findings, TRUE, 'error', 'missing_tag', entry,
+            'a column draws from this tag, which does not exist; the fix starts it above the rows that are '
+            'here, so on a shard, create it with shared_as instead',
+            CONCAT('INSERT INTO ', @@global.@setting@leaf_table, ' (biz_tag, max_id, step) VALUES (', idgen.literal(entry),
+                ', GREATEST(0', JSON_UNQUOTE(JSON_EXTRACT(missing, '$[0][1]')), ') + 1, 1000)'));
+        SET missing = JSON_REMOVE(missing, '$[0]');
+    END WHILE;
+END//
+DELIMITER ;

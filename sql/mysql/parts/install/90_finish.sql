@@ -1,0 +1,25 @@
+@mysql -- Whoever could call trigger_sql also needs the functions that it calls.
+@mysql DELIMITER //
+@mysql CREATE OR REPLACE PROCEDURE idgen.restore_grants()
+@mysql BEGIN
+@mysql     DECLARE statement TEXT;
+@mysql     DECLARE grants CURSOR FOR
+@mysql         SELECT CONCAT('GRANT EXECUTE ON ', r.routine_type, ' idgen.', idgen.quoted(r.routine_name),
+@mysql             ' TO ', idgen.quoted(g.user), '@', idgen.quoted(g.host))
+@mysql         FROM JSON_TABLE(@idgen_grants, '$[*]' COLUMNS (
+@mysql             user TEXT PATH '$[0]', host TEXT PATH '$[1]', kind TEXT PATH '$[2]', name TEXT PATH '$[3]')) AS g
+@mysql         JOIN information_schema.routines r ON r.routine_schema = 'idgen' AND r.routine_type = g.kind
+@mysql             AND (r.routine_name = g.name OR g.name = 'trigger_sql' AND r.routine_comment LIKE 'internal:%');
+@mysql     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+@mysql
+@mysql     OPEN grants;
+@mysql     LOOP
+@mysql         FETCH grants INTO statement;
+@mysql         CALL idgen.run(statement);
+@mysql     END LOOP;
+@mysql END//
+@mysql DELIMITER ;
+@mysql CALL idgen.restore_grants();
+@mysql DROP PROCEDURE idgen.restore_grants;
+@mysql
+SET sql_mode = @idgen_sql_mode;

@@ -1,0 +1,36 @@
+-- Removes idgen from @server@. The idgen database stays, with its tags, marks and keys.
+
+-- A table whose trigger calls a missing function takes no more rows.
+@mariadb -- One whose DEFAULT does cannot even be read.
+DELIMITER //
+CREATE OR REPLACE PROCEDURE idgen.check_unused() READS SQL DATA SQL SECURITY INVOKER
+BEGIN
+    DECLARE problem VARCHAR(128) DEFAULT (
+        SELECT LEFT(CONCAT('idgen: trigger ', trigger_schema, '.', trigger_name,
+                           ' still uses idgen; drop it first'), 128)
+        FROM information_schema.triggers
+        WHERE action_statement RLIKE '(?i)idgen_[a-z0-9_]+`? *[(]'
+        LIMIT 1);
+@mariadb     SET problem = IFNULL((
+@mariadb         SELECT LEFT(CONCAT('idgen: ', table_schema, '.', table_name, '.', column_name,
+@mariadb                            ' still uses idgen; change its default first'), 128)
+@mariadb         FROM information_schema.columns
+@mariadb         WHERE CONCAT_WS(' ', column_default, generation_expression) RLIKE 'idgen_[a-z0-9_]+`?[(]'
+@mariadb         LIMIT 1), problem);
+    IF problem IS NOT NULL THEN
+        SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = problem;
+    END IF;
+END//
+DELIMITER ;
+CALL idgen.check_unused();
+DROP PROCEDURE idgen.check_unused;
+
+@mysql UNINSTALL COMPONENT 'file://component_idgen';
+@mysql DROP USER IF EXISTS 'idgen.worker'@'localhost';
+@mysql
+DROP VIEW IF EXISTS idgen.segments;
+@routines@
+@mariadb
+@mariadb @drop_functions@
+@mariadb
+@mariadb UNINSTALL PLUGIN IF EXISTS idgen;

@@ -1,0 +1,73 @@
+/*
+ * advancing.c
+ *		The functions that move a generator above IDs that are in use.
+ *
+ * They can use up a whole range, so they need a privilege whatever the settings.
+ */
+#include <inttypes.h>
+
+#include "core/decode.h"
+#include "mysql/functions.h"
+#include "mysql/snowflakes.h"
+#include "mysql/tags.h"
+
+/* NULL, which is the MAX() of an empty table, counts as 0.  So does a negative number. */
+static bool
+read_past(const IdgenUdfArgs *args, unsigned index, int64_t *past, IdgenError *error)
+{
+	*past = 0;
+	if (!idgen_function_require(IDGEN_PRIVILEGE_ADMIN, error) ||
+		(args->values[index] != NULL && !idgen_argument_integer(args, index, past, error)))
+		return false;
+	*past = idgen_max(*past, 0);
+	return true;
+}
+
+IDGEN_INTEGER_FUNCTION(advance_segment)
+{
+	IdgenEntry *tag;
+	IdgenError error;
+	int64_t past;
+
+	(void) udf;
+	if (!read_past(args, 1, &past, &error) || !idgen_argument_is_given(args, 0, "the tag", &error))
+		return idgen_function_raise(&error, is_null);
+	tag = idgen_cache_get(&idgen_tags, args->values[0], args->lengths[0], &error);
+	if (tag == NULL || !idgen_tag_advance((IdgenTag *) tag, past, &error))
+		return idgen_function_raise(&error, is_null);
+	return 1;
+}
+
+static bool
+advance_snowflakes(int64_t past, IdgenError *error)
+{
+	const IdgenConfig *config = idgen_config();
+	const IdgenLayout *layout = &config->rules.layout;
+	IdgenSnowflakeCall draw = {.stamp = idgen_system_stamp(), .shards = 1};
+	IdgenSnowflakeSession session = {0};
+
+	if (!idgen_config_require(config, &config->snowflake_error, error))
+		return false;
+	if (past > idgen_layout_floor(layout, idgen_system_wall_ms() + config->rules.max_clock_jump_ms))
+		return idgen_fail(error, IDGEN_ER_OUT_OF_RANGE,
+						  "%" PRId64 " is more than " IDGEN_SETTING
+						  "max_clock_jump ahead of the clock;"
+						  " if another layout made it, set " IDGEN_SETTING "layout to that one",
+						  past);
+
+	/* A draw moves the mark above the word, so that a restart or a replica does not forget it. */
+	return idgen_check_status(idgen_snowflake_advance(&idgen_snowflakes, &config->rules, past),
+							  error) &&
+		   idgen_snowflakes_draw(&session, &draw, error);
+}
+
+IDGEN_INTEGER_FUNCTION(advance_snowflake)
+{
+	IdgenError error;
+	int64_t past;
+
+	(void) udf;
+	if (!read_past(args, 0, &past, &error) || !advance_snowflakes(past, &error))
+		return idgen_function_raise(&error, is_null);
+	return 1;
+}

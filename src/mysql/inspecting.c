@@ -1,0 +1,209 @@
+/*
+ * inspecting.c
+ *		The functions through which idgen.segments and idgen.health_check() read the engine's state.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "mysql/engine.h"
+#include "mysql/functions.h"
+#include "mysql/tags.h"
+#include "mysql/work.h"
+
+#define FIELD_SIZE 32
+
+/* Returns an empty text as NULL.  The servers' own buffer is too small, so the call keeps a copy.
+ */
+static char *
+return_text(IdgenCall *call, const char *text, unsigned long *length, char *is_null)
+{
+	IdgenError error;
+
+	free(call->text);
+	call->text = strdup(text);
+	if (call->text == NULL)
+	{
+		idgen_fail_memory(&error);
+		return idgen_function_raise_text(&error, is_null);
+	}
+	*length = idgen_text_whole_length(text, strlen(text));
+	*is_null = *length == 0;
+	return *is_null ? NULL : call->text;
+}
+
+static bool
+show_status(const char *name, char text[IDGEN_MESSAGE_SIZE], IdgenError *error)
+{
+#define LIST_STATUS(name) {#name, idgen_show_##name},
+	static const struct
+	{
+		const char *name;
+		void (*show)(char text[IDGEN_MESSAGE_SIZE]);
+	} variables[] = {IDGEN_STATUS_VARIABLES(LIST_STATUS)};
+
+	for (size_t i = 0; i < sizeof(variables) / sizeof(variables[0]); i++)
+		if (strcasecmp(name, variables[i].name) == 0)
+		{
+			variables[i].show(text);
+			return true;
+		}
+	return idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
+					  "there is no status \"%s\"; give its name without a prefix, as in 'node_id'",
+					  name);
+}
+
+IDGEN_MESSAGE_FUNCTION(status)
+{
+	char text[IDGEN_MESSAGE_SIZE] = "";
+	char name[FIELD_SIZE];
+	IdgenError error;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	if (!idgen_argument_text(args, 0, name, sizeof(name), &error) ||
+		!show_status(name, text, &error))
+		return idgen_function_raise_text(&error, is_null);
+	return return_text(udf->call, text, length, is_null);
+}
+
+/* Returns whether the field is one of those that anybody may read. */
+static bool
+show_figure(const IdgenTag *tag, const char *field, char text[IDGEN_MESSAGE_SIZE])
+{
+	const IdgenSegment *segment = &tag->state.segment;
+	const struct
+	{
+		const char *name;
+		int64_t value;
+	} figures[] = {{"current_step", idgen_load(&segment->step)},
+				   {"cached", idgen_segment_cached(segment)},
+				   {"prefetches", idgen_load(&segment->prefetches)},
+				   {"stalls", idgen_load(&tag->stalls)},
+				   {"stall_microseconds", idgen_load(&tag->stall_us)},
+				   {"failed_draws", idgen_load(&tag->failed_draws)}};
+
+	for (size_t i = 0; i < sizeof(figures) / sizeof(figures[0]); i++)
+		if (strcmp(field, figures[i].name) == 0)
+			return snprintf(text, IDGEN_MESSAGE_SIZE, "%" PRId64, figures[i].value) > 0;
+	if (strcmp(field, "last_error") != 0)
+		return false;
+	idgen_tag_last_error(tag, text);
+	return true;
+}
+
+/* Writes what is left of each batch in memory, as JSON: [[first, last], [first, last]]. */
+static void
+show_batches(const IdgenTag *tag, char text[IDGEN_MESSAGE_SIZE])
+{
+	IdgenBatch batches[2];
+	IdgenError ignored;
+
+	/* Reading the row again drops batches that the next draw would not use. */
+	idgen_cache_get(&idgen_tags, tag->entry.name, tag->entry.length, &ignored);
+	for (int slot = 0; slot < 2; slot++)
+		if (!idgen_segment_unissued(&tag->state.segment, slot, &batches[slot]))
+			batches[slot] = (IdgenBatch){.first = 1, .last = 0};
+	snprintf(text, IDGEN_MESSAGE_SIZE, "[[%" PRId64 ", %" PRId64 "], [%" PRId64 ", %" PRId64 "]]",
+			 batches[0].first, batches[0].last, batches[1].first, batches[1].last);
+}
+
+/* Writes "last" and the counter's last ID, or a code of the health check and the problem. */
+static bool
+verify_counter(IdgenJob *job, IdgenQuery *query)
+{
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = IDGEN_NONE};
+	const char *code = "coordinator_error";
+	IdgenError problem;
+	IdgenTagRow row;
+	bool has_joined;
+
+	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
+		return query->error->code == IDGEN_ER_NOT_FOUND;
+	idgen_query_end(query);
+	if (row.counter.name[0] == '\0')
+		return true;
+	has_joined = idgen_counters_equal(&row.counter, &row.last.counter);
+	if (has_joined)
+		call.reserved = row.last.limit;
+	if (idgen_counters_call(&row.counter, &call, &problem))
+		return snprintf(job->text, sizeof(job->text), "last %" PRId64, call.last) > 0;
+
+	/* The first draw makes the counter, so until then it may well be missing. */
+	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST && !has_joined)
+		return true;
+	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST)
+		code = "counter_lost";
+	else if (call.problem.status == IDGEN_FLEET_COUNTER_DIFFERS)
+		code = "counter_differs";
+	else if (idgen_config()->coordinator[0] == '\0')
+		code = "no_coordinator";
+	return snprintf(job->text, sizeof(job->text), "%s %s", code, problem.message) > 0;
+}
+
+/* Leaves the text in the job, which has the tag's name. */
+static bool
+show_field(IdgenJob *job, const char *field, IdgenError *error)
+{
+	static const IdgenTag unused;
+	const IdgenTag *tag = (IdgenTag *) idgen_cache_find(&idgen_tags, job->name, strlen(job->name));
+
+	if (show_figure(tag == NULL ? &unused : tag, field, job->text))
+		return true;
+	if (strcmp(field, "batches") != 0 && strcmp(field, "counter") != 0)
+		return idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
+						  "a tag has no status \"%s\"; see the view idgen.segments", field);
+	if (!idgen_function_require(IDGEN_PRIVILEGE_ADMIN, error))
+		return false;
+	if (strcmp(field, "counter") == 0)
+		return idgen_work_call(job, idgen_work_deadline(), error);
+	if (tag != NULL)
+		show_batches(tag, job->text);
+	return true;
+}
+
+IDGEN_MESSAGE_FUNCTION(tag_status)
+{
+	IdgenJob job = {IDGEN_LANE_SHARED, verify_counter, "check the counter of tag", .subject = NULL};
+	char field[FIELD_SIZE];
+	IdgenError error;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	memcpy(job.name, args->values[0],
+		   (size_t) idgen_min((int64_t) args->lengths[0], IDGEN_NAME_SIZE - 1));
+	if (!idgen_argument_text(args, 1, field, sizeof(field), &error) ||
+		!show_field(&job, field, &error))
+		return idgen_function_raise_text(&error, is_null);
+	return return_text(udf->call, job.text, length, is_null);
+}
+
+/* Writes a line for each finding: a code of the health check, and the problem. */
+static bool
+inspect_coordinator(IdgenJob *job, IdgenQuery *query)
+{
+	IdgenFindings findings;
+	IdgenError problem;
+
+	if (!idgen_counters_inspect(&findings, &problem))
+		return snprintf(job->text, sizeof(job->text), "coordinator_error %s\n", problem.message) >
+			   0;
+	for (int i = 0; i < findings.count; i++)
+		snprintf(strchr(job->text, '\0'), sizeof(job->text) - strlen(job->text), "%s %s; %s\n",
+				 findings.items[i].code, findings.items[i].problem, findings.items[i].fix);
+	return true;
+}
+
+IDGEN_MESSAGE_FUNCTION(coordinator_risks)
+{
+	IdgenJob job = {IDGEN_LANE_SHARED, inspect_coordinator, "inspect the coordinator",
+					.subject = NULL};
+	IdgenError error;
+
+	if (!idgen_function_require(IDGEN_PRIVILEGE_ADMIN, &error) ||
+		(idgen_config()->coordinator[0] != '\0' &&
+		 !idgen_work_call(&job, idgen_work_deadline(), &error)))
+		return idgen_function_raise_text(&error, is_null);
+	return return_text(udf->call, job.text, length, is_null);
+}

@@ -1,0 +1,43 @@
+/*
+ * tagrow.h
+ *		A tag's row, in a table that Leaf would recognise.
+ *
+ * Leaf's max_id is the next free ID, and the core's limit is the last one
+ * reserved.  Only biz_tag, max_id and step must be there.
+ */
+#ifndef IDGEN_MYSQL_TAGROW_H
+#define IDGEN_MYSQL_TAGROW_H
+
+#include "core/segment.h"
+#include "mysql/reservation.h"
+#include "mysql/settings.h"
+
+typedef struct IdgenTagRow
+{
+	const char *name;
+	IdgenQuery *query;
+	IdgenTableName table;
+	bool is_foreign; /* it is not idgen's own table, so Leaf's clients may allocate from it */
+
+	/* What was read. */
+	int64_t limit;
+	IdgenTagRules rules;
+	IdgenSharedCounter counter; /* its name is empty unless the tag is shared */
+	IdgenReservation last;
+	int64_t server_id; /* this server's */
+
+	bool keeps_reservations; /* the table has the column last_reservation; known once locked */
+} IdgenTagRow;
+
+/* Runs no SQL. */
+extern bool idgen_tagrow_open(IdgenTagRow *row, const char *name, IdgenQuery *query);
+
+extern bool idgen_tagrow_read(IdgenTagRow *row);
+
+/* Within a transaction: reads the row and locks it, which keeps out Leaf's clients too. */
+extern bool idgen_tagrow_lock(IdgenTagRow *row);
+
+/* Sets max_id after the reservation's limit. */
+extern bool idgen_tagrow_write(IdgenTagRow *row, const IdgenReservation *reservation);
+
+#endif

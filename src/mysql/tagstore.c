@@ -1,0 +1,230 @@
+/*
+ * tagstore.c
+ *		A tag's row as the core's store: the failover margin, shared counters, and the commit.
+ *
+ * The invariant: the limit that the core is told is at least every ID that has
+ * been issued from the row.  max_id alone falls short of that in two cases, which
+ * the column last_reservation reveals:
+ *
+ * - Another server made the last reservation.  This one was promoted or restored,
+ *   and may have missed later ones, so the limit is raised by the failover margin.
+ * - The tag has left a shared counter, from which other servers had higher IDs.
+ *
+ * The raised limit is written together with this server's name, so it is raised once.
+ */
+#include "mysql/tagstore.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/margin.h"
+
+static bool
+is_shared(const IdgenSharedCounter *counter)
+{
+	return counter->name[0] != '\0';
+}
+
+static bool
+check_server(IdgenQuery *query)
+{
+	IdgenRole role;
+
+	if (!idgen_query_role(query, &role))
+		return false;
+	if (role == IDGEN_ROLE_MULTI_PRIMARY)
+		return idgen_fail(query->error, IDGEN_ER_REFUSED,
+						  "segments are not safe on Galera or on multi-primary Group Replication;"
+						  " use idgen_snowflake(), with a node id for each server");
+	if (!idgen_query(query, "SELECT 1 FROM DUAL WHERE " IDGEN_SQL_LOSES_COMMITS))
+		return false;
+	if (query->reply.rows > 0)
+		return idgen_fail(
+			query->error, IDGEN_ER_REFUSED,
+			"with innodb_flush_log_at_trx_commit = 0 a crash would repeat a tag's IDs;"
+			" set it to 1");
+	return idgen_query_require_writable(query);
+}
+
+static bool
+store_lock(void *context)
+{
+	IdgenTagStore *store = context;
+
+	pthread_mutex_lock(&store->state->mutex);
+	if (check_server(store->row.query) && idgen_query_begin(store->row.query))
+		return true;
+	pthread_mutex_unlock(&store->state->mutex);
+	return false;
+}
+
+static int64_t
+limit_after_failover(const IdgenTagStore *store)
+{
+	const IdgenTagRow *row = &store->row;
+	IdgenMarginRules rules = idgen_margin_of_tag(
+		&row->rules, row->last.margin >= 0 ? row->last.margin : idgen_config()->failover_margin);
+
+	if (!row->keeps_reservations || is_shared(&row->last.counter) ||
+		idgen_reservation_is_by(&row->last, store->server))
+		return row->limit;
+	return idgen_margin_skip(&rules, row->limit, 1);
+}
+
+static bool
+leave_counter(const IdgenTagRow *row, int64_t *limit)
+{
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
+	IdgenError cause;
+
+	if (!idgen_counters_call(&row->last.counter, &call, &cause))
+		return idgen_fail(
+			row->query->error, IDGEN_ER_REFUSED,
+			"tag \"%.60s\" cannot leave its shared counter without asking for its last ID;"
+			" set shared_as back, or raise max_id above every server's and set"
+			" last_reservation to NULL. The cause: %s",
+			row->name, cause.message);
+	*limit = idgen_max(*limit, idgen_min(call.last, INT64_MAX - 1));
+	return true;
+}
+
+/*
+ * Raises the counter to a row that is new to it, or whose max_id a user has raised.
+ * Only then: at other times a row above the counter proves that the counter was lost.
+ */
+static bool
+join_counter(const IdgenTagRow *row, IdgenCounterCall *call, int64_t reserved)
+{
+	if (idgen_counters_equal(&row->counter, &row->last.counter))
+	{
+		if (row->limit <= row->last.limit)
+			return true;
+		*call = (IdgenCounterCall){.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
+		if (!idgen_counters_call(&row->counter, call, row->query->error))
+			return false;
+	}
+	*call = (IdgenCounterCall){.action = IDGEN_COUNTER_JOIN, .reserved = reserved};
+	return idgen_counters_call(&row->counter, call, row->query->error);
+}
+
+static bool
+follow_counter(IdgenTagStore *store, int64_t limit)
+{
+	const IdgenTagRow *row = &store->row;
+	int64_t reserved = idgen_max(limit, idgen_load(&store->state->segment.reserved));
+	IdgenCounterCall call;
+	bool joined;
+
+	if (row->is_foreign || !row->keeps_reservations)
+		return idgen_fail(row->query->error, IDGEN_ER_REFUSED,
+						  "a shared tag must be in idgen.leaf_alloc, as " IDGEN_INSTALL_SCRIPT
+						  " creates it: Leaf's clients would not use the shared counter");
+	joined = join_counter(row, &call, reserved);
+
+	/* Advancing is how a lost counter is mended. */
+	if (store->past == IDGEN_NONE || (!joined && call.problem.status != IDGEN_FLEET_COUNTER_LOST))
+		return joined;
+	call = (IdgenCounterCall){
+		.action = IDGEN_COUNTER_ADVANCE, .reserved = reserved, .past = store->past};
+	joined = idgen_counters_call(&row->counter, &call, row->query->error);
+	store->mended = call.mended;
+	return joined;
+}
+
+static IdgenStatus
+store_allocate(void *context, const IdgenTagRules *rules, int64_t reserved, int32_t min_count,
+			   int32_t count, IdgenBatch *batch)
+{
+	const IdgenTagRow *row = &((IdgenTagStore *) context)->row;
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_ALLOCATE,
+							 .reserved = reserved,
+							 .min_count = min_count,
+							 .count = count};
+
+	if (!idgen_counters_call(&row->counter, &call, row->query->error))
+		return IDGEN_STORE_FAILED;
+	*batch = call.batch;
+
+	/* The counter's range can end with the largest BIGINT, which a row cannot pass. */
+	if (batch->last > rules->max_value)
+		batch->last -= batch->increment;
+	return batch->last < batch->first ||
+				   (batch->last - batch->first) / batch->increment + 1 < min_count
+			   ? IDGEN_RANGE_ENDED
+			   : IDGEN_OK;
+}
+
+static bool
+store_read(void *context, IdgenStored *stored)
+{
+	IdgenTagStore *store = context;
+	IdgenTagRow *row = &store->row;
+
+	if (!idgen_tagrow_lock(row) ||
+		(row->keeps_reservations &&
+		 !idgen_reservation_name_server(row->server_id, store->server, row->query->error)))
+		return false;
+	*stored = (IdgenStored){.limit = limit_after_failover(store)};
+	if (stored->limit > row->limit && stored->limit > idgen_load(&store->state->segment.reserved))
+		idgen_warn("tag \"%.150s\" goes on above %" PRId64 ", by the failover margin, since another"
+				   " server made its last reservation",
+				   row->name, stored->limit);
+
+	if (is_shared(&row->last.counter) && strcmp(row->last.counter.name, row->counter.name) != 0 &&
+		!leave_counter(row, &stored->limit))
+		return false;
+	idgen_store(&store->state->is_shared, is_shared(&row->counter));
+	store->store.allocate = is_shared(&row->counter) ? store_allocate : NULL;
+	return !is_shared(&row->counter) || follow_counter(store, stored->limit);
+}
+
+static bool
+store_write(void *context, IdgenStored *stored)
+{
+	IdgenTagStore *store = context;
+	IdgenReservation reservation = {.margin = idgen_config()->failover_margin,
+									.limit = stored->limit,
+									.counter = store->row.counter};
+
+	memcpy(reservation.server, store->server, sizeof(reservation.server));
+	idgen_store(&store->state->written, stored->limit);
+	return idgen_tagrow_write(&store->row, &reservation);
+}
+
+static bool
+store_sync(void *context)
+{
+	IdgenTagStore *store = context;
+	IdgenTagState *state = store->state;
+
+	/* The write may have been rolled back, and then a Leaf client can write the same limit. */
+	if (!idgen_query_commit(store->row.query))
+	{
+		idgen_receipt_init(&state->segment.receipt);
+		return false;
+	}
+	idgen_store(&state->committed, idgen_load(&state->written));
+	return true;
+}
+
+static void
+store_unlock(void *context)
+{
+	IdgenTagStore *store = context;
+
+	idgen_query_end(store->row.query);
+	pthread_mutex_unlock(&store->state->mutex);
+}
+
+bool
+idgen_tagstore_open(IdgenTagStore *store, const char *name, IdgenTagState *state, IdgenQuery *query)
+{
+	*store = (IdgenTagStore){
+		{store, store_lock, store_read, store_write, store_sync, store_unlock, .allocate = NULL},
+		.state = state,
+		.past = IDGEN_NONE};
+	if (!idgen_tagrow_open(&store->row, name, query))
+		return false;
+	store->store.has_other_writers = store->row.is_foreign;
+	return true;
+}

@@ -1,0 +1,41 @@
+/*
+ * tagstore.h
+ *		A tag's row as the core's store: the failover margin, shared counters, and the commit.
+ */
+#ifndef IDGEN_MYSQL_TAGSTORE_H
+#define IDGEN_MYSQL_TAGSTORE_H
+
+#include <pthread.h>
+
+#include "mysql/tagrow.h"
+
+/* What the server keeps of a tag from one job to the next. */
+typedef struct IdgenTagState
+{
+	IdgenSegment segment;
+
+	/* The store's lock.  The row's own ends with the commit, before the batch is in memory. */
+	pthread_mutex_t mutex;
+
+	/* While only this server writes to the row, its limit lies between these two. */
+	IdgenAtomic committed;
+	IdgenAtomic written;
+
+	IdgenAtomic is_shared; /* as the row was last read */
+} IdgenTagState;
+
+/* One job's store.  Pass the core `store` and `row.rules`. */
+typedef struct IdgenTagStore
+{
+	IdgenStore store;
+	IdgenTagRow row;
+	IdgenTagState *state;
+	char server[IDGEN_SERVER_NAME_SIZE];
+	int64_t past; /* set it before idgen_segment_advance, so that a shared counter follows */
+	bool mended;  /* that advance has ended the loss of the counter */
+} IdgenTagStore;
+
+extern bool idgen_tagstore_open(IdgenTagStore *store, const char *name, IdgenTagState *state,
+								IdgenQuery *query);
+
+#endif

@@ -1,0 +1,150 @@
+# Two servers and PostgreSQL draw from one counter, whatever is done to the rows and the coordinator.
+use strict;
+use warnings;
+
+use lib 'test/mysql/lib';
+
+use Idgen::Coordinator;
+use Idgen::Fleet qw(new_member);
+use Idgen::Ledger;
+use Idgen::MySQL;
+use Idgen::Wait qw(wait_until);
+use List::Util  qw(max min);
+use Test::More;
+
+my $redis    = Idgen::Coordinator->new('redis');
+my $route    = $redis->route;
+my $first    = Idgen::MySQL->new('first', settings => { coordinator => $route->url });
+my $other    = Idgen::MySQL->new('other');
+my $postgres = new_member('postgres', $redis->url);
+my $ledger   = Idgen::Ledger->new;
+my $ORDER    = q{idgen_segment('order')};
+
+sub draw
+{
+	my ($server, $count) = @_;
+	my @ids = $server->sql->draw($ORDER, $count);
+	$ledger->add(@ids);
+	return min(@ids);
+}
+
+sub change
+{
+	my ($server, $assignments) = @_;
+	$server->sql->run("UPDATE idgen.leaf_alloc SET $assignments WHERE biz_tag = 'order'",
+		'DO idgen_refresh()');
+	return $server;
+}
+
+sub draw_everywhere
+{
+	$_->sql->start_drawing($ORDER, 1000) for $first, $other;
+	$ledger->add($postgres->session->draw($ORDER, 1000), map { $_->sql->finish } $first, $other);
+	return;
+}
+
+sub codes
+{
+	my ($server) = @_;
+	return [ grep { / order$/ && !/stalls/ } @{ $server->findings } ];
+}
+
+# Each shard has a copy of Leaf's row.
+$_->create_tag('order', max_id => 5000, step => 50, max_step => 50, shared_as => q{'orders'})
+  for $first, $other;
+like(
+	$other->sql->error("SELECT $ORDER"),
+	qr/^1290: .* needs a coordinator/,
+	'without a coordinator a shared tag issues nothing'
+);
+is_deeply(codes($other), ['no_coordinator order'], 'which the health check finds');
+$other->crash->start(coordinator => $redis->url);
+is(draw($first, 1), 5000, 'the first draw makes the counter, at the max_id of the row');
+$postgres->sql(
+	q{SELECT idgen_create_segment('order', step => 50, max_step => 50, shared_as => 'orders')});
+draw_everywhere();
+my $range = $other->sql->value(q{SELECT idgen_segment_reserve('order', 500)});
+$ledger->add($range .. $range + 499);
+$first->crash->start;
+draw_everywhere();
+$ledger->is_unique('three servers share it, with ranges and over a crash');
+cmp_ok($ledger->highest, '<', 13_000, 'and lose little');
+
+$other->sql->run(q{SELECT idgen_advance_segment('order', 100000)});
+cmp_ok(draw($first, 101) && draw($first, 1),
+	'>', 100_000, "advancing one server's tag advances the counter");
+is(draw(change($first, 'max_id = 200000'), 1), 200_000, 'and so does raising max_id');
+draw_everywhere();
+
+$first->create_table('orders', 'segment', 'order');
+$first->sql->run('INSERT INTO orders VALUES ('
+	  . $other->sql->value(q{SELECT idgen_segment_reserve('order', 1)})
+	  . ', 1)');
+is_deeply(codes($first), [], "another server's ID in a column is no finding");
+$first->sql->run('INSERT INTO orders VALUES (900000, 1)');
+is_deeply(codes($first), ['tag_behind order'], 'one above the counter is');
+$first->sql->run('DROP TABLE orders');
+
+like(
+	change($other, 'max_value = 1 << 40')->sql->error("SELECT $ORDER"),
+	qr/^1290: .* differ/,
+	"settings that are not the counter's are refused"
+);
+is_deeply(codes($other), ['counter_differs order'], 'and found');
+change($other, 'max_value = DEFAULT');
+
+draw($first, 500);
+my $highest = $ledger->highest;
+cmp_ok(draw(change($other, 'shared_as = NULL'), 10),
+	'>', $highest, 'a tag that leaves goes on above all that the counter gave out');
+draw(change($other, q{shared_as = 'orders'}), 1);
+draw(change($first, 'step = 49'),             1);
+$postgres->sql(q{SELECT idgen_alter_segment('order', step => 49)});
+draw_everywhere();
+$ledger->is_unique('and it can join again');
+
+$first->create_tag('local', step => 1, max_step => 1);
+$route->cut;
+$first->configure(max_wait => 500);
+like(
+	$first->sql->error("SELECT $ORDER FROM numbers LIMIT 101"),
+	qr/^(?:1205|1290): .*coordinator|could not read/,
+	'without the coordinator, IDs end with the batches in memory'
+);
+$first->configure(max_wait => 600_000);
+is(scalar(() = $first->sql->draw(q{idgen_segment('local')}, 5)), 5, 'local tags go on');
+$route->mend;
+wait_until('draws work again', sub { !$first->sql->error("SELECT $ORDER FROM numbers LIMIT 101") });
+
+# The other servers still hold batches when the counter is lost, and the repair must outdate them.
+draw_everywhere();
+draw($other, 1) if !$other->segment('order', 'cached');
+$redis->command('DEL', 'idgen:counter.orders');
+like(
+	$first->sql->error("SELECT $ORDER FROM numbers LIMIT 101"),
+	qr/^1290: .* lost a shared counter/,
+	'a lost counter is not made again'
+);
+is_deeply(codes($first), ['counter_lost order'], 'and is found');
+like(
+	change($first, 'max_id = max_id + 1')->sql->error("SELECT $ORDER"),
+	qr/lost a shared counter/,
+	'raising max_id does not hide the loss'
+);
+my $top = max(
+	map({ $_->max_id('order') } $first, $other),
+	$postgres->sql('SELECT max_id FROM idgen_segments')
+);
+$first->sql->run("SELECT idgen_advance_segment('order', $top)");
+is($other->segment('order', 'cached'), 0,
+	'a server that met no error has given up its batches too');
+draw_everywhere();
+$ledger->is_unique('advancing as the hint says mends it');
+
+$first->create_tag('last', max_id => '9223372036854775805', shared_as => q{'last'});
+like($first->sql->error(q{SELECT idgen_segment('last') FROM digits}),
+	qr/^1690/, 'a shared range ends');
+is($first->sql->value(q{SELECT idgen_currval('last')}),
+	'9223372036854775806', 'below the largest BIGINT');
+
+done_testing();
