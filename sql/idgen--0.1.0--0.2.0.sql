@@ -1475,14 +1475,15 @@ COMMENT ON PROCEDURE @extschema@.idgen_adopt_schema IS
 
 CALL idgen_private.allow('everyone', 'PROCEDURE idgen_adopt_schema');
 
-CREATE FUNCTION idgen_private.series_call(expression pg_node_tree, OUT series text, OUT scope text)
+CREATE FUNCTION idgen_private.series_call(expression pg_node_tree,
+    OUT series text, OUT scope text, OUT direct boolean)
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_call';
 
 COMMENT ON FUNCTION idgen_private.series_call IS
-    'the constant arguments of a default that is a call of idgen_number, or NULLs';
+    'the constant arguments of idgen_number in a default, and whether its result is stored as it is';
 
 CREATE FUNCTION idgen_private.series_columns()
-    RETURNS TABLE (series text, tbl regclass, col name, scope text, scope_column name)
+    RETURNS TABLE (series text, tbl regclass, col name, scope text, scope_column name, direct boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH caller AS MATERIALIZED (
@@ -1492,12 +1493,13 @@ AS $$
                 AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')))
     )
     SELECT c.series, adrelid::regclass,
-        (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (adrelid, adnum)), c.scope, NULL
+        (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (adrelid, adnum)), c.scope, NULL::name,
+        c.direct
     FROM pg_attrdef, idgen_private.series_call(adbin) c
     WHERE oid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_attrdef'::regclass))
         AND c.series IS NOT NULL
     UNION ALL
-    SELECT c.series, attrelid::regclass, attname, c.scope, NULL
+    SELECT c.series, attrelid::regclass, attname, c.scope, NULL, c.direct
     FROM pg_type t CROSS JOIN idgen_private.series_call(typdefaultbin) c
     JOIN pg_depend ON (classid, refclassid, refobjid) = ('pg_class'::regclass, 'pg_type'::regclass, t.oid)
     JOIN pg_attribute ON (attrelid, attnum) = (objid, objsubid) AND NOT atthasdef
@@ -1505,7 +1507,7 @@ AS $$
         AND c.series IS NOT NULL AND (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = attrelid)
     UNION ALL
     SELECT argument[2], tgrelid::regclass, argument[1],
-        CASE WHEN coalesce(argument[3], '') = '' THEN '' END, nullif(argument[3], '')::name
+        CASE WHEN coalesce(argument[3], '') = '' THEN '' END, nullif(argument[3], '')::name, true
     -- Each argument ends in a zero byte.
     FROM pg_trigger, LATERAL (SELECT ARRAY(
         SELECT convert_from(decode(hex[1], 'hex'), getdatabaseencoding())
@@ -1524,40 +1526,77 @@ CREATE FUNCTION idgen_private.series_rows(tbl regclass, col name, scope_column n
 COMMENT ON FUNCTION idgen_private.series_rows IS
     'the numbers of a format that a column holds; without full_scan, those at the table''s end';
 
+CREATE FUNCTION idgen_private.may_fill(tbl regclass, tag text) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT pg_has_role(relowner, 'pg_database_owner', 'USAGE') OR EXISTS (
+        SELECT FROM aclexplode(coalesce(relacl, acldefault('r', relowner)))
+        WHERE privilege_type = 'INSERT' AND has_sequence_privilege(grantee, idgen_private.tag_sequence(tag), 'USAGE'))
+    FROM pg_class WHERE oid = tbl
+$$;
+
+COMMENT ON FUNCTION idgen_private.may_fill IS
+    'whether a table is the database owner''s, or a role that inserts into it may draw from a tag';
+
 CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boolean)
-    RETURNS TABLE (series text, scope text, period date, top bigint, label text)
+    RETURNS TABLE (series text, scope text, period date, top bigint, label text, granted boolean,
+        early boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH source AS MATERIALIZED (
-        SELECT DISTINCT s.name, s.format, f.col, f.scope, f.scope_column, member
+        SELECT s.name, s.format, f.col, f.scope, f.scope_column, member,
+            bool_or(idgen_private.may_fill(f.tbl, s.tag)) AS granted
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
-        WHERE EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag
+        WHERE f.direct AND idgen_private.has_counter(s.tag)
+            AND EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag
                 AND (s.name = only_series OR only_series IS NULL AND t.shared_as IS NULL))
-            AND idgen_private.has_counter(s.tag)
+        GROUP BY 1, 2, 3, 4, 5, 6
     ), held AS MATERIALIZED (
-        SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, max(r.n) AS top,
-            min(f.member::oid) AS tbl, min(f.col::text) AS col
+        SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, f.granted, f.member,
+            f.col, max(r.n) AS top
         FROM source f,
             idgen_private.series_rows(f.member, f.col, coalesce(f.scope_column, ''), f.format, full_scan) r
-        GROUP BY 1, 2, 3
+        GROUP BY 1, 2, 3, 4, 5, 6
+    ), place AS MATERIALIZED (
+        SELECT s.name, s.start, s.gapless, p.*, greatest(p.period, p.todays_period) AS current
+        FROM idgen_private.series s, idgen_private.series_position(s.name) p
+        WHERE s.name IN (SELECT name FROM source)
     )
-    SELECT h.name, h.scope, h.period, h.top, idgen_private.column_name(h.tbl, h.col::name)
-    FROM held h JOIN idgen_private.series s USING (name)
-    WHERE length(h.scope) <= 128 AND h.top >= s.start AND CASE
-        WHEN s.gapless THEN NOT EXISTS (
+    SELECT h.name, h.scope, h.period, max(h.top),
+        (array_agg(idgen_private.column_name(h.member, h.col) ORDER BY h.top DESC))[1], h.granted,
+        coalesce(h.period > p.current, false)
+    FROM held h JOIN place p USING (name)
+    WHERE length(h.scope) <= 128 AND h.top >= p.start AND CASE
+        WHEN p.gapless THEN NOT EXISTS (
             SELECT FROM idgen_private.series_counter c
             WHERE (c.series, c.scope, c.period) = (h.name, h.scope, h.period) AND c.last_value >= h.top
             OFFSET 0)
-        ELSE h.scope = '' AND EXISTS (
-            SELECT FROM idgen_private.series_position(h.name) p
-            WHERE h.period = greatest(p.period, p.todays_period)
-                AND (p.period, p.last_value) IS DISTINCT FROM (h.period, greatest(p.last_value, h.top)))
+        ELSE h.scope = '' AND h.period >= p.current
+            AND (p.period = h.period AND p.last_value >= h.top) IS NOT TRUE
         END
+    GROUP BY h.name, h.scope, h.period, h.granted, p.current
 $$;
 
 COMMENT ON FUNCTION idgen_private.unissued_numbers IS
     'for each counter, the largest number that its columns hold and that it has yet to issue';
+
+CREATE FUNCTION idgen_private.unreadable_numbers()
+    RETURNS TABLE (series text, label text, problem text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT s.name, idgen_private.column_name(f.tbl, f.col),
+        format('the table has had rows, and series "%s" has issued nothing. Its numbers cannot be read '
+            'from the column, so advance it past any that are in use with idgen_advance_series', s.name)
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C"
+    WHERE (NOT f.direct OR f.scope IS NULL AND f.scope_column IS NULL AND strpos(s.format, '{scope}') = 0)
+        AND NOT EXISTS (SELECT FROM idgen_private.series_counter c WHERE c.series = s.name OFFSET 0)
+        AND (SELECT last_value IS NULL FROM idgen_private.series_position(s.name))
+        AND EXISTS (SELECT FROM idgen_private.table_family(f.tbl) member WHERE pg_relation_size(member) > 0)
+$$;
+
+COMMENT ON FUNCTION idgen_private.unreadable_numbers IS
+    'the columns that may hold numbers of a new series, and cannot be compared with it';
 
 CREATE FUNCTION idgen_private.advance_series(name text, past bigint, scope text, on_date date)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
@@ -1569,20 +1608,38 @@ CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idge
 AS $$
 DECLARE
     item record;
+    advance text;
 BEGIN
-    FOR item IN SELECT series, scope, nullif(period, '-infinity') AS day, top
-        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY 1, 2, 3
+    FOR item IN SELECT *, nullif(period, '-infinity') AS day, max(top) FILTER (WHERE early) OVER
+            (PARTITION BY series) AS early_top
+        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY early DESC, series, scope, period
     LOOP
-        PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
-        RETURN NEXT (item.series::text COLLATE "default", 'advance'::text,
-            format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
-                item.scope, item.day));
+        advance := format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
+            item.scope, item.day);
+        IF item.early AND only_series IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('%s holds numbers of %s, which series "%s" would issue again then',
+                    item.label, item.day, item.series),
+                HINT = format('Pass start => %s, choose another format, or renumber those rows.',
+                    item.early_top + 1::numeric);
+        ELSIF item.early THEN
+            RETURN NEXT idgen_private.review(item.series, format('%s holds numbers of the future date %s; '
+                'see idgen_check()', item.label, item.day));
+        ELSIF item.granted OR only_series IS NOT NULL THEN
+            PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
+            RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
+        ELSE
+            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
+                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
+        END IF;
     END LOOP;
+    RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
+    WHERE u.series = coalesce(only_series, u.series);
 END
 $$;
 
 COMMENT ON FUNCTION idgen_private.resync_series IS
-    'moves the counters of one series, or of all, past the numbers that their columns hold';
+    'moves the counters of one new series, or of all, past the numbers that their columns hold';
 
 CREATE FUNCTION idgen_private.series_findings(full_scan boolean)
     RETURNS TABLE (severity text, code text, object text, problem text, fix text)
@@ -1601,15 +1658,22 @@ AS $$
         'idgen_import_state, or drop the series and create it again', NULL
     FROM idgen_private.series s WHERE NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
     UNION ALL
-    SELECT 'error', 'series_behind', series,
-        format('%s holds numbers that the series has yet to issue, for %s of its counters', min(label),
-            count(*)),
-        'SELECT * FROM @extschema@.idgen_resync()'
-    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series
+    SELECT CASE WHEN granted THEN 'error' ELSE 'warning' END, 'series_behind', series,
+        format('%s holds numbers that the series has yet to issue, for %s of its counters%s', min(label),
+            count(*), CASE
+                WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
+                    'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
+                WHEN NOT granted THEN '; no role that inserts there may draw from the series' END),
+        CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
+    UNION ALL
+    SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
     UNION ALL
     SELECT 'warning', 'series_ahead', s.name,
         format('the series has reached %s, which is ahead of the clock, and its date never goes back; '
-            'correct the clock, or if it was wrong before, drop the series and create it again', p.period),
+            'correct the clock. If it was wrong before, wait for that date, or drop the series and create '
+            'it with another format, or with a start above every number of today and of later dates',
+            p.period),
         NULL
     FROM idgen_private.series s, idgen_private.series_position(s.name) p
     WHERE NOT s.gapless AND p.period > p.todays_period
@@ -2688,7 +2752,7 @@ BEGIN
             FROM jsonb_array_elements(entry -> 'counters') counter
             ON CONFLICT (series, scope, period) DO UPDATE SET last_value = excluded.last_value
             WHERE c.last_value < excluded.last_value;
-        EXCEPTION WHEN data_exception OR integrity_constraint_violation OR cardinality_violation THEN
+        EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
             PERFORM idgen_private.refuse_state(format('the state of series "%s" is malformed: %s',
                 left(entry ->> 'name', 128), left(SQLERRM, 200)));
         END;
@@ -2708,6 +2772,12 @@ BEGIN
                 USING HINT = 'If they should be the same, drop it here and import again.';
         END IF;
     END LOOP;
+
+    -- This moves no counter past a number, but first makes any skip that a promotion left owing.
+    PERFORM idgen_private.advance_series(s.name, -1, '', NULL)
+    FROM idgen_private.series s JOIN idgen_private.tag t USING (tag)
+    WHERE state -> 'format' = '2' AND NOT s.gapless AND t.shared_as IS NULL
+        AND idgen_private.has_counter(tag);
 END
 $$;
 
@@ -2725,22 +2795,36 @@ AS $$
 BEGIN
     IF NOT pg_replication_origin_session_is_setup() THEN
         RETURN coalesce(NEW, OLD);
-    ELSIF TG_OP = 'INSERT' THEN
-        UPDATE idgen_private.series_counter SET last_value = greatest(last_value, NEW.last_value)
-        WHERE (series, scope, period) = (NEW.series, NEW.scope, NEW.period);
-        RETURN CASE WHEN NOT FOUND THEN NEW END;
     END IF;
     RETURN CASE WHEN NEW.last_value >= OLD.last_value THEN NEW END;
 END
 $$;
 
 COMMENT ON FUNCTION idgen_private.merge_series_counter IS
-    'lets logical replication only add and raise gapless counters';
+    'lets logical replication only raise a gapless counter';
 
-CREATE TRIGGER merge_counter BEFORE INSERT OR UPDATE OR DELETE ON idgen_private.series_counter
+CREATE TRIGGER merge_counter BEFORE UPDATE OR DELETE ON idgen_private.series_counter
     FOR EACH ROW EXECUTE FUNCTION idgen_private.merge_series_counter();
 
 ALTER TABLE idgen_private.series_counter ENABLE REPLICA TRIGGER merge_counter;
+
+CREATE FUNCTION idgen_private.raise_known_counter() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+BEGIN
+    UPDATE idgen_private.series_counter SET last_value = greatest(last_value, NEW.last_value)
+    WHERE (series, scope, period) = (NEW.series, NEW.scope, NEW.period);
+    RETURN CASE WHEN NOT FOUND THEN NEW END;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.raise_known_counter IS
+    'turns the insert of a counter that exists into keeping the higher value';
+
+CREATE TRIGGER raise_known BEFORE INSERT ON idgen_private.series_counter
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.raise_known_counter();
+
+ALTER TABLE idgen_private.series_counter ENABLE ALWAYS TRIGGER raise_known;
 
 CREATE FUNCTION idgen_private.skip_known_series() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
@@ -2791,6 +2875,14 @@ CREATE FUNCTION idgen_private.delete_series(series_name text) RETURNS SETOF text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    -- An older snapshot would miss counters, which a new series of this name would then continue.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
+        AND EXISTS (SELECT FROM idgen_private.series WHERE name = series_name AND gapless)
+    THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = 'a gapless series can be dropped only at READ COMMITTED',
+            HINT = 'Begin the transaction with BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
     PERFORM set_config('idgen_private.dropping_series', 'on', true);
     DELETE FROM idgen_private.series_counter WHERE series = series_name;
     RETURN QUERY DELETE FROM idgen_private.series WHERE name = series_name RETURNING name;

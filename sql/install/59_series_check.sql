@@ -1,13 +1,14 @@
 -- Comparing series with the columns that they fill, for the health check and for idgen_resync.
 
-CREATE FUNCTION idgen_private.series_call(expression pg_node_tree, OUT series text, OUT scope text)
+CREATE FUNCTION idgen_private.series_call(expression pg_node_tree,
+    OUT series text, OUT scope text, OUT direct boolean)
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_call';
 COMMENT ON FUNCTION idgen_private.series_call IS
-    'the constant arguments of a default that is a call of idgen_number, or NULLs';
+    'the constant arguments of idgen_number in a default, and whether its result is stored as it is';
 
 -- The scope is NULL where a column or an expression gives it.
 CREATE FUNCTION idgen_private.series_columns()
-    RETURNS TABLE (series text, tbl regclass, col name, scope text, scope_column name)
+    RETURNS TABLE (series text, tbl regclass, col name, scope text, scope_column name, direct boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     WITH caller AS MATERIALIZED (
@@ -17,12 +18,13 @@ AS $$
                 AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')))
     )
     SELECT c.series, adrelid::regclass,
-        (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (adrelid, adnum)), c.scope, NULL
+        (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (adrelid, adnum)), c.scope, NULL::name,
+        c.direct
     FROM pg_attrdef, idgen_private.series_call(adbin) c
     WHERE oid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_attrdef'::regclass))
         AND c.series IS NOT NULL
     UNION ALL
-    SELECT c.series, attrelid::regclass, attname, c.scope, NULL
+    SELECT c.series, attrelid::regclass, attname, c.scope, NULL, c.direct
     FROM pg_type t CROSS JOIN idgen_private.series_call(typdefaultbin) c
     JOIN pg_depend ON (classid, refclassid, refobjid) = ('pg_class'::regclass, 'pg_type'::regclass, t.oid)
     JOIN pg_attribute ON (attrelid, attnum) = (objid, objsubid) AND NOT atthasdef
@@ -30,7 +32,7 @@ AS $$
         AND c.series IS NOT NULL AND (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = attrelid)
     UNION ALL
     SELECT argument[2], tgrelid::regclass, argument[1],
-        CASE WHEN coalesce(argument[3], '') = '' THEN '' END, nullif(argument[3], '')::name
+        CASE WHEN coalesce(argument[3], '') = '' THEN '' END, nullif(argument[3], '')::name, true
     -- Each argument ends in a zero byte.
     FROM pg_trigger, LATERAL (SELECT ARRAY(
         SELECT convert_from(decode(hex[1], 'hex'), getdatabaseencoding())
@@ -47,41 +49,80 @@ CREATE FUNCTION idgen_private.series_rows(tbl regclass, col name, scope_column n
 COMMENT ON FUNCTION idgen_private.series_rows IS
     'the numbers of a format that a column holds; without full_scan, those at the table''s end';
 
+-- Another role's scratch copy of a table has its default too, and must not move the counters.
+CREATE FUNCTION idgen_private.may_fill(tbl regclass, tag text) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT pg_has_role(relowner, 'pg_database_owner', 'USAGE') OR EXISTS (
+        SELECT FROM aclexplode(coalesce(relacl, acldefault('r', relowner)))
+        WHERE privilege_type = 'INSERT' AND has_sequence_privilege(grantee, idgen_private.tag_sequence(tag), 'USAGE'))
+    FROM pg_class WHERE oid = tbl
+$$;
+COMMENT ON FUNCTION idgen_private.may_fill IS
+    'whether a table is the database owner''s, or a role that inserts into it may draw from a tag';
+
 -- A number is a danger if its counter has yet to issue it. A series that is not gapless never
--- returns to an earlier period, and one that is shared also meets other servers' numbers.
+-- returns to an earlier period, and one that is shared also meets other servers' numbers. It cannot
+-- be advanced in a later period without taking that date, so such a number is "early".
 CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boolean)
-    RETURNS TABLE (series text, scope text, period date, top bigint, label text)
+    RETURNS TABLE (series text, scope text, period date, top bigint, label text, granted boolean,
+        early boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
     WITH source AS MATERIALIZED (
-        SELECT DISTINCT s.name, s.format, f.col, f.scope, f.scope_column, member
+        SELECT s.name, s.format, f.col, f.scope, f.scope_column, member,
+            bool_or(idgen_private.may_fill(f.tbl, s.tag)) AS granted
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
-        WHERE EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag
+        WHERE f.direct AND idgen_private.has_counter(s.tag)
+            AND EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag
                 AND (s.name = only_series OR only_series IS NULL AND t.shared_as IS NULL))
-            AND idgen_private.has_counter(s.tag)
+        GROUP BY 1, 2, 3, 4, 5, 6
     ), held AS MATERIALIZED (
-        SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, max(r.n) AS top,
-            min(f.member::oid) AS tbl, min(f.col::text) AS col
+        SELECT f.name, coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, f.granted, f.member,
+            f.col, max(r.n) AS top
         FROM source f,
             idgen_private.series_rows(f.member, f.col, coalesce(f.scope_column, ''), f.format, full_scan) r
-        GROUP BY 1, 2, 3
+        GROUP BY 1, 2, 3, 4, 5, 6
+    ), place AS MATERIALIZED (
+        SELECT s.name, s.start, s.gapless, p.*, greatest(p.period, p.todays_period) AS current
+        FROM idgen_private.series s, idgen_private.series_position(s.name) p
+        WHERE s.name IN (SELECT name FROM source)
     )
-    SELECT h.name, h.scope, h.period, h.top, idgen_private.column_name(h.tbl, h.col::name)
-    FROM held h JOIN idgen_private.series s USING (name)
-    WHERE length(h.scope) <= 128 AND h.top >= s.start AND CASE
-        WHEN s.gapless THEN NOT EXISTS (
+    SELECT h.name, h.scope, h.period, max(h.top),
+        (array_agg(idgen_private.column_name(h.member, h.col) ORDER BY h.top DESC))[1], h.granted,
+        coalesce(h.period > p.current, false)
+    FROM held h JOIN place p USING (name)
+    WHERE length(h.scope) <= 128 AND h.top >= p.start AND CASE
+        WHEN p.gapless THEN NOT EXISTS (
             SELECT FROM idgen_private.series_counter c
             WHERE (c.series, c.scope, c.period) = (h.name, h.scope, h.period) AND c.last_value >= h.top
             OFFSET 0)
-        ELSE h.scope = '' AND EXISTS (
-            SELECT FROM idgen_private.series_position(h.name) p
-            WHERE h.period = greatest(p.period, p.todays_period)
-                AND (p.period, p.last_value) IS DISTINCT FROM (h.period, greatest(p.last_value, h.top)))
+        ELSE h.scope = '' AND h.period >= p.current
+            AND (p.period = h.period AND p.last_value >= h.top) IS NOT TRUE
         END
+    GROUP BY h.name, h.scope, h.period, h.granted, p.current
 $$;
 COMMENT ON FUNCTION idgen_private.unissued_numbers IS
     'for each counter, the largest number that its columns hold and that it has yet to issue';
+
+-- A column cannot be read if its default changes the number, or takes the scope from an expression.
+-- That matters while the series has issued nothing, as after a restore of the rows alone.
+CREATE FUNCTION idgen_private.unreadable_numbers()
+    RETURNS TABLE (series text, label text, problem text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT s.name, idgen_private.column_name(f.tbl, f.col),
+        format('the table has had rows, and series "%s" has issued nothing. Its numbers cannot be read '
+            'from the column, so advance it past any that are in use with idgen_advance_series', s.name)
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C"
+    WHERE (NOT f.direct OR f.scope IS NULL AND f.scope_column IS NULL AND strpos(s.format, '{scope}') = 0)
+        AND NOT EXISTS (SELECT FROM idgen_private.series_counter c WHERE c.series = s.name OFFSET 0)
+        AND (SELECT last_value IS NULL FROM idgen_private.series_position(s.name))
+        AND EXISTS (SELECT FROM idgen_private.table_family(f.tbl) member WHERE pg_relation_size(member) > 0)
+$$;
+COMMENT ON FUNCTION idgen_private.unreadable_numbers IS
+    'the columns that may hold numbers of a new series, and cannot be compared with it';
 
 CREATE FUNCTION idgen_private.advance_series(name text, past bigint, scope text, on_date date)
     RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
@@ -92,19 +133,37 @@ CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idge
 AS $$
 DECLARE
     item record;
+    advance text;
 BEGIN
-    FOR item IN SELECT series, scope, nullif(period, '-infinity') AS day, top
-        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY 1, 2, 3
+    FOR item IN SELECT *, nullif(period, '-infinity') AS day, max(top) FILTER (WHERE early) OVER
+            (PARTITION BY series) AS early_top
+        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY early DESC, series, scope, period
     LOOP
-        PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
-        RETURN NEXT (item.series::text COLLATE "default", 'advance'::text,
-            format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
-                item.scope, item.day));
+        advance := format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
+            item.scope, item.day);
+        IF item.early AND only_series IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('%s holds numbers of %s, which series "%s" would issue again then',
+                    item.label, item.day, item.series),
+                HINT = format('Pass start => %s, choose another format, or renumber those rows.',
+                    item.early_top + 1::numeric);
+        ELSIF item.early THEN
+            RETURN NEXT idgen_private.review(item.series, format('%s holds numbers of the future date %s; '
+                'see idgen_check()', item.label, item.day));
+        ELSIF item.granted OR only_series IS NOT NULL THEN
+            PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
+            RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
+        ELSE
+            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
+                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
+        END IF;
     END LOOP;
+    RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
+    WHERE u.series = coalesce(only_series, u.series);
 END
 $$;
 COMMENT ON FUNCTION idgen_private.resync_series IS
-    'moves the counters of one series, or of all, past the numbers that their columns hold';
+    'moves the counters of one new series, or of all, past the numbers that their columns hold';
 
 CREATE FUNCTION idgen_private.series_findings(full_scan boolean)
     RETURNS TABLE (severity text, code text, object text, problem text, fix text)
@@ -123,15 +182,22 @@ AS $$
         'idgen_import_state, or drop the series and create it again', NULL
     FROM idgen_private.series s WHERE NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
     UNION ALL
-    SELECT 'error', 'series_behind', series,
-        format('%s holds numbers that the series has yet to issue, for %s of its counters', min(label),
-            count(*)),
-        'SELECT * FROM @extschema@.idgen_resync()'
-    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series
+    SELECT CASE WHEN granted THEN 'error' ELSE 'warning' END, 'series_behind', series,
+        format('%s holds numbers that the series has yet to issue, for %s of its counters%s', min(label),
+            count(*), CASE
+                WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
+                    'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
+                WHEN NOT granted THEN '; no role that inserts there may draw from the series' END),
+        CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
+    UNION ALL
+    SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
     UNION ALL
     SELECT 'warning', 'series_ahead', s.name,
         format('the series has reached %s, which is ahead of the clock, and its date never goes back; '
-            'correct the clock, or if it was wrong before, drop the series and create it again', p.period),
+            'correct the clock. If it was wrong before, wait for that date, or drop the series and create '
+            'it with another format, or with a start above every number of today and of later dates',
+            p.period),
         NULL
     FROM idgen_private.series s, idgen_private.series_position(s.name) p
     WHERE NOT s.gapless AND p.period > p.todays_period

@@ -35,7 +35,7 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.export_series IS 'an export, with the series added';
 
--- All of this is transactional, so it comes before any tag is advanced.
+-- This can fail and be rolled back, so it comes before any tag is advanced.
 CREATE FUNCTION idgen_private.import_series(state jsonb) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -62,7 +62,7 @@ BEGIN
             FROM jsonb_array_elements(entry -> 'counters') counter
             ON CONFLICT (series, scope, period) DO UPDATE SET last_value = excluded.last_value
             WHERE c.last_value < excluded.last_value;
-        EXCEPTION WHEN data_exception OR integrity_constraint_violation OR cardinality_violation THEN
+        EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
             PERFORM idgen_private.refuse_state(format('the state of series "%s" is malformed: %s',
                 left(entry ->> 'name', 128), left(SQLERRM, 200)));
         END;
@@ -82,6 +82,12 @@ BEGIN
                 USING HINT = 'If they should be the same, drop it here and import again.';
         END IF;
     END LOOP;
+
+    -- This moves no counter past a number, but first makes any skip that a promotion left owing.
+    PERFORM idgen_private.advance_series(s.name, -1, '', NULL)
+    FROM idgen_private.series s JOIN idgen_private.tag t USING (tag)
+    WHERE state -> 'format' = '2' AND NOT s.gapless AND t.shared_as IS NULL
+        AND idgen_private.has_counter(tag);
 END
 $$;
 COMMENT ON FUNCTION idgen_private.import_series IS
@@ -93,26 +99,39 @@ CREATE TRIGGER ignore_replicated BEFORE INSERT OR UPDATE OR DELETE ON idgen_priv
 ALTER TABLE idgen_private.series ENABLE REPLICA TRIGGER ignore_replicated;
 
 -- A gapless counter commits with the rows that it numbered, so a publication that has its table
--- keeps it exact. Replication may find it imported already, and never lowers or removes it.
+-- keeps it exact. Replication never lowers or removes one.
 CREATE FUNCTION idgen_private.merge_series_counter() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF NOT pg_replication_origin_session_is_setup() THEN
         RETURN coalesce(NEW, OLD);
-    ELSIF TG_OP = 'INSERT' THEN
-        UPDATE idgen_private.series_counter SET last_value = greatest(last_value, NEW.last_value)
-        WHERE (series, scope, period) = (NEW.series, NEW.scope, NEW.period);
-        RETURN CASE WHEN NOT FOUND THEN NEW END;
     END IF;
     RETURN CASE WHEN NEW.last_value >= OLD.last_value THEN NEW END;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.merge_series_counter IS
-    'lets logical replication only add and raise gapless counters';
-CREATE TRIGGER merge_counter BEFORE INSERT OR UPDATE OR DELETE ON idgen_private.series_counter
+    'lets logical replication only raise a gapless counter';
+CREATE TRIGGER merge_counter BEFORE UPDATE OR DELETE ON idgen_private.series_counter
     FOR EACH ROW EXECUTE FUNCTION idgen_private.merge_series_counter();
 ALTER TABLE idgen_private.series_counter ENABLE REPLICA TRIGGER merge_counter;
+
+-- A restore or a subscription can meet a counter that is here already. One duplicate would fail
+-- its whole COPY, and every other counter would start over.
+CREATE FUNCTION idgen_private.raise_known_counter() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+BEGIN
+    UPDATE idgen_private.series_counter SET last_value = greatest(last_value, NEW.last_value)
+    WHERE (series, scope, period) = (NEW.series, NEW.scope, NEW.period);
+    RETURN CASE WHEN NOT FOUND THEN NEW END;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.raise_known_counter IS
+    'turns the insert of a counter that exists into keeping the higher value';
+CREATE TRIGGER raise_known BEFORE INSERT ON idgen_private.series_counter
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.raise_known_counter();
+ALTER TABLE idgen_private.series_counter ENABLE ALWAYS TRIGGER raise_known;
 
 -- A data-only restore meets the series that the migrations have made.
 CREATE FUNCTION idgen_private.skip_known_series() RETURNS trigger
@@ -158,6 +177,14 @@ CREATE FUNCTION idgen_private.delete_series(series_name text) RETURNS SETOF text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    -- An older snapshot would miss counters, which a new series of this name would then continue.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
+        AND EXISTS (SELECT FROM idgen_private.series WHERE name = series_name AND gapless)
+    THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = 'a gapless series can be dropped only at READ COMMITTED',
+            HINT = 'Begin the transaction with BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
     PERFORM set_config('idgen_private.dropping_series', 'on', true);
     DELETE FROM idgen_private.series_counter WHERE series = series_name;
     RETURN QUERY DELETE FROM idgen_private.series WHERE name = series_name RETURNING name;

@@ -124,6 +124,30 @@ SELECT lives_ok('SELECT idgen_resync()', 'and does not stop a resync');
 SELECT idgen_drop_series('parcel'), idgen_create_series('parcel', 'P-{n}');
 SELECT is(idgen_number('parcel'), 'P-13', 'dropping and creating it mends that');
 
+CREATE TABLE padded (number bigint DEFAULT idgen_number('padded')::bigint);
+CREATE TABLE wrapped (number text DEFAULT 'A' || idgen_number('wrapped'),
+    own text DEFAULT idgen_number('by role', current_user::text));
+INSERT INTO padded VALUES (7);
+INSERT INTO wrapped VALUES ('A1', '1');
+SET LOCAL client_min_messages = error;
+SELECT idgen_create_series('padded', '{n:6}'), idgen_create_series('wrapped'),
+    idgen_create_series('by role', gapless => true);
+SELECT is(idgen_number('padded'), '000008', 'an integer column is read without its zeros');
+SELECT set_eq('SELECT code, object FROM findings',
+    $$VALUES ('column_not_checked', 'public.wrapped.number'), ('column_not_checked', 'public.wrapped.own')$$,
+    'columns that cannot be read are reported while their series are new');
+SELECT is(array_agg(action), '{review,review}', 'and a resync leaves them for review') FROM idgen_resync();
+SELECT idgen_advance_series('wrapped', 1), idgen_advance_series('by role', 1, current_user);
+SELECT is_empty('TABLE findings', 'until they are advanced');
+
+CREATE TABLE scratch (number text DEFAULT idgen_number('ticket', 'scratch'));
+ALTER TABLE scratch OWNER TO clerk;
+INSERT INTO scratch VALUES ('5000');
+SELECT is(array_agg(action), '{review}', 'the table of a role that may not draw moves no counter')
+FROM idgen_resync();
+SELECT idgen_grant_series('ticket', 'clerk');
+SELECT is(array_agg(action), '{advance}', 'until it may') FROM idgen_resync();
+
 SELECT pg_temp.refuses(statement || tbl, '0A000', 'cannot empty')
 FROM unnest(ARRAY['TRUNCATE ', 'DELETE FROM ']) statement,
     unnest(ARRAY['idgen_private.series', 'idgen_private.series_counter']) tbl;

@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Idgen::Steps qw(await);
+use Idgen::Steps qw(await fails);
 use Idgen::Test;
 use Test::More;
 
@@ -154,12 +154,24 @@ $main = $node->session;
 $main->run('INSERT INTO orders DEFAULT VALUES');
 $node->freeze_clock('2032-01-03 07:00:00');
 is(warnings(), 'daily', 'a series that a wrong clock led into the future is reported');
-$main->run(
-	q{SELECT idgen_drop_series('daily');
-	SELECT idgen_create_series('daily', '{YYYY}{MM}{DD}-{n:6}', 'America/New_York')}
+my $CREATE =
+  q{SELECT idgen_create_series('daily', '{YYYY}{MM}{DD}-{n:6}', 'America/New_York', start => $1)};
+$main->run(q{SELECT idgen_drop_series('daily')});
+fails($main->error($CREATE, 1),
+	'55000', 'start => 2', 'it cannot be created again so as to repeat that date');
+$main->run($CREATE, 2);
+is(
+	both(),
+	'20320103-000008 20320103-5',
+	'with a higher start, it goes on above the rows of the true day'
 );
-is(both(), '20320103-000008 20320103-5',
-	'created again, it goes on above the rows of the true day');
+$main->run(q{INSERT INTO orders VALUES ('20400101-000009')});
+like(
+	$main->value(q{SELECT problem FROM idgen_check() WHERE code = 'series_behind'}),
+	qr/start => 10$/,
+	'a number of a future date that arrives later is reported'
+);
+is($main->value(q{SELECT action FROM idgen_resync()}), 'review', 'and does not move the date');
 $node->set_clock(0);
 
 done_testing();

@@ -81,8 +81,12 @@ my $dump = dump_to('all', '--username=keeper');
 restore('whole', undef, '--jobs=2', $dump);
 goes_on('whole', 'app', 'a dump carries series, counters and grants');
 
-restore('data', "$SERIES $TABLE", qw(--data-only --disable-triggers), $dump);
-goes_on('data', 'app', 'a dump of the data alone meets series that migrations made');
+restore(
+	'data',
+	"$SERIES $TABLE SELECT idgen_advance_series('ticket', 5, 'tenant 1')",
+	qw(--data-only --disable-triggers), $dump
+);
+goes_on('data', 'app', 'a dump of the data alone meets series and counters that migrations made');
 
 my $keeper = new_database($target, 'owned');
 $target->run_log([ qw(pg_restore --no-owner --no-acl --username=keeper --dbname=owned), $dump ]);
@@ -164,7 +168,6 @@ for my $damage (
 	[ '{series,0,time_zone}', '"Mars"' ],
 	[ '{series,1,tag}',       '"idgen_series:other"' ],
 	[ '{series,1,counters}',  '[["a", "never", "1"]]' ],
-	[ '{series,1,counters}',  '[["a", "-infinity", "1"], ["a", "-infinity", "2"]]' ],
 	[ '{series,1,counters}',  '[["a", "-infinity", "-1"]]' ],
 	[ '{series,1,counters}',  '[1]' ]
   )

@@ -174,6 +174,27 @@ succeeds(
 	'the index has every counter'
 );
 
+# The manual's way to number a draft, by two sessions at once.
+my $ISSUE = q{SELECT FROM drafts FOR UPDATE;
+	UPDATE drafts SET number = idgen_number('invoice', 'draft') WHERE number IS NULL};
+$one->run('CREATE TABLE drafts AS SELECT NULL::text AS number');
+$one->run("BEGIN; $ISSUE");
+$two->start($ISSUE);
+await_blocked($watcher, $two);
+$one->run('COMMIT');
+$two->finish;
+is($one->value(q{SELECT idgen_number('invoice', 'draft')}),
+	2, 'a draft that is issued twice takes one number');
+
+$two->run('BEGIN ISOLATION LEVEL REPEATABLE READ');
+fails(
+	$two->error(q{SELECT idgen_drop_series('invoice')}),
+	'25000',
+	'READ COMMITTED',
+	'a drop that could miss new counters is refused'
+);
+$two->run('ROLLBACK');
+
 $one->run('BEGIN; ' . insert('last'));
 $two->run('BEGIN');
 $two->start(q{SELECT idgen_drop_series('invoice')});

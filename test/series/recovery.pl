@@ -16,7 +16,8 @@ my $noon = sub { $DAY / 2 - $BASETIME % $DAY - $_[0] * $DAY };
 my $primary = new_node('primary', clock => $noon->(3), conf => { 'idgen.max_clock_jump' => '7d' });
 my $session = $primary->session;
 my $ledger  = new_ledger();
-$session->run(q{SELECT idgen_create_series('order', '{YYYY}{MM}{DD}-{n:6}')});
+$session->run(
+	q{SELECT idgen_create_series(unnest('{order,advanced}'::text[]), '{YYYY}{MM}{DD}-{n:6}')});
 
 # Records some numbers, and returns the counter of the first and of the last.
 sub draw
@@ -33,7 +34,7 @@ my (undef, $last) = draw($session, 40_000);
 is($last, 40_001, 'an open transaction holds up no other caller');
 $other->run('ROLLBACK');
 await_no_worker($session);
-cmp_ok($session->value(q{SELECT prefetches FROM idgen_private.segments}),
+cmp_ok($session->value(q{SELECT max(prefetches) FROM idgen_private.segments}),
 	'>', 0, 'a worker fetches batches ahead');
 
 $primary->restart;
@@ -92,6 +93,9 @@ utime time + $late, time + $late, glob $standby->data_dir . '/pg_wal/*.history';
 my @both = ($session, $standby->session);
 draw($_, 100) for @both;
 $_->step_clock(1200) for $primary, $standby;
+$both[1]->run(q{SELECT idgen_advance_series('advanced', 3)});
+like($both[1]->value(q{SELECT idgen_number('advanced')}),
+	qr/-050001$/, 'an advance does not spare a day its margin');
 is(join(q{ }, map { (draw($_, 100))[0] } @both),
 	'1 50001', 'both primaries run on into the next day');
 $ledger->is_unique('and stay apart');

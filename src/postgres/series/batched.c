@@ -135,10 +135,14 @@ idgen_batched_draw(IdgenSeries *series, IdgenNumber *number)
 void
 idgen_batched_advance(IdgenSeries *series, const IdgenNumber *past)
 {
-	int64 id = idgen_series_id(&series->format, past->date, Max(past->n, series->start - 1));
+	const IdgenSeriesFormat *format = &series->format;
 
-	DirectFunctionCall2(idgen_pg_advance_segment, CStringGetTextDatum(series->tag),
-						Int64GetDatum(id));
+	/* An advance into a period would otherwise spare it the margin that it may be owed. */
+	if (idgen_timeline() > 1 && idgen_tag_open(series->tag, RowExclusiveLock)->shared_as == NULL)
+		begin_period(series, idgen_series_floor(format, idgen_series_today(series), series->start));
+	if (past->n >= 0)
+		DirectFunctionCall2(idgen_pg_advance_segment, CStringGetTextDatum(series->tag),
+							Int64GetDatum(idgen_series_id(format, past->date, past->n)));
 }
 
 bool

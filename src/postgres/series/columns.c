@@ -15,6 +15,7 @@
 #include "access/xlog.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -33,44 +34,53 @@
 /* How many rows are read from the end of a table, where the newest usually are. */
 #define QUICK_SCAN_ROWS 10000
 
-/* The arguments of a call of idgen_number in their order, or NIL for any other expression. */
-static List *
-number_arguments(Node *expression)
+/* The first call of idgen_number in an expression. */
+typedef struct Call
 {
-	List *arguments = NIL;
-	const FuncExpr *call;
-	Form_pg_proc proc;
-	HeapTuple row;
+	const Node *node;
+	List *arguments; /* in their order, with defaults */
+} Call;
 
-	expression = strip_implicit_coercions(expression);
-	if (IsA(expression, CoerceViaIO))
-		expression = (Node *) ((CoerceViaIO *) expression)->arg;
-	if (!IsA(expression, FuncExpr))
-		return NIL;
-	call = (const FuncExpr *) expression;
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
-	if (!HeapTupleIsValid(row))
-		return NIL;
-	proc = (Form_pg_proc) GETSTRUCT(row);
-	if (proc->pronamespace == idgen_objects()->api_schema && proc->prolang == ClanguageId &&
-		strcmp(NameStr(proc->proname), "idgen_number") == 0)
-		arguments = expand_function_arguments(call->args, false, call->funcresulttype, row);
-	ReleaseSysCache(row);
-	return arguments;
+static bool
+find_call(Node *node, void *context)
+{
+	Call *call = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr))
+	{
+		const FuncExpr *function = (const FuncExpr *) node;
+		HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function->funcid));
+		Form_pg_proc proc;
+
+		if (!HeapTupleIsValid(row))
+			return false;
+		proc = (Form_pg_proc) GETSTRUCT(row);
+		if (proc->pronamespace == idgen_objects()->api_schema && proc->prolang == ClanguageId &&
+			strcmp(NameStr(proc->proname), "idgen_number") == 0)
+			*call = (Call){node, expand_function_arguments(function->args, false, TEXTOID, row)};
+		ReleaseSysCache(row);
+	}
+	return call->node != NULL || expression_tree_walker(node, find_call, context);
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_series_call);
 Datum
 idgen_pg_series_call(PG_FUNCTION_ARGS)
 {
-	List *arguments = number_arguments(stringToNode(TextDatumGetCString(PG_GETARG_DATUM(0))));
-	Datum values[2] = {0};
-	bool nulls[2] = {true, true};
+	Node *stored = strip_implicit_coercions(stringToNode(TextDatumGetCString(PG_GETARG_DATUM(0))));
+	Datum values[3] = {0};
+	bool nulls[3] = {true, true, false};
 	TupleDesc columns;
+	Call call = {0};
 
-	for (int i = 0; i < Min(list_length(arguments), 2); i++)
+	if (IsA(stored, CoerceViaIO))
+		stored = (Node *) ((CoerceViaIO *) stored)->arg;
+	(void) find_call(stored, &call);
+	for (int i = 0; i < Min(list_length(call.arguments), 2); i++)
 	{
-		const Const *argument = (Const *) strip_implicit_coercions(list_nth(arguments, i));
+		const Const *argument = (Const *) strip_implicit_coercions(list_nth(call.arguments, i));
 
 		if (IsA(argument, Const) && argument->constlen == -1)
 		{
@@ -78,6 +88,7 @@ idgen_pg_series_call(PG_FUNCTION_ARGS)
 			nulls[i] = argument->constisnull;
 		}
 	}
+	values[2] = BoolGetDatum(call.node == stored);
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
@@ -116,6 +127,24 @@ typedef struct Search
 	ReturnSetInfo *result;
 } Search;
 
+/* A numeric column has dropped the zeros in front, so they are put back. */
+static bool
+read_number(const Search *search, const char *written, IdgenNumber *number)
+{
+	Oid output = search->number.output.fn_oid;
+	bool is_numeric = output == F_INT2OUT || output == F_INT4OUT || output == F_INT8OUT ||
+					  output == F_NUMERIC_OUT;
+
+	for (int zeros = 0; !idgen_format_read(&search->format, written, strlen(written), number);
+		 zeros++)
+	{
+		if (!is_numeric || zeros == IDGEN_NUMBER_MAX_DIGITS || written[0] == '-')
+			return false;
+		written = psprintf("0%s", written);
+	}
+	return true;
+}
+
 /* A text that the format does not give, such as an old system's, cannot be repeated by it. */
 static void
 consider(Search *search, HeapTuple row, TupleDesc columns)
@@ -125,7 +154,7 @@ consider(Search *search, HeapTuple row, TupleDesc columns)
 	const char *scope = NULL;
 	IdgenNumber number;
 
-	if (written == NULL || !idgen_format_read(format, written, strlen(written), &number) ||
+	if (written == NULL || !read_number(search, written, &number) ||
 		number.date.day > day_tab[isleap(number.date.year)][number.date.month - 1] ||
 		number.n > idgen_series_max_number(format))
 		return;

@@ -6,9 +6,9 @@
  * the caller's transaction.  The row's lock makes callers take turns, and a
  * rollback undoes the write, so the committed numbers have no gap or repeat.
  *
- * One upsert can do that in every case.  Starting the executor costs more than the
- * write, so the row is first tried directly, and the upsert is left with conflicts
- * and errors.  For the same reason the table has no CHECK constraint.
+ * SQL can do that in every case.  Starting the executor costs more than the write,
+ * so the row is first tried directly, and SQL is left with conflicts and errors.
+ * The direct way fires no trigger and checks no constraint but the key.
  */
 #include "postgres/series/counters.h"
 
@@ -40,14 +40,18 @@ enum
 	COLUMNS
 };
 
-/* The parameters of both statements begin with the columns.  They run on any search path. */
-#define UPSERT                                                                                     \
+/* The parameters begin with the columns.  These run on any search path. */
+#define INSERT                                                                                     \
 	"INSERT INTO idgen_private.series_counter AS c VALUES ($1, $2, $3, $4) "                       \
-	"ON CONFLICT ON CONSTRAINT series_counter_pkey DO UPDATE SET last_value = "
-#define DRAW                                                                                       \
-	UPSERT "c.last_value OPERATOR(pg_catalog.+) 1 WHERE c.last_value OPERATOR(pg_catalog.<) $5 "   \
-		   "RETURNING last_value"
-#define ADVANCE UPSERT "$4 WHERE c.last_value OPERATOR(pg_catalog.<) $4"
+	"ON CONFLICT ON CONSTRAINT series_counter_pkey "
+#define DRAW                                                                                        \
+	INSERT                                                                                          \
+		"DO NOTHING; "                                                                              \
+		"UPDATE idgen_private.series_counter SET last_value = last_value OPERATOR(pg_catalog.+) 1 " \
+		"WHERE series OPERATOR(pg_catalog.=) $1 AND scope OPERATOR(pg_catalog.=) $2 "               \
+		"AND period OPERATOR(pg_catalog.=) $3 AND last_value OPERATOR(pg_catalog.<) $5 "            \
+		"RETURNING last_value"
+#define ADVANCE INSERT "DO UPDATE SET last_value = $4 WHERE c.last_value OPERATOR(pg_catalog.<) $4"
 
 static Oid parameter_types[] = {TEXTOID, TEXTOID, DATEOID, INT8OID, INT8OID};
 
@@ -62,7 +66,7 @@ fill_key(const IdgenSeries *series, const IdgenNumber *number, Datum *values)
 }
 
 static bool
-draw_by_upsert(const IdgenSeries *series, Datum values[COLUMNS + 1], int64 *n)
+draw_by_sql(const IdgenSeries *series, Datum values[COLUMNS + 1], int64 *n)
 {
 	static SPIPlanPtr plan;
 	bool drawn;
@@ -70,7 +74,7 @@ draw_by_upsert(const IdgenSeries *series, Datum values[COLUMNS + 1], int64 *n)
 	int security;
 	Oid user;
 
-	values[COLUMN_LAST_VALUE] = Int64GetDatum(series->start);
+	values[COLUMN_LAST_VALUE] = Int64GetDatum(series->start - 1);
 	values[COLUMNS] = Int64GetDatum(series->format.max_number);
 
 	/* An error restores the user by itself. */
@@ -86,7 +90,7 @@ draw_by_upsert(const IdgenSeries *series, Datum values[COLUMNS + 1], int64 *n)
 			elog(ERROR, "could not prepare \"%s\"", DRAW);
 		plan = made;
 	}
-	if (SPI_execute_plan(plan, values, NULL, false, 0) != SPI_OK_INSERT_RETURNING)
+	if (SPI_execute_plan(plan, values, NULL, false, 0) != SPI_OK_UPDATE_RETURNING)
 		elog(ERROR, "could not run \"%s\"", DRAW);
 	drawn = SPI_processed == 1;
 	if (drawn)
@@ -193,7 +197,7 @@ update_row(Relation table, Oid index, Datum values[COLUMNS], TupleTableSlot *slo
 		(void) add_to_index(table, index, values, &row->t_self, UNIQUE_CHECK_NO);
 }
 
-/* Writes the next number, and leaves it in `values`.  False if the upsert must decide. */
+/* Writes the next number, and leaves it in `values`.  False if SQL must decide. */
 static bool
 write_next(IdgenSeries *series, Relation table, Oid index, Datum values[COLUMNS],
 		   TupleTableSlot *slot)
@@ -254,7 +258,7 @@ idgen_gapless_draw(IdgenSeries *series, IdgenNumber *number)
 			drawn = draw_directly(series, table, linitial_oid(indexes), values, &number->n);
 		table_close(table, NoLock);
 	}
-	return drawn || draw_by_upsert(series, values, &number->n);
+	return drawn || draw_by_sql(series, values, &number->n);
 }
 
 void

@@ -131,7 +131,8 @@ idgen_pg_create_series(PG_FUNCTION_ARGS)
 						IDGEN_SCHEMA, quote_literal_cstr(name)));
 	create_tag(tag, idgen_series_rules(&format, PG_GETARG_INT64(ARG_START)),
 			   fcinfo->args[ARG_SHARED_AS]);
-	if (execute_with_name("SELECT FROM idgen_private.resync_series($1)", name) > 0)
+	if (execute_with_name("SELECT FROM idgen_private.resync_series($1) WHERE action = 'advance'",
+						  name) > 0)
 		ereport(NOTICE,
 				errmsg("series \"%s\" goes on above the numbers that its columns hold", name));
 	PG_RETURN_VOID();
