@@ -638,7 +638,11 @@ AS $$
             SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = objid) FROM pg_depend
             WHERE (classid, refclassid, refobjid) = ('pg_rewrite'::regclass, 'pg_class'::regclass, rel)
             OFFSET 0) r(ev_class)
-        WHERE pg_relation_is_updatable(r.ev_class, false) & 8 <> 0
+        WHERE pg_relation_is_updatable(r.ev_class, false) & 8 <> 0 AND (
+            SELECT has_any_column_privilege(relowner, rel, 'INSERT') AND NOT EXISTS (
+                SELECT FROM pg_options_to_table(reloptions)
+                WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END)
+            FROM pg_class WHERE oid = r.ev_class)
     ), inserter(role) AS (
         SELECT grantee FROM (
             SELECT coalesce(relacl, acldefault('r', relowner)) FROM way_in JOIN pg_class ON oid = rel
@@ -773,23 +777,25 @@ COMMENT ON FUNCTION idgen_private.present_tag IS 'the tag whose IDs a column sto
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.present_tag');
 
-CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, readers text[])
-    RETURNS void
+CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, readers text[],
+    dry_run boolean) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     label text := idgen_private.column_name(tbl, col);
+    loses text := CASE WHEN dry_run THEN 'would lose' ELSE 'loses' END;
     old record;
 BEGIN
     SELECT a.attidentity,
         (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = a.attnum) AS source
     INTO old FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col;
     IF old.attidentity = 'a' AND generator <> 'serial' THEN
-        RAISE WARNING '% loses GENERATED ALWAYS', label
+        RAISE WARNING '% % GENERATED ALWAYS', label, loses
             USING DETAIL = 'An INSERT can then give it a value of its own.';
     ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
-        WHERE c.direct AND (c.seq IS NOT NULL OR c.tag = left(label, 128))) THEN
-        RAISE WARNING '% loses its default %', label, left(old.source, 200)
+        WHERE c.direct AND (c.seq IS NOT NULL
+            OR c.tag = left(label, 128) AND warn_of_losses.generator IN ('sequence', 'serial'))) THEN
+        RAISE WARNING '% % its default %', label, loses, left(old.source, 200)
             USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
     END IF;
     IF readers <> '{}' THEN
@@ -948,7 +954,8 @@ CREATE FUNCTION idgen_private.kept_sequence(tbl regclass, col name, generator te
 AS $$
     SELECT coalesce((SELECT min(seq::oid)::regclass FROM idgen_private.column_calls(tbl, col)),
         pg_get_serial_sequence(tbl::text, col)::regclass)
-    WHERE generator IN ('sequence', 'serial')
+    WHERE generator IN ('sequence', 'serial') AND NOT EXISTS (
+        SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.generator IN ('segment', 'snowflake'))
 $$;
 
 COMMENT ON FUNCTION idgen_private.kept_sequence IS
@@ -1081,9 +1088,21 @@ DECLARE
         FROM idgen_private.narrow_columns(tbl, col, largest) WHERE NOT widen);
     stride int := 1;
     first_id numeric := top + 1::numeric;
+    other_users text;
     old record;
 BEGIN
     IF old_tag IS NOT NULL THEN
+        SELECT string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)
+        INTO other_users FROM idgen_private.fed_columns() f
+        WHERE f.tag = old_tag AND NOT (f.col = new_sequence_steps.col
+            AND f.tbl IN (SELECT idgen_private.table_family(new_sequence_steps.tbl)));
+        IF other_users IS NOT NULL THEN
+            RAISE dependent_objects_still_exist USING
+                MESSAGE = format('tag "%s" is also used by %s', old_tag, other_users),
+                DETAIL = 'The tag and a new sequence would issue the same numbers.',
+                HINT = 'If these columns may have the same IDs, first adopt each to a tag of its own.';
+        END IF;
+
         SELECT * INTO old FROM @extschema@.idgen_segments WHERE tag = old_tag;
         IF old.shared_as IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING
@@ -1124,10 +1143,7 @@ BEGIN
 
     -- The tag would issue the same numbers as the sequence.
     RETURN QUERY SELECT old_tag, 'drop tag', format('SELECT @extschema@.idgen_drop_segment(%L)', old_tag)
-        WHERE old_tag IS NOT NULL AND NOT EXISTS (
-            SELECT FROM idgen_private.fed_columns() f WHERE f.tag = old_tag AND NOT (
-                f.col = new_sequence_steps.col
-                AND f.tbl IN (SELECT idgen_private.table_family(new_sequence_steps.tbl))));
+        WHERE old_tag IS NOT NULL;
 END
 $$;
 
@@ -1232,8 +1248,11 @@ DECLARE
     readers text[];
     old record;
 BEGIN
-    -- A sequence that is kept has issued the IDs of the rows that row security hides.
-    IF kept IS NULL OR dropped <> '{}' OR NOT row_security_active(tbl) THEN
+    -- The rows that row security hides need not be read if the sequence that is kept issued their IDs.
+    IF kept IS NULL OR dropped <> '{}' OR NOT row_security_active(tbl) OR NOT (
+        EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.direct AND c.seq = kept)
+        OR (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = tbl AND attname = col))
+    THEN
         top := idgen_private.column_top(tbl, col, sequences);
     END IF;
     FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s,
@@ -1277,7 +1296,7 @@ BEGIN
         UNION SELECT reader FROM idgen_private.currval_readers(tbl, kept)
         WHERE generator = 'sequence' AND kept IS NOT NULL ORDER BY 1);
     RETURN QUERY SELECT unnest(readers), 'review', NULL;
-    PERFORM idgen_private.warn_of_losses(tbl, col, generator, readers);
+    PERFORM idgen_private.warn_of_losses(tbl, col, generator, readers, dry_run);
     PERFORM idgen_private.warn_of_other_sources(tbl, col, sequences, top);
 END
 $$;
@@ -1440,7 +1459,8 @@ BEGIN
         IF readers IS NOT NULL THEN
             RAISE WARNING '% is skipped, because its currval or lastval is read by %',
                 idgen_private.column_name(tbl, col), readers
-                USING HINT = 'Use INSERT ... RETURNING there and run this again, or call idgen_adopt().';
+                USING HINT = format('Use INSERT ... RETURNING there, and run this again. If it is not so, '
+                    'run SELECT * FROM @extschema@.idgen_adopt(%L, %L, %L);', tbl, col, generator);
             CONTINUE;
         END IF;
         PERFORM idgen_private.wait_for_locks_until(deadline);
@@ -1866,14 +1886,29 @@ $$;
 COMMENT ON FUNCTION idgen_private.unissued_values IS
     'for each column, the largest value in it that its generator has yet to issue';
 
-CREATE FUNCTION idgen_private.leaves_ids(tag_name text, past bigint) RETURNS boolean
+CREATE FUNCTION idgen_private.stranger_note(tbl regclass, counter regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT past < start + (max_value - start) / increment * increment
+    SELECT format('the owner of %s, %s, may not draw from it; grant that first if the table is meant to '
+        'use it', tbl, relowner::regrole)
+    FROM pg_class WHERE oid = tbl AND NOT has_sequence_privilege(relowner, counter, 'USAGE, UPDATE')
+        AND NOT pg_has_role(relowner, 'pg_database_owner', 'MEMBER')
+$$;
+
+COMMENT ON FUNCTION idgen_private.stranger_note IS
+    'why a table has no say over a tag''s or another sequence, or NULL';
+
+CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
+        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
+            format('it has no ID above %s, so change the row or raise max_value', top) END)
     FROM idgen_private.tag WHERE tag = tag_name
 $$;
 
-COMMENT ON FUNCTION idgen_private.leaves_ids IS 'whether a tag has an ID above a number';
+COMMENT ON FUNCTION idgen_private.tag_obstacle IS
+    'why a tag is not advanced past a table''s ID unasked, or NULL';
 
 CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -1892,10 +1927,10 @@ AS $$
     WITH searched AS MATERIALIZED (SELECT * FROM idgen_private.unissued_values(layout, full_scan))
     SELECT 'error', 'tag_behind', tag,
         format('%s holds %s, which the tag has yet to issue%s', idgen_private.column_name(tbl, col), top,
-            CASE WHEN NOT has_room THEN '; it has no ID above that, so change the row or raise max_value'
-            END),
-        CASE WHEN has_room THEN format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
-    FROM searched, idgen_private.leaves_ids(tag, top) has_room
+            '; ' || obstacle),
+        CASE WHEN obstacle IS NULL THEN
+            format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
+    FROM searched, idgen_private.tag_obstacle(tbl, tag, top) obstacle
     WHERE top IS NOT NULL AND tag IS NOT NULL
     UNION ALL
     SELECT 'error', 'mark_behind', idgen_private.column_name(tbl, col),
@@ -1936,10 +1971,13 @@ COMMENT ON FUNCTION idgen_private.next_value IS
     'the lowest value that idgen_nextval has yet to issue; NULL at the end, and where it is plain nextval';
 
 CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, has_room boolean, complete boolean)
+    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT f.tbl, f.col, f.seq, max(m.top), max(m.top)::numeric + min(seqincrement) <= min(seqmax),
+    SELECT f.tbl, f.col, f.seq, max(m.top),
+        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
+            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
+                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
         bool_and(m.complete)
     FROM idgen_private.fed_columns() f,
         LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
@@ -1961,17 +1999,16 @@ AS $$
 DECLARE
     behind record;
 BEGIN
-    FOR behind IN SELECT seq, max(top) AS top, bool_and(has_room) AS has_room
+    FOR behind IN SELECT seq, max(top) AS top, obstacle
         FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
-        GROUP BY seq ORDER BY seq::text
+        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
     LOOP
-        IF behind.has_room THEN
+        IF behind.obstacle IS NULL THEN
             PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
             RETURN NEXT (behind.seq::text, 'advance'::text,
                 format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
         ELSE
-            RETURN NEXT idgen_private.review(behind.seq::text,
-                format('it would have no value above %s', behind.top));
+            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
         END IF;
     END LOOP;
 END
@@ -1995,8 +2032,8 @@ AS $$
         WHERE NOT f.inherited)
     SELECT 'error', 'sequence_behind', seq::text,
         format('%s holds %s, which the sequence has yet to issue%s', idgen_private.column_name(tbl, col),
-            top, CASE WHEN NOT has_room THEN '; it has no value above that, so change the row or widen it' END),
-        CASE WHEN has_room THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+            top, '; ' || obstacle),
+        CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM searched WHERE top IS NOT NULL
     UNION ALL
     SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
@@ -2043,15 +2080,17 @@ CREATE FUNCTION idgen_private.privilege_findings() RETURNS SETOF idgen_private.f
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'warning', 'cannot_draw', coalesce(f.tag, f.seq::text),
-        format('role "%s" may insert into %s, but may not draw the IDs of its default', role, min(f.tbl::text)),
-        coalesce('SELECT @extschema@.idgen_grant_segment(' || quote_literal(f.tag) || ', '
-            || quote_literal(role) || ')', format('GRANT USAGE ON SEQUENCE %s TO %I', f.seq, role))
+        format('role "%s" may insert into %s, but may not draw the IDs of its default%s', role,
+            min(f.tbl::text), '; ' || idgen_private.stranger_note(f.tbl, f.counter)),
+        CASE WHEN idgen_private.stranger_note(f.tbl, f.counter) IS NOT NULL THEN NULL
+            WHEN f.tag IS NULL THEN format('GRANT USAGE ON SEQUENCE %s TO %I', f.seq, role)
+            ELSE format('SELECT @extschema@.idgen_grant_segment(%L, %L)', f.tag, role) END
     FROM (SELECT *, coalesce(seq, idgen_private.tag_sequence(tag)) AS counter
             FROM idgen_private.fed_columns() WHERE tag IS NOT NULL OR seq IS NOT NULL OFFSET 0) f,
         idgen_private.inserters(f.tbl, '{}') role
     WHERE NOT f.inherited AND f.counter IS NOT NULL AND NOT idgen_private.may_draw(role, f.counter,
         CASE WHEN f.tag IS NULL THEN 'USAGE, UPDATE' ELSE 'USAGE' END)
-    GROUP BY f.tag, f.seq, role
+    GROUP BY f.tag, f.seq, role, idgen_private.stranger_note(f.tbl, f.counter)
 $$;
 
 COMMENT ON FUNCTION idgen_private.privilege_findings IS 'the roles that may insert but not draw';
@@ -2237,8 +2276,8 @@ BEGIN
             FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
     END LOOP;
 
-    FOR item IN SELECT tag, max(top) AS top FROM idgen_private.unissued_values(layout, true)
-        WHERE top IS NOT NULL GROUP BY tag ORDER BY tag
+    FOR item IN SELECT tag, max(top) AS top, idgen_private.tag_obstacle(tbl, tag, top) AS obstacle
+        FROM idgen_private.unissued_values(layout, true) WHERE top IS NOT NULL GROUP BY 1, 3 ORDER BY 1, 3
     LOOP
         IF item.tag IS NULL AND idgen_private.is_believable(item.top, layout) THEN
             RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
@@ -2248,17 +2287,21 @@ BEGIN
                 'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
         ELSIF NOT idgen_private.has_counter(item.tag) THEN
             CONTINUE;
-        ELSIF idgen_private.leaves_ids(item.tag, item.top) THEN
+        ELSIF item.obstacle IS NULL THEN
             PERFORM idgen_private.advance_segment(item.tag, item.top);
             RETURN NEXT (item.tag, 'advance'::text,
                 format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.top));
         ELSE
-            RETURN NEXT idgen_private.review(item.tag,
-                format('the tag would have no ID above %s', item.top));
+            RETURN NEXT idgen_private.review(item.tag, item.obstacle);
         END IF;
     END LOOP;
     RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
+
+    -- Rows do not tell a series' format.
+    FOR item IN SELECT * FROM idgen_private.series_findings(false) WHERE code = 'missing_series' LOOP
+        RETURN NEXT idgen_private.review(item.object, item.problem);
+    END LOOP;
 END
 $$;
 
@@ -2942,6 +2985,8 @@ BEGIN
             HINT = 'Run the transaction again.';
     END IF;
     PERFORM idgen_private.advance_segment(tag, coalesce(top, -1));
+    PERFORM idgen_private.resync_series(s.name) FROM idgen_private.series s
+    WHERE s.tag = idgen_unshare_segment.tag;
     RAISE WARNING 'tag "%" no longer takes its IDs from counter "%"', tag, counter
         USING DETAIL = 'A server that still does, or that unshares too, will issue the same IDs as this one.',
         HINT = 'Stop the others, or give each a start and an increment of its own.';

@@ -40,7 +40,8 @@ COMMENT ON FUNCTION idgen_private.old_sequences(regclass, name) IS
     'the sequences that a column draws from or owns, and what else needs them';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.old_sequences(regclass, name)');
 
--- A default runs as the role that inserts, also when it inserts through a view.
+-- A default runs as the role that inserts, also when it inserts through a view. A view is a way
+-- in only if it lends its owner's rights, and that owner may insert.
 CREATE FUNCTION idgen_private.inserters(tbl regclass, sequences regclass[]) RETURNS SETOF name
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
     SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
@@ -52,7 +53,11 @@ AS $$
             SELECT (SELECT ev_class FROM pg_rewrite WHERE oid = objid) FROM pg_depend
             WHERE (classid, refclassid, refobjid) = ('pg_rewrite'::regclass, 'pg_class'::regclass, rel)
             OFFSET 0) r(ev_class)
-        WHERE pg_relation_is_updatable(r.ev_class, false) & 8 <> 0
+        WHERE pg_relation_is_updatable(r.ev_class, false) & 8 <> 0 AND (
+            SELECT has_any_column_privilege(relowner, rel, 'INSERT') AND NOT EXISTS (
+                SELECT FROM pg_options_to_table(reloptions)
+                WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END)
+            FROM pg_class WHERE oid = r.ev_class)
     ), inserter(role) AS (
         SELECT grantee FROM (
             SELECT coalesce(relacl, acldefault('r', relowner)) FROM way_in JOIN pg_class ON oid = rel
@@ -192,23 +197,25 @@ CREATE FUNCTION idgen_private.present_tag(tbl regclass, col name) RETURNS text
 COMMENT ON FUNCTION idgen_private.present_tag IS 'the tag whose IDs a column stores, or NULL';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.present_tag');
 
-CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, readers text[])
-    RETURNS void
+CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, readers text[],
+    dry_run boolean) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     label text := idgen_private.column_name(tbl, col);
+    loses text := CASE WHEN dry_run THEN 'would lose' ELSE 'loses' END;
     old record;
 BEGIN
     SELECT a.attidentity,
         (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = a.attnum) AS source
     INTO old FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col;
     IF old.attidentity = 'a' AND generator <> 'serial' THEN
-        RAISE WARNING '% loses GENERATED ALWAYS', label
+        RAISE WARNING '% % GENERATED ALWAYS', label, loses
             USING DETAIL = 'An INSERT can then give it a value of its own.';
     ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
-        WHERE c.direct AND (c.seq IS NOT NULL OR c.tag = left(label, 128))) THEN
-        RAISE WARNING '% loses its default %', label, left(old.source, 200)
+        WHERE c.direct AND (c.seq IS NOT NULL
+            OR c.tag = left(label, 128) AND warn_of_losses.generator IN ('sequence', 'serial'))) THEN
+        RAISE WARNING '% % its default %', label, loses, left(old.source, 200)
             USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
     END IF;
     IF readers <> '{}' THEN

@@ -7,12 +7,14 @@ COMMENT ON FUNCTION idgen_private.release_identity IS
     'DROP IDENTITY for one table, but the column goes on owning the sequence';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.release_identity');
 
+-- A column that was moved to a tag or to snowflakes by hand may still own a sequence, which is stale.
 CREATE FUNCTION idgen_private.kept_sequence(tbl regclass, col name, generator text) RETURNS regclass
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT coalesce((SELECT min(seq::oid)::regclass FROM idgen_private.column_calls(tbl, col)),
         pg_get_serial_sequence(tbl::text, col)::regclass)
-    WHERE generator IN ('sequence', 'serial')
+    WHERE generator IN ('sequence', 'serial') AND NOT EXISTS (
+        SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.generator IN ('segment', 'snowflake'))
 $$;
 COMMENT ON FUNCTION idgen_private.kept_sequence IS
     'the sequence that a column goes on using under this generator, or NULL';
@@ -139,9 +141,21 @@ DECLARE
         FROM idgen_private.narrow_columns(tbl, col, largest) WHERE NOT widen);
     stride int := 1;
     first_id numeric := top + 1::numeric;
+    other_users text;
     old record;
 BEGIN
     IF old_tag IS NOT NULL THEN
+        SELECT string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)
+        INTO other_users FROM idgen_private.fed_columns() f
+        WHERE f.tag = old_tag AND NOT (f.col = new_sequence_steps.col
+            AND f.tbl IN (SELECT idgen_private.table_family(new_sequence_steps.tbl)));
+        IF other_users IS NOT NULL THEN
+            RAISE dependent_objects_still_exist USING
+                MESSAGE = format('tag "%s" is also used by %s', old_tag, other_users),
+                DETAIL = 'The tag and a new sequence would issue the same numbers.',
+                HINT = 'If these columns may have the same IDs, first adopt each to a tag of its own.';
+        END IF;
+
         SELECT * INTO old FROM @extschema@.idgen_segments WHERE tag = old_tag;
         IF old.shared_as IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING
@@ -182,10 +196,7 @@ BEGIN
 
     -- The tag would issue the same numbers as the sequence.
     RETURN QUERY SELECT old_tag, 'drop tag', format('SELECT @extschema@.idgen_drop_segment(%L)', old_tag)
-        WHERE old_tag IS NOT NULL AND NOT EXISTS (
-            SELECT FROM idgen_private.fed_columns() f WHERE f.tag = old_tag AND NOT (
-                f.col = new_sequence_steps.col
-                AND f.tbl IN (SELECT idgen_private.table_family(new_sequence_steps.tbl))));
+        WHERE old_tag IS NOT NULL;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.new_sequence_steps IS

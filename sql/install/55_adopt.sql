@@ -169,8 +169,11 @@ DECLARE
     readers text[];
     old record;
 BEGIN
-    -- A sequence that is kept has issued the IDs of the rows that row security hides.
-    IF kept IS NULL OR dropped <> '{}' OR NOT row_security_active(tbl) THEN
+    -- The rows that row security hides need not be read if the sequence that is kept issued their IDs.
+    IF kept IS NULL OR dropped <> '{}' OR NOT row_security_active(tbl) OR NOT (
+        EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.direct AND c.seq = kept)
+        OR (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = tbl AND attname = col))
+    THEN
         top := idgen_private.column_top(tbl, col, sequences);
     END IF;
     FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s,
@@ -214,7 +217,7 @@ BEGIN
         UNION SELECT reader FROM idgen_private.currval_readers(tbl, kept)
         WHERE generator = 'sequence' AND kept IS NOT NULL ORDER BY 1);
     RETURN QUERY SELECT unnest(readers), 'review', NULL;
-    PERFORM idgen_private.warn_of_losses(tbl, col, generator, readers);
+    PERFORM idgen_private.warn_of_losses(tbl, col, generator, readers, dry_run);
     PERFORM idgen_private.warn_of_other_sources(tbl, col, sequences, top);
 END
 $$;

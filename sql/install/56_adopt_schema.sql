@@ -84,7 +84,8 @@ BEGIN
         IF readers IS NOT NULL THEN
             RAISE WARNING '% is skipped, because its currval or lastval is read by %',
                 idgen_private.column_name(tbl, col), readers
-                USING HINT = 'Use INSERT ... RETURNING there and run this again, or call idgen_adopt().';
+                USING HINT = format('Use INSERT ... RETURNING there, and run this again. If it is not so, '
+                    'run SELECT * FROM @extschema@.idgen_adopt(%L, %L, %L);', tbl, col, generator);
             CONTINUE;
         END IF;
         PERFORM idgen_private.wait_for_locks_until(deadline);

@@ -202,13 +202,28 @@ $$;
 COMMENT ON FUNCTION idgen_private.unissued_values IS
     'for each column, the largest value in it that its generator has yet to issue';
 
-CREATE FUNCTION idgen_private.leaves_ids(tag_name text, past bigint) RETURNS boolean
+-- Anyone can name a counter in a default of their own. That must not get it moved or granted to them.
+CREATE FUNCTION idgen_private.stranger_note(tbl regclass, counter regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT past < start + (max_value - start) / increment * increment
+    SELECT format('the owner of %s, %s, may not draw from it; grant that first if the table is meant to '
+        'use it', tbl, relowner::regrole)
+    FROM pg_class WHERE oid = tbl AND NOT has_sequence_privilege(relowner, counter, 'USAGE, UPDATE')
+        AND NOT pg_has_role(relowner, 'pg_database_owner', 'MEMBER')
+$$;
+COMMENT ON FUNCTION idgen_private.stranger_note IS
+    'why a table has no say over a tag''s or another sequence, or NULL';
+
+CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
+        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
+            format('it has no ID above %s, so change the row or raise max_value', top) END)
     FROM idgen_private.tag WHERE tag = tag_name
 $$;
-COMMENT ON FUNCTION idgen_private.leaves_ids IS 'whether a tag has an ID above a number';
+COMMENT ON FUNCTION idgen_private.tag_obstacle IS
+    'why a tag is not advanced past a table''s ID unasked, or NULL';
 
 -- The mark is the whole server's. A stray value must not take every database's snowflakes years ahead.
 CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
@@ -227,10 +242,10 @@ AS $$
     WITH searched AS MATERIALIZED (SELECT * FROM idgen_private.unissued_values(layout, full_scan))
     SELECT 'error', 'tag_behind', tag,
         format('%s holds %s, which the tag has yet to issue%s', idgen_private.column_name(tbl, col), top,
-            CASE WHEN NOT has_room THEN '; it has no ID above that, so change the row or raise max_value'
-            END),
-        CASE WHEN has_room THEN format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
-    FROM searched, idgen_private.leaves_ids(tag, top) has_room
+            '; ' || obstacle),
+        CASE WHEN obstacle IS NULL THEN
+            format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
+    FROM searched, idgen_private.tag_obstacle(tbl, tag, top) obstacle
     WHERE top IS NOT NULL AND tag IS NOT NULL
     UNION ALL
     SELECT 'error', 'mark_behind', idgen_private.column_name(tbl, col),

@@ -8,10 +8,13 @@ COMMENT ON FUNCTION idgen_private.next_value IS
 -- As in unissued_values, the sequence is read after the snapshot for the rows was taken. Values that
 -- are not in its own strides are other servers'.
 CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, has_room boolean, complete boolean)
+    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT f.tbl, f.col, f.seq, max(m.top), max(m.top)::numeric + min(seqincrement) <= min(seqmax),
+    SELECT f.tbl, f.col, f.seq, max(m.top),
+        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
+            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
+                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
         bool_and(m.complete)
     FROM idgen_private.fed_columns() f,
         LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
@@ -32,17 +35,16 @@ AS $$
 DECLARE
     behind record;
 BEGIN
-    FOR behind IN SELECT seq, max(top) AS top, bool_and(has_room) AS has_room
+    FOR behind IN SELECT seq, max(top) AS top, obstacle
         FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
-        GROUP BY seq ORDER BY seq::text
+        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
     LOOP
-        IF behind.has_room THEN
+        IF behind.obstacle IS NULL THEN
             PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
             RETURN NEXT (behind.seq::text, 'advance'::text,
                 format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
         ELSE
-            RETURN NEXT idgen_private.review(behind.seq::text,
-                format('it would have no value above %s', behind.top));
+            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
         END IF;
     END LOOP;
 END
@@ -65,8 +67,8 @@ AS $$
         WHERE NOT f.inherited)
     SELECT 'error', 'sequence_behind', seq::text,
         format('%s holds %s, which the sequence has yet to issue%s', idgen_private.column_name(tbl, col),
-            top, CASE WHEN NOT has_room THEN '; it has no value above that, so change the row or widen it' END),
-        CASE WHEN has_room THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+            top, '; ' || obstacle),
+        CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM searched WHERE top IS NOT NULL
     UNION ALL
     SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
@@ -112,14 +114,16 @@ CREATE FUNCTION idgen_private.privilege_findings() RETURNS SETOF idgen_private.f
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT 'warning', 'cannot_draw', coalesce(f.tag, f.seq::text),
-        format('role "%s" may insert into %s, but may not draw the IDs of its default', role, min(f.tbl::text)),
-        coalesce('SELECT @extschema@.idgen_grant_segment(' || quote_literal(f.tag) || ', '
-            || quote_literal(role) || ')', format('GRANT USAGE ON SEQUENCE %s TO %I', f.seq, role))
+        format('role "%s" may insert into %s, but may not draw the IDs of its default%s', role,
+            min(f.tbl::text), '; ' || idgen_private.stranger_note(f.tbl, f.counter)),
+        CASE WHEN idgen_private.stranger_note(f.tbl, f.counter) IS NOT NULL THEN NULL
+            WHEN f.tag IS NULL THEN format('GRANT USAGE ON SEQUENCE %s TO %I', f.seq, role)
+            ELSE format('SELECT @extschema@.idgen_grant_segment(%L, %L)', f.tag, role) END
     FROM (SELECT *, coalesce(seq, idgen_private.tag_sequence(tag)) AS counter
             FROM idgen_private.fed_columns() WHERE tag IS NOT NULL OR seq IS NOT NULL OFFSET 0) f,
         idgen_private.inserters(f.tbl, '{}') role
     WHERE NOT f.inherited AND f.counter IS NOT NULL AND NOT idgen_private.may_draw(role, f.counter,
         CASE WHEN f.tag IS NULL THEN 'USAGE, UPDATE' ELSE 'USAGE' END)
-    GROUP BY f.tag, f.seq, role
+    GROUP BY f.tag, f.seq, role, idgen_private.stranger_note(f.tbl, f.counter)
 $$;
 COMMENT ON FUNCTION idgen_private.privilege_findings IS 'the roles that may insert but not draw';

@@ -180,8 +180,8 @@ BEGIN
             FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
     END LOOP;
 
-    FOR item IN SELECT tag, max(top) AS top FROM idgen_private.unissued_values(layout, true)
-        WHERE top IS NOT NULL GROUP BY tag ORDER BY tag
+    FOR item IN SELECT tag, max(top) AS top, idgen_private.tag_obstacle(tbl, tag, top) AS obstacle
+        FROM idgen_private.unissued_values(layout, true) WHERE top IS NOT NULL GROUP BY 1, 3 ORDER BY 1, 3
     LOOP
         IF item.tag IS NULL AND idgen_private.is_believable(item.top, layout) THEN
             RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
@@ -191,17 +191,21 @@ BEGIN
                 'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
         ELSIF NOT idgen_private.has_counter(item.tag) THEN
             CONTINUE;
-        ELSIF idgen_private.leaves_ids(item.tag, item.top) THEN
+        ELSIF item.obstacle IS NULL THEN
             PERFORM idgen_private.advance_segment(item.tag, item.top);
             RETURN NEXT (item.tag, 'advance'::text,
                 format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.top));
         ELSE
-            RETURN NEXT idgen_private.review(item.tag,
-                format('the tag would have no ID above %s', item.top));
+            RETURN NEXT idgen_private.review(item.tag, item.obstacle);
         END IF;
     END LOOP;
     RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
+
+    -- Rows do not tell a series' format.
+    FOR item IN SELECT * FROM idgen_private.series_findings(false) WHERE code = 'missing_series' LOOP
+        RETURN NEXT idgen_private.review(item.object, item.problem);
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.resync_steps IS 'the work of idgen_resync, but for the mark';

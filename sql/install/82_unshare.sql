@@ -41,6 +41,8 @@ BEGIN
             HINT = 'Run the transaction again.';
     END IF;
     PERFORM idgen_private.advance_segment(tag, coalesce(top, -1));
+    PERFORM idgen_private.resync_series(s.name) FROM idgen_private.series s
+    WHERE s.tag = idgen_unshare_segment.tag;
     RAISE WARNING 'tag "%" no longer takes its IDs from counter "%"', tag, counter
         USING DETAIL = 'A server that still does, or that unshares too, will issue the same IDs as this one.',
         HINT = 'Stop the others, or give each a start and an increment of its own.';

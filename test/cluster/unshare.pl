@@ -17,7 +17,9 @@ for my $session ($here, $there)
 	$session->run(
 		q{SELECT idgen_create_segment(t, step => 10, max_step => 10, prefetch => 1, shared_as => t)
 		FROM unnest('{asked,unasked}'::text[]) t;
-		CREATE TABLE orders (id bigint DEFAULT idgen_segment('unasked'))}
+		CREATE TABLE orders (id bigint DEFAULT idgen_segment('unasked'));
+		SELECT idgen_create_series('ticket', 'T{n}', shared_as => 'ticket');
+		CREATE TABLE tickets (no text DEFAULT idgen_number('ticket'))}
 	);
 	$ledger->add($session->draw(q{idgen_segment('asked')}, 5));
 	$session->run('INSERT INTO orders DEFAULT VALUES');
@@ -39,6 +41,10 @@ like(join(q{}, $here->notices), qr/could not be read.*advance/s,
 	'without a coordinator it says so');
 is($here->value(q{SELECT idgen_segment('unasked')}),
 	12, 'and goes on above its own IDs and its rows');
+
+$here->run(
+	q{INSERT INTO tickets VALUES ('T70000'); SELECT idgen_unshare_segment('idgen_series:ticket')});
+is($here->value(q{SELECT idgen_number('ticket')}), 'T70001', 'so does the tag of a series');
 
 point($nodes[1], q{});
 $there = $nodes[1]->session;

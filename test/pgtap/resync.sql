@@ -75,6 +75,10 @@ SELECT idgen_import_state(idgen_export_state(headroom => 1000000));
 SELECT ok(idgen_segment('small') BETWEEN 16000 AND 17500, 'nor headroom, which takes half of its range');
 SELECT cmp_ok(idgen_segment('parts'), '>', 1900000::bigint, 'and all of it where there is room');
 
+CREATE TABLE numbered (no text DEFAULT idgen_number('lost'));
+SELECT is(pg_temp.resync(), 'review lost', 'a missing series is left for review');
+DROP TABLE numbered;
+
 CREATE TABLE flakes (id bigint DEFAULT idgen_snowflake());
 INSERT INTO flakes VALUES (idgen_snowflake_floor(now() + '10 years'));
 SELECT is(pg_temp.resync(), 'review snowflakes', 'a stray value does not move the mark');
