@@ -14,7 +14,7 @@ use Torture::Run;
 my $policy   = $ENV{TORTURE_POLICY} // 'wait';
 my %settings = (
 	'idgen.node_id' => '8-11',
-	$policy eq 'wait' ? ('idgen.on_standby_lag' => 'wait', 'idgen.failover_margin' => 20_000) : ()
+	$policy eq 'wait' ? ('idgen.on_standby_lag' => 'wait', 'idgen.failover_margin' => 500) : ()
 );
 
 my $findings = Torture::Lagging::torture(

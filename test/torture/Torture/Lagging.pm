@@ -19,8 +19,8 @@ my $SENDER  = q{backend_type = 'walsender'};
 # Two primaries keep no order between them, so IDs must rise only within a timeline.
 my $TIMELINE = q{SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int};
 
-# The subject is a hash of name, setup and sources, as in Torture::Pair, and of settings. One of its
-# ledgers must be called "control".
+# The subject is a hash of name, setup and sources, as in Torture::Pair, and of settings. It must have
+# the ledgers "control" and "small", which is a counter with small batches.
 sub torture
 {
 	my (%subject) = @_;
@@ -38,7 +38,10 @@ sub torture
 	my $clients = $self->{clients} =
 	  Torture::Clients->new($run->seed, map { +{ scope => $TIMELINE, %$_ } } $subject{sources}->@*);
 	$clients->point('primary', $self->{primary});
-	$clients->add('primary') for 1 .. $CLIENTS;
+	$clients->add('primary') for 3 .. $CLIENTS;
+
+	# These two go on while the others wait for another counter.
+	$clients->add('primary', $_) for qw(control small);
 
 	$run->inflict(
 		sub {
@@ -96,9 +99,9 @@ sub _resume
 sub _draw_unheard
 {
 	my ($self)   = @_;
-	my $goal     = $self->{clients}->count('control') + one_of(200, 1000, 5000);
+	my $goal     = $self->{clients}->count('small') + one_of(200, 2000, 2000);
 	my $deadline = time + 0.5;
-	sleep 0.01 while $self->{clients}->count('control') < $goal && time < $deadline;
+	sleep 0.01 while $self->{clients}->count('small') < $goal && time < $deadline;
 	return;
 }
 
