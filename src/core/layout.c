@@ -396,8 +396,8 @@ idgen_layout_format(const IdgenLayout *layout, char text[IDGEN_LAYOUT_TEXT_SIZE]
 }
 
 /* FNV-1a over the fields, each as eight bytes from the lowest. */
-int64_t
-idgen_layout_fingerprint(const IdgenLayout *layout)
+static int64_t
+hash_fields(const IdgenLayout *layout)
 {
 	const int64_t fields[] = {layout->epoch_ms,  layout->tick_ms,       layout->time_bits,
 							  layout->node_bits, layout->sequence_bits, layout->ends_in_node};
@@ -407,4 +407,19 @@ idgen_layout_fingerprint(const IdgenLayout *layout)
 		for (int shift = 0; shift < 64; shift += 8)
 			hash = (hash ^ ((uint64_t) fields[i] >> shift & 0xff)) * UINT64_C(0x100000001b3);
 	return (int64_t) (hash >> 1 | 1);
+}
+
+/* Each statement asks for the same one. */
+int64_t
+idgen_layout_fingerprint(const IdgenLayout *layout)
+{
+	static _Thread_local IdgenLayout last;
+	static _Thread_local int64_t fingerprint;
+
+	if (fingerprint == 0 || memcmp(layout, &last, sizeof(last)) != 0)
+	{
+		last = *layout;
+		fingerprint = hash_fields(layout);
+	}
+	return fingerprint;
 }

@@ -32,6 +32,8 @@ typedef struct Known
 	IdgenNumbering numbering;
 	IdgenEntryRef ref;
 	IdgenAnnex *annex;
+	IdgenSequenceState state; /* of that page */
+	uint64 relation_changes;  /* at which it was last found to be batched */
 } Known;
 
 static int64 last_value;
@@ -78,25 +80,36 @@ follows_by_nextval(const IdgenPage *before, const IdgenPage *after, int64 increm
 	return after->ahead > 0 && moved + after->ahead == (uint64) before->ahead + LOGGED_BY_NEXTVAL;
 }
 
+static void
+remember_page(Known *known, const IdgenPage *page)
+{
+	known->state = idgen_ordinary_state(known->sequence, page);
+	known->page = *page;
+}
+
 /* Returns whether the batches in memory may be used. */
 static bool
 look_at_page(Known *known, bool within_scope)
 {
-	IdgenPage page = idgen_page_read(known->sequence);
-	IdgenSequenceState state = idgen_ordinary_state(known->sequence, &page);
-	bool by_nextval = within_scope && follows_by_nextval(&known->page, &page, state.increment);
+	if (known->relation_changes != idgen_relation_changes || !idgen_page_is_unchanged(&known->page))
+	{
+		IdgenPage page = idgen_page_read(known->sequence);
+		bool by_nextval =
+			within_scope && follows_by_nextval(&known->page, &page, known->state.increment);
 
-	known->page = page;
-	return by_nextval ||
-		   idgen_nextval_is_current(&known->entry->segment, &known->annex->numbering, &state);
+		remember_page(known, &page);
+		if (by_nextval)
+			return true;
+	}
+	return idgen_nextval_is_current(&known->entry->segment, &known->annex->numbering,
+									&known->state);
 }
 
 static void __attribute__((noreturn)) report_end(const Known *known)
 {
 	ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 			errmsg("sequence \"%s\" has reached its maximum value, %lld",
-				   get_rel_name(known->sequence),
-				   (long long) idgen_ordinary_state(known->sequence, &known->page).max_value),
+				   get_rel_name(known->sequence), (long long) known->state.max_value),
 			errhint("If its columns can hold larger values, raise that with ALTER SEQUENCE."));
 }
 
@@ -120,7 +133,7 @@ take(Known *known, bool usable)
 		if (status == IDGEN_RANGE_ENDED)
 			report_end(known);
 		idgen_check_status(status, NULL);
-		known->page = counter.sequence.page;
+		remember_page(known, &counter.sequence.page);
 		usable = true;
 	}
 	if (result.prefetch_due)
@@ -133,6 +146,7 @@ draw(FmgrInfo *site, Oid sequence)
 {
 	Known *known = recall(sequence);
 	bool within_scope;
+	uint64 changes;
 	uint64 scope;
 	int64 id;
 
@@ -145,9 +159,11 @@ draw(FmgrInfo *site, Oid sequence)
 	scope = idgen_scope();
 	known->scope = 0;
 	if (!within_scope)
-	{
 		idgen_sequence_lock(sequence, RowExclusiveLock, false);
-		if (!idgen_ordinary_is_batched(sequence))
+	changes = idgen_relation_changes;
+	if (!within_scope)
+	{
+		if (known->relation_changes != changes && !idgen_ordinary_is_batched(sequence))
 			return nextval_internal(sequence, true);
 		check_may_draw(sequence);
 		idgen_stop_attend();
@@ -158,6 +174,7 @@ draw(FmgrInfo *site, Oid sequence)
 	id = take(known, (within_scope && !idgen_page_may_differ(&known->page)) ||
 						 look_at_page(known, within_scope));
 	known->scope = scope;
+	known->relation_changes = changes;
 	return idgen_numbering_value(&known->numbering, id);
 }
 

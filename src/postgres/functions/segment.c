@@ -19,6 +19,7 @@
 #include "postgres/session/scope.h"
 #include "postgres/session/tag.h"
 #include "postgres/session/tag_cache.h"
+#include "postgres/stores/locks.h"
 #include "postgres/stores/sequence.h"
 #include "postgres/workers/prefetch.h"
 #include "postgres/workers/stop.h"
@@ -42,14 +43,34 @@ check_may_draw(const IdgenTag *tag)
 						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
 }
 
+/* Locks the tag and reads its page.  One that was found before needs no search by name. */
+static IdgenTag *
+open_for_draws(FunctionCallInfo fcinfo, IdgenTag *tag)
+{
+	uint64 changes = idgen_relation_changes;
+
+	if (tag != NULL && tag->relation_changes == changes)
+		idgen_sequence_lock(tag->sequence, RowExclusiveLock, false);
+	if (tag == NULL || tag->relation_changes != idgen_relation_changes)
+	{
+		changes = idgen_relation_changes;
+		tag = idgen_tag_open(idgen_name_argument(fcinfo, 0, "tag"), RowExclusiveLock);
+	}
+	else if (idgen_page_is_unchanged(&tag->page))
+		return tag;
+	tag->page = idgen_page_read(tag->sequence);
+	tag->relation_changes = changes;
+	return tag;
+}
+
 /* Once in a scope.  Returns whether the batches in memory may be used. */
 static bool
 prepare(IdgenTag *tag)
 {
-	IdgenStored stored = idgen_sequence_read(tag->sequence);
+	IdgenStored stored = idgen_stored_in(&tag->page);
 
 	check_may_draw(tag);
-	if (stored.limit == PG_INT64_MAX && !idgen_page_read(tag->sequence).is_called)
+	if (stored.limit == PG_INT64_MAX && !tag->page.is_called)
 		idgen_tag_report_unrestored(tag->name);
 	idgen_stop_attend();
 	tag->segment = &idgen_tag_entry(tag)->segment;
@@ -74,17 +95,15 @@ new_site(FmgrInfo *function)
 	return site;
 }
 
-/* The tag, if it has been prepared in this scope. */
+/* The tag, if this session has met it. */
 static IdgenTag *
-recall_prepared(FunctionCallInfo fcinfo)
+recall(FunctionCallInfo fcinfo)
 {
 	const text *name = (text *) PG_GETARG_POINTER(0);
-	IdgenTag *tag;
 
 	if (PG_ARGISNULL(0) || VARATT_IS_EXTERNAL(name) || VARATT_IS_COMPRESSED(name))
 		return NULL;
-	tag = idgen_tag_recall(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
-	return tag != NULL && idgen_scope_allows_draws(tag->scope) ? tag : NULL;
+	return idgen_tag_recall(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
 }
 
 static pg_noinline int64
@@ -98,17 +117,15 @@ draw(FunctionCallInfo fcinfo)
 
 	if (site == NULL)
 		site = fcinfo->flinfo->fn_extra = new_site(fcinfo->flinfo);
-	tag = recall_prepared(fcinfo);
-	if (tag != NULL)
+	tag = recall(fcinfo);
+	if (tag != NULL && idgen_scope_allows_draws(tag->scope))
 		scope = tag->scope;
 	else
 	{
-		const char *name = idgen_name_argument(fcinfo, 0, "tag");
-
 		PreventCommandIfReadOnly("idgen_segment()");
 		PreventCommandIfParallelMode("idgen_segment()");
 		scope = idgen_scope();
-		tag = idgen_tag_open(name, RowExclusiveLock);
+		tag = open_for_draws(fcinfo, tag);
 		usable = prepare(tag);
 	}
 

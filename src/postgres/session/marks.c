@@ -135,7 +135,15 @@ idgen_marks_open(const IdgenSnowflakeRules *rules)
 		heed_primary(&marks, entry, rules);
 	else
 	{
-		IdgenStored stored = idgen_sequence_read(marks.sequence);
+		static IdgenPage page;
+		static uint64 read_at;
+		uint64 changes = idgen_relation_changes;
+		IdgenStored stored;
+
+		if (read_at != changes || !idgen_page_is_unchanged(&page))
+			page = idgen_page_read(marks.sequence);
+		read_at = changes;
+		stored = idgen_stored_in(&page);
 
 		/* A restore's setval sends no invalidation. */
 		if (!idgen_receipt_peek(&entry->mark.receipt, &stored))

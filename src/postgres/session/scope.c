@@ -7,6 +7,7 @@
 #include "utils/inval.h"
 
 IdgenScope idgen_current_scope = {.number = 1};
+uint64 idgen_relation_changes = 1;
 
 void
 idgen_scope_end(void)
@@ -31,6 +32,7 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransaction
 static void
 on_relation_change(Datum argument, Oid relation)
 {
+	idgen_relation_changes++;
 	idgen_scope_end();
 }
 

@@ -23,6 +23,12 @@ typedef struct IdgenScope
 
 extern IdgenScope idgen_current_scope;
 
+/*
+ * Rises whenever a relation may have been created, altered or dropped.  What was
+ * looked up after idgen_scope() holds, under a lock, while this stays the same.
+ */
+extern uint64 idgen_relation_changes;
+
 /* Returns the number of the current scope. */
 extern uint64 idgen_scope(void);
 

@@ -12,6 +12,7 @@
 #include "storage/lockdefs.h"
 
 #include "postgres/shared/entries.h"
+#include "postgres/stores/page.h"
 
 #define IDGEN_TAG_MAX_CHARS 128
 #define IDGEN_TAG_SIZE (IDGEN_TAG_MAX_CHARS * MAX_MULTIBYTE_CHAR_LEN + 1)
@@ -31,6 +32,8 @@ typedef struct IdgenTag
 	IdgenTagRules rules;
 	char *shared_as;
 	IdgenEntryRef entry;
+	uint64 relation_changes; /* at which a draw last found the sequence, and read this page */
+	IdgenPage page;
 	NameData sequence_name;
 	struct IdgenTag *next; /* in the cache's chain */
 	size_t name_length;

@@ -38,7 +38,9 @@ describe(const OpenPage *open)
 					   .file = idgen_relation_file_number(open->relation),
 					   .lsn = BufferGetLSNAtomic(open->buffer),
 					   .lsn_at = lsn_at,
-					   .lsn_bytes = *lsn_at};
+					   .lsn_bytes = *lsn_at,
+					   .buffer = open->buffer,
+					   .buffer_tag = GetBufferDescriptor(open->buffer - 1)->tag};
 }
 
 static bool
@@ -99,6 +101,19 @@ idgen_page_read(Oid sequence)
 	if (!idgen_page_try_read(sequence, &page))
 		report_dropped(sequence);
 	return page;
+}
+
+bool
+idgen_page_is_unchanged(const IdgenPage *page)
+{
+	/* Only with nothing logged in advance is every write a logged one, which moves the LSN. */
+	if (page->lsn == 0 || page->ahead > 0 || idgen_page_may_differ(page))
+		return false;
+
+	/* A buffer gets its new tag before another page's bytes. */
+	pg_read_barrier();
+	return memcmp(&GetBufferDescriptor(page->buffer - 1)->tag, &page->buffer_tag,
+				  sizeof(BufferTag)) == 0;
 }
 
 IdgenPage

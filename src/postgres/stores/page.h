@@ -8,6 +8,7 @@
 #include "postgres/compat.h"
 
 #include "access/xlogdefs.h"
+#include "storage/buf_internals.h"
 
 typedef struct IdgenPage
 {
@@ -20,11 +21,19 @@ typedef struct IdgenPage
 	/* Where the buffer has that LSN, while it holds the page; see idgen_page_may_differ. */
 	const volatile uint64 *lsn_at;
 	uint64 lsn_bytes;
+	Buffer buffer;
+	BufferTag buffer_tag;
 } IdgenPage;
 
 /* For all of these the sequence must be locked.  Reading is false if it has been dropped. */
 extern bool idgen_page_try_read(Oid sequence, IdgenPage *page);
 extern IdgenPage idgen_page_read(Oid sequence);
+
+/*
+ * Is the page certainly as it was read?  It costs far less than reading again.  No
+ * relation may have changed since, or the sequence could have another file.
+ */
+extern bool idgen_page_is_unchanged(const IdgenPage *page);
 
 /*
  * Sets the value and updates `page`, unless the sequence has changed since `page`

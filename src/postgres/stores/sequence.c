@@ -16,13 +16,6 @@
 /* The most that a tool which copies every sequence is taken to have added to each. */
 #define MAX_ADDED_TO_LAYOUT PG_UINT32_MAX
 
-/* The LSN tells our own write from a restore's of the same value. */
-static IdgenStored
-stored_in(const IdgenPage *page)
-{
-	return (IdgenStored){.limit = page->value, .version = (int64) page->lsn};
-}
-
 bool
 idgen_sequence_try_read(Oid sequence, IdgenStored *stored)
 {
@@ -30,7 +23,7 @@ idgen_sequence_try_read(Oid sequence, IdgenStored *stored)
 
 	if (!idgen_page_try_read(sequence, &page))
 		return false;
-	*stored = stored_in(&page);
+	*stored = idgen_stored_in(&page);
 	return true;
 }
 
@@ -39,7 +32,7 @@ idgen_sequence_read(Oid sequence)
 {
 	IdgenPage page = idgen_page_read(sequence);
 
-	return stored_in(&page);
+	return idgen_stored_in(&page);
 }
 
 int64
@@ -83,7 +76,7 @@ store_read(void *context, IdgenStored *stored)
 	IdgenSequence *sequence = context;
 
 	sequence->page = idgen_page_read(sequence->limit);
-	*stored = stored_in(&sequence->page);
+	*stored = idgen_stored_in(&sequence->page);
 	if (OidIsValid(sequence->layout))
 		stored->layout = idgen_sequence_read_layout(sequence->layout, sequence->own_layout);
 	return true;
@@ -98,7 +91,7 @@ store_write(void *context, IdgenStored *stored)
 	if (OidIsValid(sequence->layout) && idgen_page_glance(sequence->layout).value != stored->layout)
 		idgen_page_set(sequence->layout, stored->layout);
 	sequence->overtaken = !idgen_page_swap(sequence->limit, &sequence->page, stored->limit);
-	stored->version = stored_in(&sequence->page).version;
+	stored->version = idgen_stored_in(&sequence->page).version;
 	return !sequence->overtaken;
 }
 

@@ -33,6 +33,13 @@ extern IdgenStore idgen_sequence_store(IdgenSequence *sequence);
 /* After a call into the core: did it fail only because it was overtaken? */
 extern bool idgen_sequence_must_retry(IdgenSequence *sequence);
 
+/* The LSN tells our own write from a restore's of the same value. */
+static inline IdgenStored
+idgen_stored_in(const IdgenPage *page)
+{
+	return (IdgenStored){.limit = page->value, .version = (int64) page->lsn};
+}
+
 /* The sequence must be locked.  Leaves the layout alone.  False if it has been dropped. */
 extern bool idgen_sequence_try_read(Oid sequence, IdgenStored *stored);
 extern IdgenStored idgen_sequence_read(Oid sequence);
