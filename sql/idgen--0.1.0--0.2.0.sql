@@ -3008,17 +3008,21 @@ CREATE FUNCTION idgen_private.failover_findings() RETURNS SETOF idgen_private.fi
 LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     WITH here AS MATERIALIZED (SELECT * FROM idgen_private.failover_status())
-    SELECT CASE WHEN margin_used > 1 AND NOT waits THEN 'error' ELSE 'warning' END,
+    SELECT CASE WHEN margin_used > 1 AND (NOT waits OR margin_overruns > 0) THEN 'error' ELSE 'warning' END,
         CASE WHEN margin_used > 1 THEN 'standby_beyond_margin' ELSE 'standby_near_margin' END, slowest,
-        format('%s is %s%% of idgen.failover_margin ahead of it, and beyond 100%% %s; let it catch up, '
-            'drop its slot if it is gone for good, or raise the margin',
+        format('%s is %s%% of its failover margin ahead of the slowest standby, and beyond 100%% %s; let '
+            'the standby catch up, drop its slot if it is gone for good, or raise idgen.failover_margin%s',
             CASE WHEN d.datname <> current_database() THEN format('a counter in database "%s"', d.datname)
-                ELSE coalesce((SELECT format('tag "%s"', min(tag)) FROM idgen_private.tag
-                    WHERE idgen_private.tag_sequence(tag) = worst_sequence HAVING count(*) > 0),
+                ELSE coalesce('series "' || series || '"', 'tag "' || tag || '"',
                     'sequence ' || worst_sequence::regclass) END,
             ceil(margin_used * 100),
-            CASE WHEN waits THEN 'draws wait' ELSE 'its promotion could repeat IDs' END), NULL
+            CASE WHEN waits AND margin_overruns = 0 THEN 'draws wait' ELSE 'a promotion could repeat IDs' END,
+            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows' END), NULL
     FROM here JOIN pg_database d ON d.oid = worst_database
+    LEFT JOIN LATERAL (
+        SELECT t.tag, s.name FROM idgen_private.tag t LEFT JOIN idgen_private.series s USING (tag)
+        WHERE d.datname = current_database() AND idgen_private.tag_sequence(t.tag) = worst_sequence
+    ) worst (tag, series) ON true
     -- A large batch can take half the margin for an instant, which matters only if a standby is away.
     WHERE margin_used > 1 OR margin_used > 0.5 AND EXISTS (
         SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active)

@@ -135,7 +135,5 @@ idgen_trail_used(const IdgenTrail *trail, uint64_t position)
 		   (double) (span_at(rules, from) > 0 ? span_at(rules, from) : 1);
 	if (idgen_trail_is_covered(trail, position))
 		return used < 1 ? used : 1;
-
-	/* A standby that is behind the whole trail may be any distance behind. */
-	return used > 1 ? used : 1 + 1.0 / PARTS_OF_MARGIN;
+	return used > 1 ? used : IDGEN_MARGIN_UNKNOWN;
 }

@@ -56,6 +56,9 @@ extern void idgen_trail_add(IdgenTrail *trail, const IdgenMarginRules *rules, ui
 /* Would a standby that has the log up to `position` skip past the last limit? */
 extern bool idgen_trail_is_covered(const IdgenTrail *trail, uint64_t position);
 
+/* What stands for a standby that is behind the whole trail, and so may be any distance behind. */
+#define IDGEN_MARGIN_UNKNOWN 1.125
+
 /* How much of its margin that standby would need: above 1 exactly if it is not covered. */
 extern double idgen_trail_used(const IdgenTrail *trail, uint64_t position);
 

@@ -151,6 +151,13 @@ like($old->value($STATUS), qr/^\(1[.]\d+,[12]\)$/, 'beyond it draws go on, and a
 like($primary->log_since($position), qr/tag "t" is more than .* ahead of slot "watched"/, 'logged');
 is(findings($primary), 'error standby_beyond_margin', 'and reported');
 
+my $used = $old->value('SELECT margin_used FROM idgen_status');
+$primary->restart;
+is($primary->sql('SELECT margin_used FROM idgen_status'), $used, 'a restart keeps the figure');
+$primary->crash;
+$primary->start;
+is(findings($primary), 'error standby_beyond_margin', 'and a crash gives no false comfort');
+
 $primary->reconfigure('idgen.on_standby_lag' => 'wait');
 $old = $primary->session;
 fails($old->error("SET LOCAL statement_timeout = 100; SELECT $DRAW"),

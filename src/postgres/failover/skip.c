@@ -171,6 +171,13 @@ pay_all(Debt *debt)
 	foreach (cell, idgen_ordinary_in_defaults())
 		pay(debt, lfirst_oid(cell), NULL);
 	idgen_margin_inherit(debt->margin);
+	if (debt->margin > 0)
+		ereport(
+			LOG,
+			errmsg("idgen: the counters of the database with OID %u have skipped past a failover",
+				   MyDatabaseId),
+			errdetail("The margin was %d, for each of %d timelines.", debt->margin,
+					  debt->timelines + debt->carried));
 }
 
 void

@@ -4,9 +4,14 @@
  */
 #include "postgres/failover/watch.h"
 
+#include "access/xlog.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "postgres/failover/records.h"
+#include "postgres/session/ordinary.h"
 #include "postgres/session/wait.h"
 #include "postgres/shared/blocks.h"
 #include "postgres/shared/settings.h"
@@ -18,9 +23,16 @@
 typedef struct Watch
 {
 	LWLock lock;
+	XLogRecPtr began_at; /* no trail knows of an earlier write */
 	IdgenAtomic overruns;
 	IdgenAtomic log_after_us;
 } Watch;
+
+static void
+init_watch(void *block)
+{
+	((Watch *) block)->began_at = RecoveryInProgress() ? 0 : GetXLogInsertRecPtr();
+}
 
 static Watch *
 shared_watch(void)
@@ -28,7 +40,7 @@ shared_watch(void)
 	static Watch *watch;
 
 	if (watch == NULL)
-		watch = idgen_block_attach_format("watch", FORMAT, sizeof(Watch), NULL);
+		watch = idgen_block_attach_format("watch", FORMAT, sizeof(Watch), init_watch);
 	return watch;
 }
 
@@ -158,4 +170,52 @@ idgen_watch_new_rules(IdgenTag *tag)
 	/* If the swap fails, another write has moved the page's LSN for us. */
 	if (page.value != PG_INT64_MAX)
 		(void) idgen_page_swap(tag->sequence, &page, page.value);
+}
+
+/* The trail is read without its lock, so the figure is only fit for display. */
+static void
+compare_trail(IdgenEntry *entry, IdgenAnnex *annex, void *argument)
+{
+	IdgenWorst *worst = argument;
+	IdgenTrail trail = annex->trail;
+	double used = trail.rules.increment > 0 ? idgen_trail_used(&trail, worst->position) : 0;
+
+	if (used > worst->used)
+		*worst = (IdgenWorst){worst->position, used, entry->database, entry->sequence};
+}
+
+/* A crash loses the trails.  A standby that lacks a write from before it may be any way behind. */
+static void
+compare_page(IdgenWorst *worst, Oid sequence)
+{
+	IdgenAnnex annex;
+	IdgenPage page;
+
+	idgen_entry_copy_annex(sequence, &annex);
+	if (worst->used > 1 || annex.trail.count > 0 ||
+		!ConditionalLockRelationOid(sequence, AccessShareLock))
+		return;
+	if (get_rel_relkind(sequence) == RELKIND_SEQUENCE &&
+		get_rel_persistence(sequence) == RELPERSISTENCE_PERMANENT &&
+		idgen_page_try_read(sequence, &page) && page.is_called && page.lsn > worst->position &&
+		page.lsn <= shared_watch()->began_at)
+		*worst = (IdgenWorst){worst->position, IDGEN_MARGIN_UNKNOWN, MyDatabaseId, sequence};
+	UnlockRelationOid(sequence, AccessShareLock);
+}
+
+IdgenWorst
+idgen_watch_worst(XLogRecPtr position)
+{
+	IdgenWorst worst = {.position = position};
+	ListCell *cell;
+
+	idgen_entries_visit_counters(compare_trail, &worst);
+	if (position >= shared_watch()->began_at || idgen_margin_read().margin == 0)
+		return worst;
+	foreach (cell, idgen_tags_list())
+		if (((IdgenTag *) lfirst(cell))->shared_as == NULL)
+			compare_page(&worst, ((IdgenTag *) lfirst(cell))->sequence);
+	foreach (cell, idgen_ordinary_in_defaults())
+		compare_page(&worst, lfirst_oid(cell));
+	return worst;
 }

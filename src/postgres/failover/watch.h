@@ -24,4 +24,15 @@ extern void idgen_watch_new_rules(IdgenTag *tag);
 /* How many reservations have gone beyond the margin since the server started. */
 extern int64 idgen_watch_overruns(void);
 
+/* The counter that has used most of its margin, for a standby that has the WAL up to `position`. */
+typedef struct IdgenWorst
+{
+	XLogRecPtr position;
+	double used;
+	Oid database; /* InvalidOid if none has used any */
+	Oid sequence;
+} IdgenWorst;
+
+extern IdgenWorst idgen_watch_worst(XLogRecPtr position);
+
 #endif

@@ -11,26 +11,7 @@
 #include "postgres/failover/watch.h"
 #include "postgres/functions/row.h"
 #include "postgres/shared/settings.h"
-
-typedef struct Worst
-{
-	XLogRecPtr position;
-	double used;
-	Oid database;
-	Oid sequence;
-} Worst;
-
-/* The trail is read without its lock, so the figure is only fit for display. */
-static void
-compare_counter(IdgenEntry *entry, IdgenAnnex *annex, void *argument)
-{
-	Worst *worst = argument;
-	IdgenTrail trail = annex->trail;
-	double used = trail.rules.increment > 0 ? idgen_trail_used(&trail, worst->position) : 0;
-
-	if (used > worst->used)
-		*worst = (Worst){worst->position, used, entry->database, entry->sequence};
-}
+#include "postgres/workers/stop.h"
 
 PG_FUNCTION_INFO_V1(idgen_pg_failover_status);
 Datum
@@ -39,15 +20,15 @@ idgen_pg_failover_status(PG_FUNCTION_ARGS)
 	IdgenFailoverSettings settings = *idgen_failover_settings();
 	IdgenReplica slowest;
 	bool has_standbys;
-	Worst worst = {0};
+	IdgenWorst worst = {0};
 	IdgenRow row = {0};
 
 	idgen_check_may_read("idgen_status");
 	has_standbys = !RecoveryInProgress() && idgen_slowest_replica(&slowest);
 	if (has_standbys)
 	{
-		worst.position = slowest.position;
-		idgen_entries_visit_counters(compare_counter, &worst);
+		idgen_stop_load();
+		worst = idgen_watch_worst(slowest.position);
 	}
 	idgen_row_put(&row, true, Int64GetDatum(idgen_timeline()));
 	idgen_row_put(&row, has_standbys && settings.margin > 0, Float8GetDatum(worst.used));

@@ -47,9 +47,12 @@ static void
 check_standby_differs(const IdgenSnowflakeRules *rules, int64 mark, int64 layout)
 {
 	if (idgen_failover_settings()->nodes > 1)
-		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-				errmsg("cannot issue snowflakes on a standby whose idgen.node_id is a range"),
-				errhint("The range's ids are for primaries. Give this standby an id of its own."));
+		ereport(
+			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			errmsg("cannot issue snowflakes on a standby whose idgen.node_id is a range"),
+			errhint(
+				"The range's ids are for primaries, so draw there. Standbys can issue snowflakes "
+				"if each member has an id of its own, or a coordinator leases them."));
 	if (mark < 0 || layout != idgen_layout_fingerprint(&rules->layout))
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				errmsg("cannot issue snowflakes on a standby whose primary has recorded no node id "

@@ -238,7 +238,7 @@ idgen_entry_annex(IdgenEntry *entry)
 
 void
 idgen_entry_restore(Oid database, Oid sequence, const IdgenStopped *stopped,
-					const IdgenNumbering *numbering)
+					const IdgenNumbering *numbering, const IdgenTrail *trail)
 {
 	const IdgenEntry *found;
 
@@ -250,6 +250,7 @@ idgen_entry_restore(Oid database, Oid sequence, const IdgenStopped *stopped,
 
 		annex->is_local = true;
 		annex->stopped = *stopped;
+		annex->trail = *trail;
 		idgen_numbering_set(&annex->numbering, numbering);
 	}
 	LWLockRelease(&table->lock);

@@ -80,7 +80,7 @@ extern void idgen_entries_visit_counters(void (*visit)(IdgenEntry *entry, IdgenA
 
 /* Before any counter's first reservation: gives one what it had at the last clean stop. */
 extern void idgen_entry_restore(Oid database, Oid sequence, const IdgenStopped *stopped,
-								const IdgenNumbering *numbering);
+								const IdgenNumbering *numbering, const IdgenTrail *trail);
 
 /* Gives up the batches in memory of every counter that is not known to be local. */
 extern void idgen_entries_discard_shared(void);

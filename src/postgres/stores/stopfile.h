@@ -18,6 +18,7 @@ typedef struct IdgenStopRecord
 	Oid sequence;
 	IdgenStopped stopped;
 	IdgenNumbering numbering;
+	IdgenTrail trail;
 } IdgenStopRecord;
 
 extern void idgen_stopfile_write(const StringInfoData *records);

@@ -88,7 +88,8 @@ see_to_worker(void)
 static void
 restore(const IdgenStopRecord *record)
 {
-	idgen_entry_restore(record->database, record->sequence, &record->stopped, &record->numbering);
+	idgen_entry_restore(record->database, record->sequence, &record->stopped, &record->numbering,
+						&record->trail);
 	see_to_worker();
 }
 
@@ -132,6 +133,7 @@ record_counter(IdgenEntry *entry, IdgenAnnex *annex, void *argument)
 			return;
 		pg_usleep(NAP_US);
 	}
+	record.trail = annex->trail;
 	record.stopped = annex->stopped;
 	annex->stopped.is_valid = false;
 	if (annex->is_local)
