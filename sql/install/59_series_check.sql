@@ -160,6 +160,11 @@ BEGIN
     END LOOP;
     RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
     WHERE u.series = coalesce(only_series, u.series);
+    RETURN QUERY SELECT r.*
+    FROM (SELECT DISTINCT left(f.series, 128) FROM idgen_private.series_columns() f WHERE only_series IS NULL
+            AND NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")) missing(name),
+        idgen_private.review(missing.name, 'the series does not exist, and its format is not known; '
+            'idgen_create_series makes it above its columns'' rows') r;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.resync_series IS
@@ -192,6 +197,15 @@ AS $$
     FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
     UNION ALL
     SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
+    UNION ALL
+    SELECT 'warning', 'cannot_draw', s.name,
+        format('role "%s" may insert into %s, but may not draw its numbers from the series', role,
+            min(f.tbl::text)),
+        format('SELECT @extschema@.idgen_grant_series(%L, %L)', s.name, role)
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
+        idgen_private.tag_sequence(s.tag) counter, idgen_private.inserters(f.tbl, '{}') role
+    WHERE counter IS NOT NULL AND NOT idgen_private.may_draw(role, counter, 'USAGE')
+    GROUP BY s.name, role
     UNION ALL
     SELECT 'warning', 'series_ahead', s.name,
         format('the series has reached %s, which is ahead of the clock, and its date never goes back; '

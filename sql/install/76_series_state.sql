@@ -5,12 +5,30 @@ CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURN
 COMMENT ON FUNCTION idgen_private.series_headroom IS
     'the ID of a series'' tag that is so many numbers above those of the current period';
 
+CREATE FUNCTION idgen_private.warn_of_counters() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING 'the export leaves out the gapless counters, because there are too many'
+        USING HINT = 'Before the new server issues a number, COPY idgen_private.series_counter from the '
+            'old one into it.';
+END
+$$;
+COMMENT ON FUNCTION idgen_private.warn_of_counters IS 'says what an export lacks, at both its ends';
+
 -- The series' tags are in the export already. Format 2 has series, and 0.1.0 refuses it, where it
 -- would otherwise leave them out in silence.
 CREATE FUNCTION idgen_private.export_series(state jsonb, headroom bigint) RETURNS jsonb
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    -- An import takes 48 MB. As jsonb, a counter needs at most 56 bytes beside its scope.
+    counters_fit boolean := (SELECT coalesce(sum(octet_length(scope) + 56), 0) < 32 * 1024 * 1024
+        FROM idgen_private.series_counter);
 BEGIN
+    IF NOT counters_fit THEN
+        PERFORM idgen_private.warn_of_counters();
+    END IF;
     IF NOT EXISTS (SELECT FROM idgen_private.series) THEN
         RETURN state;
     ELSIF headroom > 0 AND EXISTS (SELECT FROM idgen_private.series WHERE gapless) THEN
@@ -20,6 +38,7 @@ BEGIN
 
     RETURN state || jsonb_build_object(
         'format', 2,
+        'counters_left_out', NOT counters_fit,
         'tags', ARRAY(
             SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND entry ->> 'shared_as' IS NULL
                 THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
@@ -29,7 +48,8 @@ BEGIN
         'series', ARRAY(
             SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text, 'counters', ARRAY(
                 SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
-                FROM idgen_private.series_counter c WHERE c.series = s.name ORDER BY c.scope, c.period))
+                FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
+                ORDER BY c.scope, c.period))
             FROM idgen_private.series s ORDER BY s.name));
 END
 $$;
@@ -46,6 +66,8 @@ DECLARE
 BEGIN
     IF state -> 'format' = '2' AND jsonb_typeof(state -> 'series') IS DISTINCT FROM 'array' THEN
         PERFORM idgen_private.refuse_state('the list of series in the state is malformed');
+    ELSIF state -> 'counters_left_out' = 'true' THEN
+        PERFORM idgen_private.warn_of_counters();
     END IF;
     FOR entry IN SELECT jsonb_array_elements(state -> 'series') WHERE state -> 'format' = '2' LOOP
         BEGIN

@@ -121,6 +121,7 @@ SELECT pg_temp.refuses('SELECT ' || call, state, cause) FROM (VALUES
     ($$idgen_create_series('order')$$, '42710', 'exists'),
     ($$idgen_number('Invoice ')$$, '42704', 'does not exist'),
     ($$idgen_number(NULL)$$, '22004', 'series'),
+    ($$idgen_number('invoice')$$, '22023', 'needs a scope'),
     ($$idgen_number('invoice', NULL)$$, '22004', 'scope'),
     ($$idgen_number('invoice', repeat('x', 129))$$, '22023', 'too long'),
     ($$idgen_number('invoice', 'de', 'infinity')$$, '22008', 'years 1 to 9999'),

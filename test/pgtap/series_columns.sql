@@ -48,9 +48,9 @@ INSERT INTO invoices VALUES ('a', '2024-12-31 15:59:59+00'), ('a', '2024-12-31 1
 SELECT is(array_agg(number ORDER BY issued), '{INV-2024-002,INV-2024-001,INV-2025-001}',
     'an instant is dated in the series'' zone') FROM invoices;
 SELECT is(idgen_number('发票', 'a', '2024-01-01'), 'INV-2024-003', 'a padded scope is the plain one');
-INSERT INTO invoices VALUES ('b', NULL);
+INSERT INTO invoices VALUES ('b', NULL, '');
 SELECT is(number, to_char(clock_timestamp() AT TIME ZONE 'Asia/Shanghai', '"INV"-YYYY-"001"'),
-    'no date is today') FROM invoices WHERE firm = 'b';
+    'no date is today, and an empty number is filled') FROM invoices WHERE firm = 'b';
 
 CREATE TABLE notes (day date, local timestamp, by_day text, by_local text, short varchar(3),
     total int GENERATED ALWAYS AS (1) STORED);
@@ -82,7 +82,10 @@ SELECT is((pg_temp.outcome($$INSERT INTO invoices VALUES ('c')$$, 'clerk')).stat
     'the trigger draws with the rights of whoever inserts');
 
 CREATE TEMP VIEW findings AS SELECT code, object COLLATE "default", fix FROM idgen_check() WHERE code <> 'default_node_id';
-SELECT is_empty('TABLE findings', 'the health check finds nothing in all this');
+SELECT set_eq('SELECT code, object FROM findings', $$VALUES ('cannot_draw', '发票')$$,
+    'the health check finds the grant that is missing');
+SELECT lives_ok(fix, 'its fix runs') FROM findings;
+SELECT is_empty('TABLE findings', 'and then it finds nothing in all this');
 SELECT is_empty('SELECT tag FROM idgen_segments', 'and idgen_segments lists no series');
 
 INSERT INTO orders VALUES (5, :'today' || '-700'), (6, '20200101-900'), (7, 'old/12'), (8, NULL);
@@ -106,6 +109,8 @@ SELECT idgen_drop_series('order'), idgen_drop_series('ticket');
 SELECT set_eq('SELECT code, object FROM findings',
     $$VALUES ('missing_series', 'order'), ('missing_series', 'ticket')$$,
     'it finds a default or a trigger whose series is missing');
+SET LOCAL client_min_messages = error;
+SELECT is(array_agg(action), '{review,review}', 'which a resync cannot create') FROM idgen_resync();
 SELECT idgen_create_series('order', '{YYYY}{MM}{DD}-{n:3}', :'zone'), idgen_create_series('ticket', gapless => true);
 SELECT is(ARRAY[right(idgen_number('order'), 3), idgen_number('ticket', '1')], '{701,101}',
     'a series that is created then goes on above their rows');
@@ -129,7 +134,6 @@ CREATE TABLE wrapped (number text DEFAULT 'A' || idgen_number('wrapped'),
     own text DEFAULT idgen_number('by role', current_user::text));
 INSERT INTO padded VALUES (7);
 INSERT INTO wrapped VALUES ('A1', '1');
-SET LOCAL client_min_messages = error;
 SELECT idgen_create_series('padded', '{n:6}'), idgen_create_series('wrapped'),
     idgen_create_series('by role', gapless => true);
 SELECT is(idgen_number('padded'), '000008', 'an integer column is read without its zeros');

@@ -186,6 +186,9 @@ $two->finish;
 is($one->value(q{SELECT idgen_number('invoice', 'draft')}),
 	2, 'a draft that is issued twice takes one number');
 
+$one->run(q{SELECT idgen_create_series('dateless', 'ORD-YYYYMMDD-{n}')});
+like(join(q{}, $one->notices), qr/YY, and no date/, 'a date without its braces gets a warning');
+
 $two->run('BEGIN ISOLATION LEVEL REPEATABLE READ');
 fails(
 	$two->error(q{SELECT idgen_drop_series('invoice')}),

@@ -51,8 +51,20 @@ $node->sql("CREATE DATABASE $_") for qw(restored imported);
 $node->command_ok([ qw(psql --no-psqlrc --quiet --set=ON_ERROR_STOP=1 restored --file), $dump ],
 	'the restore');
 $node->sql('CREATE EXTENSION idgen', 'imported');
-$node->session(dbname => 'imported')
-  ->run('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()'));
+my $importer = $node->session(dbname => 'imported');
+$importer->run('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()'));
+like(
+	join(q{}, $_->notices),
+	qr/leaves out the gapless counters/,
+	'an export of so many warns that it lacks them'
+) for $main, $importer;
+$node->command_ok(
+	[
+		'sh', '-c', q{psql -X postgres -c 'COPY idgen_private.series_counter TO STDOUT' |
+	psql -X imported -c 'COPY idgen_private.series_counter FROM STDIN'}
+	],
+	'and the manual\'s COPY brings them'
+);
 
 my $DIGEST = 'SELECT count(*), sum(hashtext(scope) * last_value) FROM idgen_series_counters';
 for my $database (qw(restored imported))

@@ -130,8 +130,8 @@ idgen_pg_typeid_decode(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
 				errmsg("invalid TypeID \"%.*s\": %s", QUOTED(encoded), problem),
 				prefix ? errdetail("The expected prefix is \"%.*s\".", QUOTED(prefix)) : 0,
-				errhint("A TypeID is all in small letters, as in "
-						"user_01h455vb4pex5vsknk084sn02q."));
+				errhint("Pass the text exactly as idgen_typeid_encode() returned it%s.",
+						prefix ? ", for an ID of that type" : ""));
 	PG_RETURN_UUID_P(uuid);
 }
 

@@ -44,13 +44,13 @@ enum
 #define INSERT                                                                                     \
 	"INSERT INTO idgen_private.series_counter AS c VALUES ($1, $2, $3, $4) "                       \
 	"ON CONFLICT ON CONSTRAINT series_counter_pkey "
-#define DRAW                                                                                        \
-	INSERT                                                                                          \
-		"DO NOTHING; "                                                                              \
-		"UPDATE idgen_private.series_counter SET last_value = last_value OPERATOR(pg_catalog.+) 1 " \
-		"WHERE series OPERATOR(pg_catalog.=) $1 AND scope OPERATOR(pg_catalog.=) $2 "               \
-		"AND period OPERATOR(pg_catalog.=) $3 AND last_value OPERATOR(pg_catalog.<) $5 "            \
-		"RETURNING last_value"
+#define DRAW                                                                                       \
+	INSERT                                                                                         \
+	"DO NOTHING; "                                                                                 \
+	"UPDATE idgen_private.series_counter SET last_value = last_value OPERATOR(pg_catalog.+) 1 "    \
+	"WHERE series OPERATOR(pg_catalog.=) $1 AND scope OPERATOR(pg_catalog.=) $2 "                  \
+	"AND period OPERATOR(pg_catalog.=) $3 AND last_value OPERATOR(pg_catalog.<) $5 "               \
+	"RETURNING last_value"
 #define ADVANCE INSERT "DO UPDATE SET last_value = $4 WHERE c.last_value OPERATOR(pg_catalog.<) $4"
 
 static Oid parameter_types[] = {TEXTOID, TEXTOID, DATEOID, INT8OID, INT8OID};

@@ -131,6 +131,12 @@ idgen_pg_create_series(PG_FUNCTION_ARGS)
 						IDGEN_SCHEMA, quote_literal_cstr(name)));
 	create_tag(tag, idgen_series_rules(&format, PG_GETARG_INT64(ARG_START)),
 			   fcinfo->args[ARG_SHARED_AS]);
+	if (format.reset == IDGEN_RESET_NEVER &&
+		strstr(text_to_cstring(PG_GETARG_TEXT_PP(ARG_FORMAT)), "YY") != NULL)
+		ereport(WARNING,
+				errmsg("the format of series \"%s\" has the letters YY, and no date", name),
+				errhint("For a date, drop the series and put each field in braces, as in "
+						"{YYYY}{MM}{DD}."));
 	if (execute_with_name("SELECT FROM idgen_private.resync_series($1) WHERE action = 'advance'",
 						  name) > 0)
 		ereport(NOTICE,

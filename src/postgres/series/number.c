@@ -82,6 +82,10 @@ draw_batched(IdgenSeries *series, const DateADT *date, IdgenNumber *number)
 static void
 draw_gapless(IdgenSeries *series, const DateADT *date, IdgenNumber *number)
 {
+	if (series->format.has_scope && number->scope_length == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("series \"%s\" needs a scope, since its format has {scope}", series->name),
+				errhint("Pass a scope that is not empty, or name its column in the trigger."));
 	number->date = date ? idgen_series_date(series, *date) : idgen_series_today(series);
 	if (!idgen_gapless_draw(series, number))
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),

@@ -96,7 +96,7 @@ idgen_series_parse_zone(const text *zone)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown time zone \"%s\"", name),
 				errhint("Give a place as pg_timezone_names spells it, such as 'Asia/Shanghai', or "
-						"'UTC'. Offsets and abbreviations are not accepted."));
+						"'UTC'. An offset is not accepted."));
 	return result;
 }
 
@@ -280,13 +280,16 @@ idgen_series_report_missing(const char *name)
 {
 	const char *lookalike = find_lookalike(name);
 
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("series \"%s\" does not exist", name),
-			lookalike
-				? errdetail("Series \"%s\" does, but letter case and spaces count.", lookalike)
-				: 0,
-			errhint("Create it with idgen_create_series(%s, ...), and advance it past any numbers "
-					"in use. On a logical replica, import the publisher's state instead.",
-					quote_literal_cstr(name)));
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("series \"%s\" does not exist", name),
+		lookalike ? errdetail("Series \"%s\" does, but letter case and spaces count.", lookalike)
+				  : 0,
+		lookalike
+			? errhint("Spell the name as it was created.")
+			: errhint(
+				  "Create it with idgen_create_series(%s, ...), and advance it past any numbers "
+				  "in use. On a logical replica, import the publisher's state instead.",
+				  quote_literal_cstr(name)));
 }
 
 static IdgenDate

@@ -4,6 +4,7 @@
  */
 #include "postgres/series/number.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -166,6 +167,17 @@ read_date(const Numbering *numbering, HeapTuple row, TupleDesc columns, DateADT 
 	return true;
 }
 
+/* Forms and ORMs send an empty string for a field that was left blank. */
+static bool
+has_number(const Numbering *numbering, HeapTuple row, TupleDesc columns)
+{
+	bool null;
+	Datum value = heap_getattr(row, numbering->column, columns, &null);
+
+	return !null && (TupleDescAttr(columns, numbering->column - 1)->attlen != -1 ||
+					 toast_raw_datum_size(value) > VARHDRSZ);
+}
+
 static const char *
 series_name(const TriggerData *data)
 {
@@ -196,7 +208,7 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 	row = data->tg_trigtuple;
 
 	/* A row that has a number keeps it: it is being restored, or moved to another partition. */
-	if (!heap_attisnull(row, numbering->column, columns))
+	if (has_number(numbering, row, columns))
 		return PointerGetDatum(row);
 
 	value = read_scope(numbering, row, columns);
