@@ -1655,6 +1655,11 @@ BEGIN
     END LOOP;
     RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
     WHERE u.series = coalesce(only_series, u.series);
+    RETURN QUERY SELECT r.*
+    FROM (SELECT DISTINCT left(f.series, 128) FROM idgen_private.series_columns() f WHERE only_series IS NULL
+            AND NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")) missing(name),
+        idgen_private.review(missing.name, 'the series does not exist, and its format is not known; '
+            'idgen_create_series makes it above its columns'' rows') r;
 END
 $$;
 
@@ -1688,6 +1693,15 @@ AS $$
     FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
     UNION ALL
     SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
+    UNION ALL
+    SELECT 'warning', 'cannot_draw', s.name,
+        format('role "%s" may insert into %s, but may not draw its numbers from the series', role,
+            min(f.tbl::text)),
+        format('SELECT @extschema@.idgen_grant_series(%L, %L)', s.name, role)
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
+        idgen_private.tag_sequence(s.tag) counter, idgen_private.inserters(f.tbl, '{}') role
+    WHERE counter IS NOT NULL AND NOT idgen_private.may_draw(role, counter, 'USAGE')
+    GROUP BY s.name, role
     UNION ALL
     SELECT 'warning', 'series_ahead', s.name,
         format('the series has reached %s, which is ahead of the clock, and its date never goes back; '
@@ -2740,10 +2754,29 @@ CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURN
 COMMENT ON FUNCTION idgen_private.series_headroom IS
     'the ID of a series'' tag that is so many numbers above those of the current period';
 
-CREATE FUNCTION idgen_private.export_series(state jsonb, headroom bigint) RETURNS jsonb
+CREATE FUNCTION idgen_private.warn_of_counters() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    RAISE WARNING 'the export leaves out the gapless counters, because there are too many'
+        USING HINT = 'Before the new server issues a number, COPY idgen_private.series_counter from the '
+            'old one into it.';
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.warn_of_counters IS 'says what an export lacks, at both its ends';
+
+CREATE FUNCTION idgen_private.export_series(state jsonb, headroom bigint) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- An import takes 48 MB. As jsonb, a counter needs at most 56 bytes beside its scope.
+    counters_fit boolean := (SELECT coalesce(sum(octet_length(scope) + 56), 0) < 32 * 1024 * 1024
+        FROM idgen_private.series_counter);
+BEGIN
+    IF NOT counters_fit THEN
+        PERFORM idgen_private.warn_of_counters();
+    END IF;
     IF NOT EXISTS (SELECT FROM idgen_private.series) THEN
         RETURN state;
     ELSIF headroom > 0 AND EXISTS (SELECT FROM idgen_private.series WHERE gapless) THEN
@@ -2753,6 +2786,7 @@ BEGIN
 
     RETURN state || jsonb_build_object(
         'format', 2,
+        'counters_left_out', NOT counters_fit,
         'tags', ARRAY(
             SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND entry ->> 'shared_as' IS NULL
                 THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
@@ -2762,7 +2796,8 @@ BEGIN
         'series', ARRAY(
             SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text, 'counters', ARRAY(
                 SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
-                FROM idgen_private.series_counter c WHERE c.series = s.name ORDER BY c.scope, c.period))
+                FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
+                ORDER BY c.scope, c.period))
             FROM idgen_private.series s ORDER BY s.name));
 END
 $$;
@@ -2779,6 +2814,8 @@ DECLARE
 BEGIN
     IF state -> 'format' = '2' AND jsonb_typeof(state -> 'series') IS DISTINCT FROM 'array' THEN
         PERFORM idgen_private.refuse_state('the list of series in the state is malformed');
+    ELSIF state -> 'counters_left_out' = 'true' THEN
+        PERFORM idgen_private.warn_of_counters();
     END IF;
     FOR entry IN SELECT jsonb_array_elements(state -> 'series') WHERE state -> 'format' = '2' LOOP
         BEGIN
