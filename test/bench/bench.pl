@@ -1,6 +1,6 @@
 # bench.pl [--scale=FRACTION] [--rivals=DIRECTORY] [SECTION...]
 #
-# Runs in the sandbox.  Prints its figures, and after a full run leaves them for publish.pl.
+# Runs in the sandbox.  Prints its figures, and after a full run leaves them in build/output/bench.
 use strict;
 use warnings;
 
@@ -25,7 +25,8 @@ use List::Util              qw(any);
 use Module::Load            qw(load);
 use PostgreSQL::Test::Utils qw(append_to_file);
 
-my @SECTIONS = qw(bulk sustained inserts load latency tags idle contention mask series text fleet);
+my @SECTIONS =
+  qw(bulk statement sustained inserts connect load latency tags idle contention mask series text fleet);
 
 sub main
 {

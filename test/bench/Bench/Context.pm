@@ -98,7 +98,7 @@ sub tidy_up
 	my ($self) = @_;
 	for my $server (splice $self->{temporary}->@*)
 	{
-		$server->stop('immediate');
+		$server->teardown_node;
 		$server->clean_node;
 	}
 	return;

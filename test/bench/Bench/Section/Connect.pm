@@ -1,0 +1,46 @@
+# One INSERT for each new connection, which has to load the library unless that is preloaded.
+package Bench::Section::Connect;
+
+use strict;
+use warnings;
+
+use Bench::Keys;
+use Bench::Report qw(costs);
+use Bench::Rounds qw(interleave);
+use Carp          qw(croak);
+
+sub _contender
+{
+	my ($server, $script, $key) = @_;
+	my @pgbench = (
+		qw(pgbench --no-vacuum --connect --transactions=100),
+		"--file=$script", $server->connstr('postgres')
+	);
+	return $key => sub {
+		my $summary = Bench::Keys::with_table($server->session, $key,
+			sub { Bench::Context::output_of(@pgbench) });
+		return $summary =~ /^tps = ([\d.]+)/m ? 1000 / $1 : croak "no rate in: $summary";
+	};
+}
+
+sub run
+{
+	my ($bench) = @_;
+	my $script = File::Temp->new;
+	print {$script} "INSERT INTO orders (amount) VALUES (1)\n";
+	close $script or croak "could not write $script: $!";
+
+	my $text = "### One INSERT for each new connection\n\n";
+	for my $preload (q{}, 'idgen')
+	{
+		my $server = $bench->new_server("connect$preload", shared_preload_libraries => $preload);
+		$server->sql(q{CREATE SEQUENCE batched; SELECT idgen_create_segment('bench')});
+		my $samples = interleave($bench->rounds(5),
+			map { _contender($server, $script, $_) } @Bench::Keys::INTEGERS);
+		$text .=
+		  costs($preload ? 'Preloaded' : 'Not preloaded', 'ms', $samples, @Bench::Keys::INTEGERS);
+	}
+	return $text;
+}
+
+1;
