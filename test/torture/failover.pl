@@ -47,5 +47,6 @@ my $findings = Torture::Lagging::torture(
 );
 my $control = delete $findings->{control};
 cmp_ok($control->{repeats}, '>', 0, "nextval repeats $control->{repeats} of $control->{ids} IDs");
+diag "of which nextval: $control->{ids} IDs, $control->{repeats} repeats" if $ENV{TORTURE_FAULTS};
 Torture::Run::promises_hold($findings);
 done_testing;

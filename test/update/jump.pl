@@ -24,6 +24,8 @@ my $node = $host->standby_of($origin, 'promoted');
 $node->promote;
 $node->sql(q{SELECT idgen_segment('busy')});
 await_no_worker($_->session) for $origin, $node;
+is(join(q{ }, map { $_->sql('CHECKPOINT; ' . manual_step(qr/AS jumps/)) } $origin, $node),
+	'0 1', 'the manual tells beforehand how many jumps there can be');
 $host->install_new;
 
 sub margins

@@ -10,8 +10,9 @@ use Idgen::Fleet  qw(worker_of);
 use Idgen::Manual qw(sql_blocks);
 use Idgen::Steps  qw(await fails succeeds tag_column);
 use Idgen::Test;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
-use Update::Host qw(new_version released_version runs_replaced_library);
+use Update::Host qw(new_version output_of released_version runs_replaced_library);
 use Update::Load qw(all_unique create_events keep_writing manual_step new_writer $INSERT);
 
 my $LIST    = manual_step(qr/pg_stat_activity/);
@@ -54,7 +55,11 @@ sub update_beside_writers
 	succeeds($newcomer->error($INSERT), 'nor does a first draw wait for the update');
 	$admin->run('COMMIT');
 	succeeds($open->error("$INSERT; COMMIT"), 'a transaction goes on across it');
-	is($admin->value($VERSION), new_version(), 'the database has the new release');
+	is_deeply(
+		[ $admin->rows(manual_step(qr/library_version/)) ],
+		[ [ (new_version()) x 2 ] ],
+		'the database and the library are of the new release'
+	);
 	return;
 }
 
@@ -85,6 +90,9 @@ sub upgrade
 	{
 		my $worker = worker_of($node);
 		ok(runs_replaced_library($worker), 'the old coordinator worker serves both libraries');
+		local $ENV{PGDATA} = $node->data_dir;
+		my ($find) = slurp_file('docs/upgrading.md') =~ /^(pgrep .*)/m;
+		is(output_of('sh', '-c', $find), $worker, 'the manual finds it');
 		kill 'TERM', $worker;
 		wait_until('it ends', sub { !kill 0, $worker });
 		keep_writing(@old, @new);

@@ -4,7 +4,7 @@ RELEASED = build/released
 RELEASED_FILES = $(RELEASED)/pg$(VERSION)
 
 test-update: ## build the last release, and move servers that run it to this one
-	@test/tools/need $(TEST_PACKAGES) git gdb
+	@test/tools/need $(TEST_PACKAGES) git gdb procps
 	@$(MAKE) -s -j$(JOBS) $(RELEASED_FILES)/$(RELEASED_COMMIT)
 	@test/tools/update-script $(RELEASED_COMMIT) >$(RELEASED)/update.sql
 	@RELEASED_VERSION=$(RELEASED_VERSION) RELEASED_FILES=$(RELEASED_FILES) \
