@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Idgen::Steps qw(draw_together fails succeeds);
+use Idgen::Steps qw(await_blocked fails succeeds);
 use Idgen::Test;
 use Test::More;
 
@@ -12,7 +12,6 @@ $node->sql(<<~'SQL');
     CREATE ROLE writer LOGIN IN ROLE pg_write_all_data;
     CREATE DATABASE other;
     SELECT idgen_create_segment('t', max_value => 2147483647), idgen_grant_segment('t', 'app');
-    SELECT idgen_create_segment('raced', step => 1, max_step => 1);
     SQL
 $node->sql('CREATE EXTENSION idgen', 'other');
 my ($admin, $app, $writer) = map { $node->session(user => $_) } qw(postgres app writer);
@@ -30,14 +29,18 @@ $ledger->add(map { $app->value("SELECT $_") } q{idgen_segment('t')}, $nextval) f
 $ledger->is_rising('draws and nextval on the tag\'s sequence take turns');
 cmp_ok($ledger->highest, '<', 1000 + 300 * 40, 'with small gaps');
 
-my ($raced, $rival) = (new_ledger(), $node->session);
-$rival->start('SELECT ' . nextval_of('raced') . ' FROM generate_series(1, 300000)');
-$raced->add_concurrent([ $admin->draw(q{idgen_segment('raced')}, 5000) ], [ $rival->finish ]);
-$raced->is_unique('a reservation never undoes a nextval that came after its read');
-
 my $SNOWFLAKE = 'SELECT idgen_snowflake()';
 my $LEAD      = q{SELECT idgen_snowflake_time(idgen_snowflake()) < now() + '1 minute'};
 my $MARK      = q{'idgen_private.snowflake_mark'};
+
+# A lock on the layout holds a reservation between its read of the mark and its write.
+$admin->run('BEGIN; ALTER SEQUENCE idgen_private.snowflake_layout RENAME TO held');
+$app->start($SNOWFLAKE);
+ok(await_blocked($node->session, $app), 'a reservation has read the mark');
+my $restored = $writer->value("SELECT setval($MARK, idgen_snowflake_floor(now() + '20 s'))");
+$admin->run('ROLLBACK');
+cmp_ok(($app->finish)[0], '>', $restored, 'and does not undo a setval that comes before its write');
+
 my $error;
 for my $far ('9223372036854775807', q{idgen_snowflake_floor('2079-01-01')})
 {
