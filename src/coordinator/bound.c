@@ -9,7 +9,9 @@
  *
  * The bound is kept a margin ahead of the counter, so a primary can go on for
  * that long with a replica missing.  Beyond it, the primary refuses.  A replica
- * counts from the first time that a server sees it attached.
+ * counts from the first time that a server sees it attached.  If a copy that is
+ * older than a confirmed bound takes over all the same, the servers that saw the
+ * confirmation report a loss.
  */
 #include "coordinator/bound.h"
 
@@ -102,10 +104,12 @@ raise_bound(const IdgenBackend *backend, IdgenBound *bound, const IdgenHealth *h
 {
 	int64_t era = bound->era;
 	bool confirmed = true;
+	int64_t raise = 0;
 	IdgenHealth after;
 
 	bound->proposed = idgen_max(bound->proposed, target);
 	if (!swap_bound(backend, bound, undisturbed, problem) ||
+		(*undisturbed && !idgen_health_note_raise(backend, &raise, problem)) ||
 		(*undisturbed && replicas > 0 &&
 		 !backend->confirm(backend->context, replicas, &confirmed, problem)))
 		return false;
@@ -118,7 +122,8 @@ raise_bound(const IdgenBackend *backend, IdgenBound *bound, const IdgenHealth *h
 	*undisturbed = after.era == era && after.replicas <= health->replicas && bound->era == era &&
 				   bound->proposed >= target;
 	bound->confirmed = idgen_max(bound->confirmed, target);
-	return !*undisturbed || swap_bound(backend, bound, undisturbed, problem);
+	return !*undisturbed || (idgen_health_note_raise(backend, &raise, problem) &&
+							 swap_bound(backend, bound, undisturbed, problem));
 }
 
 bool
@@ -138,11 +143,11 @@ idgen_bound_cover(const IdgenBackend *backend, IdgenBound *bound, const IdgenHea
 	if (attached >= replicas &&
 		!raise_bound(backend, bound, health, replicas, bound_above(rules, last), covered, problem))
 		return false;
-	return !*covered || !issuing || last <= bound->confirmed ||
+	return !*covered || last <= bound->confirmed ||
 		   idgen_problem(
 			   problem, IDGEN_FLEET_UNREACHABLE,
-			   "The counter has reached the bound that all %d of the coordinator's replicas "
-			   "know, and a failover could repeat IDs above it.  Bring back the replica that "
-			   "is missing or lags, or if it is gone for good, add ?replicas=%d to the URL.",
-			   replicas, attached);
+			   "The counter has reached the bound that every replica knows, and a failover could repeat IDs "
+			   "above it.  Replicas needed: %d; attached: %d.  Attach the one that is missing, or to go on without it, "
+			   "set ?replicas=%d in every server's URL.",
+			   replicas, attached, attached);
 }

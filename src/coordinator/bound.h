@@ -36,7 +36,7 @@ extern int64_t idgen_bound_ceiling(const IdgenBound *bound, const IdgenHealth *h
 								   const IdgenTagRules *rules);
 
 /*
- * Raises the bound if `last` is near it.  If `issuing`, fails unless the bound
+ * Raises the bound if `last` is near it, and fails unless the bound
  * then covers `last`.  Without `covered`, another server came between: start again.
  */
 extern bool idgen_bound_cover(const IdgenBackend *backend, IdgenBound *bound,

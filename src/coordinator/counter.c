@@ -297,11 +297,10 @@ try_call(Attempt *attempt, bool *done)
 	if (call->action == IDGEN_COUNTER_ALLOCATE)
 		return allocate(attempt, last, done);
 
-	/* While the counter is still stopped, so that no server keeps a batch from before. */
+	/* Also while the counter is still stopped, in case this call gets no further. */
 	if (attempt->counter.lost &&
 		!idgen_health_report(attempt->backend, IDGEN_NEWS_MENDED, &call->problem))
 		return false;
-	call->mended |= attempt->counter.lost != 0;
 	attempt->counter.lost = false;
 	if (call->action == IDGEN_COUNTER_ADVANCE)
 		last = idgen_max(last, round_down(&call->rules, call->past));
@@ -351,5 +350,23 @@ idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call)
 		if (!try_call(&attempt, &done))
 			return false;
 	}
-	return !makes || find_trace(backend, call, true, &made);
+	if (makes && !find_trace(backend, call, true, &made))
+		return false;
+
+	/* Any advance may be the repair of a loss that only the operator knows of. */
+	call->mended = call->action == IDGEN_COUNTER_ADVANCE && !call->only_raises;
+	return !call->mended || idgen_health_report(backend, IDGEN_NEWS_MENDED, &call->problem);
+}
+
+bool
+idgen_counter_leave_trace(const IdgenBackend *backend, const char *name, IdgenProblem *problem)
+{
+	IdgenCounterCall call = {0};
+	bool made;
+	bool ok;
+
+	(void) snprintf(call.name, sizeof(call.name), "%s", name);
+	ok = find_trace(backend, &call, true, &made);
+	*problem = call.problem;
+	return ok;
 }

@@ -26,6 +26,9 @@
 						  {"stopped", &(health)->stopped},                                         \
 						  {"notice", &(health)->notice},                                           \
 						  {"until", &(health)->shown_until},                                       \
+						  {"raises", &(health)->raises},                                           \
+						  {"confirmed", &(health)->confirmed},                                     \
+						  {"inherited", &(health)->inherited},                                     \
 						  {NULL, NULL}})
 
 static bool
@@ -77,6 +80,7 @@ follow_primary(IdgenHealth *health, int64_t now)
 		int64_t era = unused_value(health->era, now);
 
 		health->era = era + (era + health->era + primary->promoted) % 2;
+		health->inherited = health->raises;
 		health->must_close = true;
 		if (primary->promoted && replicas > 0)
 			replicas--;
@@ -144,9 +148,11 @@ idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *p
 			return false;
 		if (news == IDGEN_NEWS_STILL_LOST && health.shown_until > now + SHOW_MS / 2)
 			return true;
-		health.shown_until = news == IDGEN_NEWS_MENDED ? 0 : now + SHOW_MS;
-		if (news != IDGEN_NEWS_STILL_LOST)
+
+		/* A server of 0.1.0 stops a counter without a notice. */
+		if (news != IDGEN_NEWS_STILL_LOST || health.shown_until == 0)
 			health.notice = unused_value(health.notice, now);
+		health.shown_until = news == IDGEN_NEWS_MENDED ? 0 : now + SHOW_MS;
 		if (news == IDGEN_NEWS_SET_BACK)
 		{
 			health.stopped = unused_value(health.stopped, now);
@@ -155,6 +161,28 @@ idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *p
 		if (!swap_health(backend, &health, &done, problem))
 			return false;
 	}
+	return true;
+}
+
+bool
+idgen_health_note_raise(const IdgenBackend *backend, int64_t *raise, IdgenProblem *problem)
+{
+	IdgenHealth health = {0};
+	bool done = false;
+
+	for (int tries = 0; !done; tries++)
+	{
+		if (tries == IDGEN_SWAP_TRIES)
+			return idgen_record_contended(HEALTH_KEY, problem);
+		if (!get_health(backend, &health, problem))
+			return false;
+		health.raises += *raise == 0;
+		health.confirmed = idgen_max(health.confirmed, *raise);
+		if (!swap_health(backend, &health, &done, problem))
+			return false;
+	}
+	if (*raise == 0)
+		*raise = health.raises;
 	return true;
 }
 

@@ -24,6 +24,11 @@ typedef struct IdgenHealth
 	int64_t notice;      /* changes when every server must give up its shared batches */
 	int64_t shown_until; /* the coordinator's time up to which the status shows a loss */
 
+	/* These count the raises of all counters' bounds. */
+	int64_t raises;
+	int64_t confirmed; /* the last raise that every replica has */
+	int64_t inherited; /* `raises` as this era found it */
+
 	bool is_read;
 	bool shows_loss;
 	IdgenPrimary primary;
@@ -50,6 +55,19 @@ idgen_health_has_failed_over(const IdgenHealth *health, int64_t era)
 {
 	return health->era > era || health->era % 2 != era % 2;
 }
+
+/* Did this era begin from a copy that lacks a bound which was confirmed in the one seen before? */
+static inline bool
+idgen_health_lacks_bounds(const IdgenHealth *health, const IdgenHealth *before)
+{
+	return health->era != before->era && health->raises > 0 &&
+		   health->inherited < before->confirmed;
+}
+
+/* Counts a raise of a bound if `*raise` is 0, and sets it.  Otherwise notes that one as confirmed.
+ */
+extern bool idgen_health_note_raise(const IdgenBackend *backend, int64_t *raise,
+									IdgenProblem *problem);
 
 /* Clears `must_close`, unless the record has changed since it was read. */
 extern bool idgen_health_note_closed(const IdgenBackend *backend, IdgenHealth *health,

@@ -318,8 +318,7 @@ is_doubtful(const IdgenLessee *lessee, int64_t id, const Node *node)
 		return false;
 	if (id == lessee->memory.node - 1 && (lapsed || !node->record.exists))
 		return true;
-	return (health->era > 0 && lapsed) ||
-		   ((health->era > 0 || health->replicas > 0) && id % 2 != health->era % 2);
+	return (health->era > 0 || health->replicas > 0) && (lapsed || id % 2 != health->era % 2);
 }
 
 /* Keeps the best id to fall back on. */
@@ -494,6 +493,17 @@ heed_health(Step *step)
 
 	if (!idgen_health_read(lessee->backend, &health, &step->problem))
 		return false;
+
+	/* What was seen in another fleet, as before a change of the URL, proves nothing here. */
+	if (idgen_health_lacks_bounds(&health, &lessee->health))
+	{
+		if (!visit_fleet(step, false))
+			return false;
+		if (step->fleet.id == lessee->fleet &&
+			!(idgen_health_report(lessee->backend, IDGEN_NEWS_SET_BACK, &step->problem) &&
+			  idgen_health_read(lessee->backend, &health, &step->problem)))
+			return false;
+	}
 	lessee->health = health;
 	return !health.must_close ||
 		   (visit_fleet(step, true) &&

@@ -376,7 +376,7 @@ idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *probl
 		idgen_find(
 			findings, "coordinator_replica_missing",
 			"bring it back, or if it is gone for good, give the new number as ?replicas=N in the URL",
-			"only %d of the coordinator's %d replicas are attached, so each shared counter stops at its bound",
+			"a replica of the coordinator is away (attached: %d of %d), so each shared counter stops at its bound",
 			health.primary.attached, (int) health.replicas);
 	return true;
 }

@@ -47,13 +47,13 @@ $ledger->is_unique('one advance for each counter mends the fleet');
 $west->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
 is(findings($west), q{}, 'and the status and the check are clear again');
 
-# Nobody has stopped the counter before this repair.
-$east->session->draw($OTHER, 2000);
+# The counter catches up, so nobody has proof.
+$east->session->draw($OTHER, 1000);
 $redis->command(qw(HSET idgen:counter.other number 0));
 $west->sql("SELECT $OTHER");
 $east->sql(q{SELECT idgen_advance_segment('other', 5000)});
 cmp_ok($west->sql("SELECT $OTHER"),
-	'>', 5000, 'an advance that proves a loss itself voids batches too');
+	'>', 5000, 'a repair voids batches even if no server knew of the loss');
 repair('order');
 
 # Only a lease shows this loss.
@@ -64,6 +64,12 @@ $redis->command('DEL', $key);
 like(status_error($west), qr/lost a shared counter/, 'a lease that was lost is news to all');
 fails_with($west, $ORDER, 'XX001', 'has gone back', 'and stops the counters');
 $west->stop;
+
+$redis->wipe;
+wait_until('east tells of its counters', sub { $redis->command(qw(EXISTS idgen:made.order)) });
+fails_with($east, q{idgen_create_segment('anew', shared_as => 'order')},
+	'XX001', 'went missing',
+	'after a total loss, a new tag does not start a counter that a server has used');
 
 # A fleet whose leases were once a day long takes a new layout.
 $east->reconfigure('idgen.lease_ttl' => '1d');

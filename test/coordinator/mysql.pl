@@ -125,6 +125,23 @@ is(findings($node), sprintf($WARNING, 'failover_unsafe'), 'so is a wait for it t
 $central->sql("SET GLOBAL rpl_semi_sync_${source}_timeout = 86400000");
 ok(wait_until('the check passes', sub { !findings($node) }), "and the check's advice mends that");
 
+$replica->stop;
+my $caller = $node->session;
+$caller->start("SELECT $DRAW");
+wait_until(
+	'the call ends',
+	sub {
+		my @waiting = split /\n/,
+		  $central->sql(
+			q{SELECT id FROM information_schema.processlist WHERE state LIKE '%semi-sync ACK%'});
+		eval { $central->sql("KILL QUERY $_"); 1 } or note $@ for @waiting;
+		return $caller->is_ready;
+	}
+);
+is($caller->finish_error->{sqlstate},
+	'58000', 'a write counts for nothing if its wait for the replica is killed');
+$replica->start;
+
 point($node, $replica->url . '?ssl-mode=REQUIRED');
 fails_with($node, $DRAW, '22023', 'TLS|SSL',
 	'a server without TLS is refused if the URL asks for it')

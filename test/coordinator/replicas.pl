@@ -70,6 +70,13 @@ fails_with(
 	'but no counter passes what the replica knows'
 );
 
+fails_with(
+	$east, q{idgen_advance_segment('order', 50000000)},
+	'58000',
+	'reached the bound',
+	'nor does an advance'
+);
+
 # The pair is split: east stays with the old primary.
 my $origin  = node_of($east);
 my $standby = $east->new_standby('standby', conf => { 'idgen.coordinator' => $two->url });
@@ -103,6 +110,24 @@ settle($east, $two->url . '?replicas=0');
 is($east->session->error(q{SELECT idgen_segment_reserve('small', 50000)})->{message},
 	q{}, "the error's advice frees a counter from a replica that is gone for good");
 is(findings($east), q{}, 'and the check is content');
+
+# An old primary comes back as one, after its successor has served alone.
+my ($first, $second) = map { Idgen::Coordinator->new('redis') } 1, 2;
+$second->follow($first);
+$east->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+settle($east, $first->url);
+$east->sql($SETUP);
+$first->stop;
+$second->command(qw(REPLICAOF NO ONE));
+settle($east, $second->url);
+eventually($east, $ORDER);
+point($east, $second->url . q{?});
+$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+$first->start;
+$second->follow($first);
+point($east, $first->url);
+ok(status_error($east, qr/lost a shared counter/),
+	'a return to a copy that lacks a confirmed bound is a loss');
 
 my $watched = Idgen::Coordinator->new('sentinel', replicas => 1, query => q{});
 my $ledger  = new_ledger();

@@ -30,7 +30,8 @@ typedef struct Connection
 	MYSQL *mysql;
 	MYSQL_RES *result; /* of the last statement */
 	IdgenWaiter *waiter;
-	bool is_idle; /* connected, and no call is under way */
+	long long unconfirmed; /* commits that no semi-synchronous replica confirmed, when last read */
+	bool is_idle;          /* connected, and no call is under way */
 } Connection;
 
 /* A text as hexadecimal digits, which mean the same under every sql_mode and character set. */
@@ -128,6 +129,39 @@ first_row(const Connection *connection, MYSQL_ROW *row, IdgenProblem *problem)
 	if (*row == NULL)
 		idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "MySQL answered with no row.");
 	return *row != NULL;
+}
+
+/* Finds a name that ends so, in the result of SHOW.  MySQL says "source" for MariaDB's "master". */
+static const char *
+shown(const Connection *connection, const char *ending)
+{
+	MYSQL_ROW row;
+
+	mysql_data_seek(connection->result, 0);
+	while ((row = next_row(connection)) != NULL)
+		if (strlen(row[0]) >= strlen(ending) && row[1] != NULL &&
+			strcasecmp(row[0] + strlen(row[0]) - strlen(ending), ending) == 0)
+			return row[1];
+	return "";
+}
+
+/*
+ * A commit whose wait for a semi-synchronous replica is killed succeeds, and shows only in
+ * a count.  Once the server has given up waiting at all, the health check reports that.
+ */
+static bool
+is_confirmed(Connection *connection, IdgenProblem *problem)
+{
+	long long before = connection->unconfirmed;
+
+	if (!query(
+			connection, problem,
+			"SHOW GLOBAL STATUS WHERE Variable_name RLIKE '^Rpl_semi_sync_(master|source)_(status|no_tx)$'"))
+		return false;
+	connection->unconfirmed = strtoll(shown(connection, "_no_tx"), NULL, 10);
+	return connection->unconfirmed <= before || strcmp(shown(connection, "_status"), "ON") != 0 ||
+		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+						 "MySQL has committed without its semi-synchronous replicas.");
 }
 
 typedef struct Options
@@ -243,13 +277,16 @@ driver_open(void *context, char *address, const char *password, IdgenWaiter *wai
 		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
 							 "The URL asks for TLS, which the MySQL server does not offer.");
 
+	connection->unconfirmed = INT64_MAX;
+
 	/* Without the timeouts, each statement that we gave up on would keep a connection there. */
 	return query(connection, problem,
 				 "SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
 				 "sql_select_limit = DEFAULT, time_zone = '+00:00', innodb_lock_wait_timeout = %d, "
 				 "lock_wait_timeout = %d",
 				 IDGEN_LINK_TIMEOUT_MS / 1000, IDGEN_LINK_TIMEOUT_MS / 1000) &&
-		   query(connection, problem, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+		   query(connection, problem, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ") &&
+		   is_confirmed(connection, problem);
 }
 
 /* A call that was given up holds memory until it ends, which it does once the socket is shut. */
@@ -330,7 +367,7 @@ driver_swap(void *context, const char *key, const IdgenRecord *found, const Idge
 		return true;
 	}
 	*swapped = mysql_affected_rows(connection->mysql) == 1;
-	return true;
+	return !*swapped || is_confirmed(connection, problem);
 }
 
 static bool
@@ -346,21 +383,7 @@ driver_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem
 		return false;
 	addition->added = mysql_affected_rows(connection->mysql) == 1;
 	addition->sum = (int64_t) mysql_insert_id(connection->mysql);
-	return true;
-}
-
-/* Finds a name that ends so, in the result of SHOW.  MySQL says "source" for MariaDB's "master". */
-static const char *
-shown(const Connection *connection, const char *ending)
-{
-	MYSQL_ROW row;
-
-	mysql_data_seek(connection->result, 0);
-	while ((row = next_row(connection)) != NULL)
-		if (strlen(row[0]) >= strlen(ending) && row[1] != NULL &&
-			strcasecmp(row[0] + strlen(row[0]) - strlen(ending), ending) == 0)
-			return row[1];
-	return "";
+	return !addition->added || is_confirmed(connection, problem);
 }
 
 /* Sets the number of replicas, or -1 if this user may not know it. */

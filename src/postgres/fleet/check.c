@@ -67,7 +67,8 @@ idgen_pg_counter_faults(PG_FUNCTION_ARGS)
 	if (!idgen_fleet_is_configured())
 	{
 		texts[0] = CStringGetTextDatum("no_coordinator");
-		texts[1] = CStringGetTextDatum("the tag is shared, but idgen.coordinator is not set");
+		texts[1] = CStringGetTextDatum(
+			"the tag is shared, but idgen.coordinator is not set; set it, or on a copy that has left its fleet call idgen_unshare_segment()");
 		return pairs_of(texts, 1);
 	}
 	request = idgen_fleet_counter_request(

@@ -75,9 +75,11 @@ write_record(Connection *connection, const char *script, const char *key,
 
 	/* The sentinel that led here may be cut off together with this primary. */
 	sentinels_pass_over();
-	return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
-						 "Only %lld of %" PRId64 " Redis replicas confirmed a write.",
-						 channel->reply->integer, replicas);
+	return idgen_problem(
+		problem, IDGEN_FLEET_UNREACHABLE,
+		"Only %lld of %" PRId64
+		" Redis replicas confirmed a write.  Attach a replica, or to go on without it, lower ?replicas= in the URL.",
+		channel->reply->integer, replicas);
 }
 
 static bool
@@ -153,7 +155,7 @@ inspect_replicas(Connection *connection, IdgenFindings *findings, IdgenProblem *
 			 (primary.attached > 0 || connection->has_sentinels))
 		idgen_find(
 			findings, "coordinator_failover_unsafe",
-			"add ?replicas=N to the URL, with N at least half the number of replicas",
+			"run two replicas and add ?replicas=1 to the URL; with one, that stops the fleet when either Redis is lost",
 			"Redis takes writes while its replicas are away, so in a long split both sides can grant a node id that is set by hand or the last one free");
 	else if (primary.required != IDGEN_ALL_ATTACHED && 2 * primary.required < primary.attached)
 		idgen_find(
