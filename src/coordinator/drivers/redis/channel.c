@@ -67,12 +67,32 @@ new_session(const char *host, const Access *access, IdgenProblem *problem)
 }
 
 static bool
+shake_hands(Channel *channel, SSL *session, IdgenProblem *problem)
+{
+	IdgenWaiter *waiter = channel->waiter;
+	int error;
+
+	while ((error = SSL_get_error(session, SSL_connect(session))) != SSL_ERROR_NONE)
+	{
+		if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE)
+			return tls_failed(IDGEN_FLEET_UNREACHABLE, "The TLS handshake with Redis failed",
+							  problem);
+		if (!waiter->wait(waiter, channel->redis->fd,
+						  error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT, problem))
+			return false;
+	}
+	return true;
+}
+
+static bool
 start_tls(Channel *channel, const char *host, const Access *access, IdgenProblem *problem)
 {
 	IdgenWaiter *waiter = channel->waiter;
 	int fd = channel->redis->fd;
 	SSL *session;
 	int error = 0;
+	bool is_owned;
+	bool ok;
 
 	if (!waiter->wait(waiter, fd, POLLOUT, problem))
 		return false;
@@ -84,29 +104,15 @@ start_tls(Channel *channel, const char *host, const Access *access, IdgenProblem
 	if ((session = new_session(host, access, problem)) == NULL)
 		return false;
 
-	/* hiredis takes the session only once the handshake is over, as it would not wait for one. */
-	SSL_set_fd(session, fd);
-	while ((error = SSL_get_error(session, SSL_connect(session))) != SSL_ERROR_NONE)
-	{
-		long verdict = SSL_get_verify_result(session);
-
-		if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
-		{
-			if (waiter->wait(waiter, fd, error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT, problem))
-				continue;
-		}
-		else
-			tls_failed(IDGEN_FLEET_UNREACHABLE, "The TLS handshake with Redis failed", problem);
-		if (verdict != X509_V_OK)
-			idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "Redis's certificate is refused: %s.",
-						  X509_verify_cert_error_string(verdict));
+	/* hiredis begins the handshake, and owns the session if that went well. */
+	is_owned = redisInitiateSSL(channel->redis, session) == REDIS_OK;
+	ok = is_owned ? shake_hands(channel, session, problem) : lost(channel, problem);
+	if (!ok && SSL_get_verify_result(session) != X509_V_OK)
+		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "Redis's certificate is refused: %s.",
+					  X509_verify_cert_error_string(SSL_get_verify_result(session)));
+	if (!is_owned)
 		SSL_free(session);
-		return false;
-	}
-	if (redisInitiateSSL(channel->redis, session) == REDIS_OK)
-		return true;
-	SSL_free(session);
-	return lost(channel, problem);
+	return ok;
 }
 
 #endif
