@@ -84,9 +84,9 @@ fails_with($node, q{idgen_create_segment('newcomer', shared_as => 'rewound')},
 
 # Two tags of one server stand for those of two servers.
 $node->sql(
-	q{SELECT idgen_create_segment(tag, step => 5, max_step => 5, prefetch => 1, max_value => 10,
+	q{SELECT idgen_create_segment(tag, step => 5, max_step => 5, prefetch => 1, max_value => 1000,
 		shared_as => 'small'), idgen_segment(tag) FROM unnest('{early,late}'::text[]) tag;
-	SELECT idgen_alter_segment('early', max_value => 100, shared_as => 'large')}
+	SELECT idgen_alter_segment('early', max_value => 10000, shared_as => 'large')}
 );
 is($node->sql(q{SELECT idgen_segment('early')}),
 	11, 'a tag that moves to another counter goes on above all that the old one gave out');
