@@ -2311,11 +2311,6 @@ BEGIN
     END LOOP;
     RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
-
-    -- Rows do not tell a series' format.
-    FOR item IN SELECT * FROM idgen_private.series_findings(false) WHERE code = 'missing_series' LOOP
-        RETURN NEXT idgen_private.review(item.object, item.problem);
-    END LOOP;
 END
 $$;
 

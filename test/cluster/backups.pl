@@ -91,7 +91,7 @@ cmp_ok($copy->value($INSERT), '>', 3000, 'and its tables take rows');
 is_whole(new_copy(q{}, 'pg_restore -O -x -d copy shop.dump'), 'restored for the owner');
 
 is(from_manual('--extension=idgen'), q{}, 'a backup of some schemas runs');
-is_whole(new_copy('DROP SCHEMA public', 'pg_restore -d copy part.dump'), 'restored from it');
+is_whole(new_copy(q{}, 'pg_restore -d copy part.dump'), 'restored from it');
 
 # The settings arrive, and the counters never do.
 $copy = new_copy(
