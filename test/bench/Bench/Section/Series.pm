@@ -124,8 +124,7 @@ sub _scopes_timer
 	my $session = $server->session(dbname => "scopes_$scopes");
 	$session->run(
 		qq{CREATE EXTENSION idgen; SELECT idgen_create_series('ticket', gapless => true);
-		INSERT INTO idgen_private.series_counter
-		SELECT 'ticket', 'tenant ' || n, '-infinity', 1 FROM generate_series(1, $scopes) n}
+		SELECT count(idgen_number('ticket', 'tenant ' || n)) FROM generate_series(1, $scopes) n}
 	);
 	$session->run('VACUUM idgen_private.series_counter');
 	$session->run('SET synchronous_commit = off');
