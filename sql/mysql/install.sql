@@ -8,6 +8,9 @@ SET @idgen_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES';
 
 CREATE DATABASE IF NOT EXISTS idgen CHARACTER SET utf8mb4;
 
+-- MariaDB gives a function's result the character set of the current database.
+USE idgen;
+
 -- Workers run as this account. They log rows whatever binlog_format is, and flush InnoDB's log
 -- where a commit would not.
 CREATE USER IF NOT EXISTS 'idgen.worker'@'localhost' ACCOUNT LOCK;
@@ -84,23 +87,27 @@ END//
 DELIMITER ;
 
 -- These columns come last, so that servers with and without them can replicate to each other.
-CALL idgen.run(IF(
-    EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = 'idgen'
-            AND table_name = 'leaf_alloc' AND column_name = 'last_reservation'),
-    'DO 0',
+SET @idgen_is_new = NOT EXISTS (
+    SELECT 1 FROM information_schema.columns
+    WHERE table_schema = 'idgen' AND table_name = 'leaf_alloc' AND column_name = 'last_reservation');
+CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0',
     'ALTER TABLE idgen.leaf_alloc
         ADD shared_as VARCHAR(128) COLLATE utf8mb4_0900_bin,
         ADD last_reservation VARCHAR(400) COLLATE utf8mb4_0900_bin,
         ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')'));
 
 -- A tag skips the failover margin unless its row names this server. A replica may miss even the
--- first reservation, so a new row names the server that creates it.
+-- first reservation, so a new row names the server that creates it. It names its shared counter too,
+-- so that the tag cannot leave that unnoticed before its first draw.
 CREATE TRIGGER IF NOT EXISTS idgen.name_server BEFORE INSERT ON idgen.leaf_alloc FOR EACH ROW
-SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT('server=', @@global.server_id));
+SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT('server=', @@global.server_id, IFNULL(
+    CONCAT(' margin=-1 limit=-1 counter=', IFNULL(NEW.`start`, 1), ',', NEW.increment, ',', NEW.max_value,
+           ',', NEW.shared_as), '')));
 
+-- Only as the column is added: later, a row without a name may be that of a former primary.
 UPDATE idgen.leaf_alloc
 SET last_reservation = CONCAT('server=', @@global.server_id), update_time = update_time
-WHERE last_reservation IS NULL AND NOT @@global.read_only;
+WHERE @idgen_is_new AND NOT @@global.read_only AND last_reservation IS NULL;
 
 -- Functions that write SQL, and that find idgen's calls in defaults, triggers and comments.
 
@@ -229,8 +236,8 @@ BEGIN
     DECLARE title TEXT DEFAULT CONCAT('idgen_', tbl, '_', col);
     DECLARE field, kind, full_type, collation_used, extras, remark, own_check, problem TEXT;
     DECLARE draw, blank, old_trigger, old_draw, new_trigger, top TEXT;
-    DECLARE size, largest BIGINT;
-    DECLARE nullable, counts, referenced BOOLEAN;
+    DECLARE size, largest, tag_end BIGINT;
+    DECLARE nullable, counts, referenced, is_shared BOOLEAN;
     DECLARE steps LONGTEXT DEFAULT '[]';
 
     SET generator = LOWER(TRIM(generator));
@@ -263,10 +270,22 @@ BEGIN
             THEN 'the column must be a CHAR(36)'
         WHEN generator = 'ulid' AND IFNULL(size, 0) < 26 THEN 'the column must be a CHAR(26)'
     END;
-    IF problem IS NULL AND largest < 9223372036854775807 THEN
-        SET problem = (
-            SELECT CONCAT('the tag goes beyond the column; widen that, or set max_value to ', largest)
-            FROM idgen.segments s WHERE s.tag = tag AND s.max_value > largest);
+    IF problem IS NULL AND generator = 'segment' THEN
+        SELECT MAX(s.max_value), MAX(s.shared_as) IS NOT NULL INTO tag_end, is_shared
+        FROM idgen.segments s WHERE s.tag = tag;
+
+        -- A slip in the name would give each shard a counter of its own.
+        SET problem = CASE
+            WHEN tag_end > largest AND is_shared
+                THEN 'the tag goes beyond the column, and a shared counter cannot be narrowed; make the column a BIGINT'
+            WHEN tag_end > largest THEN CONCAT('the tag goes beyond the column; make that a BIGINT, ',
+                'or UPDATE the tag''s row to max_value = ', largest)
+            WHEN tag_end IS NOT NULL THEN NULL
+            WHEN @@global.idgen.coordinator <> ''
+                THEN 'there is no such tag; on a server with a coordinator, create it first, with or without shared_as'
+            WHEN EXISTS (SELECT 1 FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag)))
+                THEN 'there is no such tag, but one differs only in letter case or spaces; give that, or create this first'
+        END;
     END IF;
     IF problem IS NOT NULL THEN
         SET problem = CONCAT('idgen: ', problem);
@@ -286,11 +305,8 @@ BEGIN
             ' FOR EACH ROW SET ', field, ' = IF(', field, ' <> ', blank,
             IF(blank = '''''', CONCAT(' AND ', field, ' <> ''0'''), ''), ', ', field, ', ', draw, ')');
 
-    -- A trigger alone will do, unless there is a counter to remove or there are rows to get above.
-    IF only_trigger AND NOT counts AND (generator <> 'segment' OR EXISTS (
-        SELECT 1 FROM information_schema.tables
-        WHERE table_schema = db AND table_name = tbl AND table_rows = 0 AND data_length <= 16384))
-    THEN
+    -- A trigger alone will do, unless there is a counter to remove or a tag to advance.
+    IF only_trigger AND NOT counts AND generator <> 'segment' THEN
         RETURN JSON_ARRAY(new_trigger);
     END IF;
 
@@ -324,12 +340,6 @@ BEGIN
             ') ON DUPLICATE KEY UPDATE biz_tag = biz_tag'));
     END IF;
 
-    -- Advancing would also declare a lost shared counter mended. This fails on one instead.
-    IF generator = 'segment' AND EXISTS (SELECT 1 FROM idgen.segments s WHERE s.tag = tag AND shared_as IS NOT NULL) THEN
-        SET steps = JSON_ARRAY_APPEND(steps, '$',
-            CONCAT('SET @idgen_reserved = idgen_segment_reserve(', idgen.literal(tag), ', 1)'));
-    END IF;
-
     -- The servers refuse to take AUTO_INCREMENT off a referenced column, though its values stay.
     SET referenced = counts AND EXISTS (
         SELECT 1 FROM information_schema.key_column_usage
@@ -349,9 +359,15 @@ BEGIN
                 ' FROM information_schema.tables WHERE table_schema = ', idgen.literal(db),
                 ' AND table_name = ', idgen.literal(tbl), '))');
         END IF;
-        SET steps = JSON_ARRAY_APPEND(steps, '$', CONCAT(
-            'SET @idgen_advanced = idgen_advance_', generator, '(',
-            IF(tag IS NULL, '', CONCAT(idgen.literal(tag), ', ')), 'CAST(', top, ' AS DECIMAL(20)))'));
+
+        -- Advancing would declare a lost shared counter mended, so a reservation fails on one first.
+        -- If the client goes on after a failure, the read-only session refuses the changes.
+        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET @idgen_advanced = 0', '$', CONCAT(
+            'SET @idgen_advanced = ',
+            IF(is_shared, CONCAT('idgen_segment_reserve(', idgen.literal(tag), ', 1) AND '), ''),
+            'idgen_advance_', generator, '(', IF(tag IS NULL, '', CONCAT(idgen.literal(tag), ', ')),
+            'CAST(', top, ' AS DECIMAL(20)))'),
+            '$', 'SET SESSION transaction_read_only = NOT @idgen_advanced');
     END IF;
 
     -- Copies of the table keep the CHECK and the comment, but lose the trigger. The CHECK then
@@ -382,6 +398,9 @@ BEGIN
         SET steps = JSON_ARRAY_APPEND(steps, '$', new_trigger);
     END IF;
     SET steps = JSON_ARRAY_APPEND(steps, '$', 'UNLOCK TABLES');
+    IF largest IS NOT NULL THEN
+        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET SESSION transaction_read_only = 0');
+    END IF;
     RETURN IF(referenced, JSON_ARRAY_APPEND(steps, '$', 'SET foreign_key_checks = 1'), steps);
 END//
 
@@ -411,17 +430,9 @@ CREATE FUNCTION idgen.trigger_sql(
 RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statement that creates a trigger, or all those of adopt_sql if that alone is unsafe'
 BEGIN
-    DECLARE steps LONGTEXT;
+    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, TRUE);
     DECLARE script TEXT;
-    DECLARE expiry BIGINT DEFAULT @@information_schema_stats_expiry;
-    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
-        SET information_schema_stats_expiry = expiry;
-        RESIGNAL;
-    END;
 
-    SET information_schema_stats_expiry = 0;
-    SET steps = idgen.adoption(db, tbl, col, generator, tag, TRUE);
-    SET information_schema_stats_expiry = expiry;
     WHILE JSON_LENGTH(steps) > 0 DO
         SET script = CONCAT_WS(' ', script, CONCAT(JSON_UNQUOTE(JSON_EXTRACT(steps, '$[0]')), ';')),
             steps = JSON_REMOVE(steps, '$[0]');
@@ -465,7 +476,8 @@ BEGIN
     -- A restart explains 5 seconds, and a burst max_drift.
     CALL idgen.note(findings, CAST(idgen_status('ahead_by') AS SIGNED) > 5000 + @@global.idgen.max_drift,
         'warning', 'clock_behind_mark', 'snowflakes',
-        'snowflakes are ahead of the clock; correct the clock, or wait for it to reach them', NULL);
+        'snowflakes are ahead of the clock, after a step of the clock or an advance; they stay unique. '
+        'If the clock is right, wait for it to reach them', NULL);
 
     CALL idgen.note(findings, @@global.log_bin AND @@global.binlog_format = 'STATEMENT',
         'error', 'unsafe_setting', 'binlog_format',
@@ -523,19 +535,19 @@ CREATE PROCEDURE idgen.check_tags(INOUT findings LONGTEXT, INOUT answers BOOLEAN
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the tags'
 BEGIN
     DECLARE name, counter, failure TEXT;
-    DECLARE remaining, waits, larger BIGINT;
+    DECLARE remaining, waits, larger, batch BIGINT;
     DECLARE is_shared, is_ending, is_stalling BOOLEAN;
     DECLARE tags CURSOR FOR
         SELECT tag, shared_as IS NOT NULL, ids_left,
             CAST(ids_left AS DECIMAL(20)) * increment < (CAST(max_value AS DECIMAL(20)) - `start` + 1) / 5,
             stalls, prefetch < 1 AND stalls >= 20 AND stalls > prefetches / 10,
-            LEAST(GREATEST(step, current_step) * 10, 1000000000), last_error
+            LEAST(GREATEST(step, current_step) * 10, 1000000000), last_error, current_step
         FROM idgen.segments;
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
 
     OPEN tags;
     LOOP
-        FETCH tags INTO name, is_shared, remaining, is_ending, waits, is_stalling, larger, failure;
+        FETCH tags INTO name, is_shared, remaining, is_ending, waits, is_stalling, larger, failure, batch;
         CALL idgen.note(findings, is_ending, IF(remaining = 0, 'error', 'warning'), 'tag_near_end', name,
             CONCAT('the tag has ', remaining, ' IDs left; widen its columns, then raise its max_value'), NULL);
         CALL idgen.note(findings, is_stalling, 'warning', 'frequent_stalls', name,
@@ -544,6 +556,12 @@ BEGIN
                 IF(@@global.idgen.leaf_table = 'idgen.leaf_alloc',
                    CONCAT(', max_step = GREATEST(max_step, ', larger, ')'), ''),
                 ' WHERE biz_tag = ', idgen.literal(name)));
+        CALL idgen.note(findings,
+            NOT is_shared AND @@global.log_bin AND @@global.idgen.failover_margin BETWEEN 1 AND 2 * batch - 1,
+            'warning', 'batch_near_margin', name,
+            CONCAT('a batch has ', batch, ' IDs, so a replica that misses two reservations repeats IDs when it is '
+                'promoted; lower the tag''s max_step, or raise the margin here and in the option file'),
+            CONCAT('SET GLOBAL idgen.failover_margin = ', 10 * batch));
         IF is_shared AND answers THEN
             SET counter = idgen_tag_status(name, 'counter');
             SET answers = IFNULL(counter, '') NOT LIKE 'coordinator_error %';
@@ -555,6 +573,9 @@ END//
 DELIMITER ;
 
 -- The health check: the columns that idgen fills, and the IDs that they hold.
+--
+-- Take an aggregate with SELECT INTO. MySQL 8.4 can crash when it runs an IF again that has one in
+-- a subquery.
 
 DELIMITER //
 DROP FUNCTION IF EXISTS idgen.unissued//
@@ -611,9 +632,9 @@ BEGIN
     END WHILE;
     IF top IS NOT NULL THEN
         SET ranges = idgen.unissued(name, answers);
-        SET top = (
-            SELECT MAX(top) FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
-            WHERE top BETWEEN low AND high);
+        SELECT MAX(top) INTO top
+        FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
+        WHERE top BETWEEN low AND high;
     END IF;
 END//
 
@@ -673,8 +694,8 @@ CREATE PROCEDURE idgen.check_columns(INOUT findings LONGTEXT, answers BOOLEAN)
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the columns that idgen fills'
 BEGIN
     DECLARE db, tbl, col VARCHAR(64);
-    DECLARE by_default, by_trigger, by_comment, draw, label, adopt TEXT;
-    DECLARE largest BIGINT;
+    DECLARE by_default, by_trigger, by_comment, draw, name, label, adopt TEXT;
+    DECLARE largest, tag_end BIGINT;
     DECLARE counts, nullable BOOLEAN;
     DECLARE missing LONGTEXT DEFAULT '{}';
     DECLARE entry TEXT;
@@ -705,9 +726,15 @@ BEGIN
             IF draw IS NULL THEN
                 ITERATE each_column;
             END IF;
-            SET label = CONCAT(db, '.', tbl, '.', col),
+            SET label = CONCAT(db, '.', tbl, '.', col), name = idgen.tag_of(draw),
                 adopt = CONCAT('CALL idgen.adopt_sql(', CONCAT_WS(', ', idgen.literal(db), idgen.literal(tbl),
-                    idgen.literal(col), idgen.literal(idgen.generator_of(draw)), idgen.literal(idgen.tag_of(draw))), ')');
+                    idgen.literal(col), idgen.literal(idgen.generator_of(draw)), idgen.literal(name)), ')');
+
+            -- adopt_sql refuses a column that is too narrow, which has a finding of its own.
+            SELECT MAX(max_value) INTO tag_end FROM idgen.segments WHERE tag = name;
+            IF largest < IF(idgen.generator_of(draw) = 'snowflake', 9223372036854775807, tag_end) THEN
+                SET adopt = NULL;
+            END IF;
 
             IF by_trigger IS NOT NULL AND counts THEN
                 CALL idgen.note(findings, TRUE, 'error', 'auto_increment_trigger', label,
@@ -724,7 +751,7 @@ BEGIN
                         '; run the statements that the fix returns'), adopt);
             END IF;
             IF largest IS NOT NULL AND idgen.generator_of(draw) IN ('snowflake', 'segment') THEN
-                CALL idgen.check_values(findings, missing, db, tbl, col, largest, idgen.tag_of(draw), answers);
+                CALL idgen.check_values(findings, missing, db, tbl, col, largest, name, answers);
             END IF;
         END LOOP;
     END;

@@ -99,8 +99,10 @@ idgen_function_require(IdgenPrivilege privilege, IdgenError *error)
 	if (!config->require_privileges && privilege != IDGEN_PRIVILEGE_ADMIN)
 		return true;
 	grant = idgen_server_missing_grant(privilege);
-	return grant == NULL || idgen_fail(error, IDGEN_ER_DENIED, "%s needs GRANT %s TO this account",
-									   actions[privilege], grant);
+	return grant == NULL ||
+		   idgen_fail(error, IDGEN_ER_DENIED,
+					  "%s needs GRANT %s TO this account, or in a trigger to its definer",
+					  actions[privilege], grant);
 }
 
 bool

@@ -124,7 +124,7 @@ verify_counter(IdgenJob *job, IdgenQuery *query)
 	idgen_query_end(query);
 	if (row.counter.name[0] == '\0')
 		return true;
-	has_joined = idgen_counters_equal(&row.counter, &row.last.counter);
+	has_joined = idgen_reservation_is_from(&row.last, &row.counter);
 	if (has_joined)
 		call.reserved = row.last.limit;
 	if (idgen_counters_call(&row.counter, &call, &problem))

@@ -99,3 +99,9 @@ idgen_reservation_is_by(const IdgenReservation *reservation, const char *name)
 		   (strlen(reservation->server) == id_length &&
 			strncmp(reservation->server, name, id_length) == 0);
 }
+
+bool
+idgen_reservation_is_from(const IdgenReservation *reservation, const IdgenSharedCounter *counter)
+{
+	return reservation->limit != IDGEN_NONE && idgen_counters_equal(&reservation->counter, counter);
+}

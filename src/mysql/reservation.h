@@ -7,7 +7,8 @@
  *
  *		server=7/3fa4c1d29b0e5a68 margin=1000000 limit=2000 counter=1,1,99999,orders
  *
- * The trigger on idgen.leaf_alloc gives a new row just "server=7".
+ * The trigger on idgen.leaf_alloc gives a new row just "server=7", or if it is
+ * shared, also its counter and a limit of -1.
  */
 #ifndef IDGEN_MYSQL_RESERVATION_H
 #define IDGEN_MYSQL_RESERVATION_H
@@ -30,6 +31,10 @@ extern void idgen_reservation_parse(const char *text, IdgenReservation *reservat
 
 extern void idgen_reservation_format(const IdgenReservation *reservation,
 									 char text[IDGEN_RESERVATION_SIZE]);
+
+/* Was the last reservation made from this counter? */
+extern bool idgen_reservation_is_from(const IdgenReservation *reservation,
+									  const IdgenSharedCounter *counter);
 
 /* The name under which this server reserves. */
 extern bool idgen_reservation_name_server(int64_t server_id, char name[IDGEN_SERVER_NAME_SIZE],

@@ -187,7 +187,7 @@ idgen_tag_reserve(IdgenTag *tag, int32_t count, int64_t *first, IdgenError *erro
 	return reserved;
 }
 
-/* The job's value is the ID to pass, and then whether that has mended a lost counter. */
+/* The job's value is the ID to pass, and then whether the fleet is giving up its batches. */
 static bool
 advance(IdgenJob *job, IdgenQuery *query)
 {
@@ -215,7 +215,7 @@ idgen_tag_advance(IdgenTag *tag, int64_t past, IdgenError *error)
 	if (!idgen_work_call(&job, idgen_work_deadline(), error))
 		return false;
 
-	/* Other servers may hold batches from the time of the loss, and give them up meanwhile. */
+	/* Other servers may hold lower batches of a shared counter, and give them up meanwhile. */
 	until_us = job.value ? idgen_system_monotonic_us() + INT64_C(1000) * IDGEN_DISCARD_MS : 0;
 	for (int64_t left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
 		if (!idgen_work_nap(left_us, error))

@@ -58,17 +58,24 @@ store_lock(void *context)
 	return false;
 }
 
+/* Only a tag that was shared and still is has issued nothing that a counter does not know of. */
 static int64_t
-limit_after_failover(const IdgenTagStore *store)
+skip_margin(const IdgenTagStore *store, int64_t limit)
 {
 	const IdgenTagRow *row = &store->row;
 	IdgenMarginRules rules = idgen_margin_of_tag(
 		&row->rules, row->last.margin >= 0 ? row->last.margin : idgen_config()->failover_margin);
+	int64_t skipped;
 
-	if (!row->keeps_reservations || is_shared(&row->last.counter) ||
+	if (!row->keeps_reservations || (is_shared(&row->last.counter) && is_shared(&row->counter)) ||
 		idgen_reservation_is_by(&row->last, store->server))
-		return row->limit;
-	return idgen_margin_skip(&rules, row->limit, 1);
+		return limit;
+	skipped = idgen_margin_skip(&rules, limit, 1);
+	if (skipped > limit && skipped > idgen_load(&store->state->segment.reserved))
+		idgen_warn("tag \"%.150s\" goes on above %" PRId64 ", by the failover margin, since another"
+				   " server made its last reservation",
+				   row->name, skipped);
+	return skipped;
 }
 
 static bool
@@ -77,7 +84,9 @@ leave_counter(const IdgenTagRow *row, int64_t *limit)
 	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
 	IdgenError cause;
 
-	if (!idgen_counters_call(&row->last.counter, &call, &cause))
+	/* A counter that this tag never drew from may not have been made. */
+	if (!idgen_counters_call(&row->last.counter, &call, &cause) &&
+		(row->last.limit != IDGEN_NONE || call.problem.status != IDGEN_FLEET_COUNTER_LOST))
 		return idgen_fail(
 			row->query->error, IDGEN_ER_REFUSED,
 			"tag \"%.60s\" cannot leave its shared counter without asking for its last ID;"
@@ -95,7 +104,7 @@ leave_counter(const IdgenTagRow *row, int64_t *limit)
 static bool
 join_counter(const IdgenTagRow *row, IdgenCounterCall *call, int64_t reserved)
 {
-	if (idgen_counters_equal(&row->counter, &row->last.counter))
+	if (idgen_reservation_is_from(&row->last, &row->counter))
 	{
 		if (row->limit <= row->last.limit)
 			return true;
@@ -164,15 +173,11 @@ store_read(void *context, IdgenStored *stored)
 		(row->keeps_reservations &&
 		 !idgen_reservation_name_server(row->server_id, store->server, row->query->error)))
 		return false;
-	*stored = (IdgenStored){.limit = limit_after_failover(store)};
-	if (stored->limit > row->limit && stored->limit > idgen_load(&store->state->segment.reserved))
-		idgen_warn("tag \"%.150s\" goes on above %" PRId64 ", by the failover margin, since another"
-				   " server made its last reservation",
-				   row->name, stored->limit);
-
+	*stored = (IdgenStored){.limit = row->limit};
 	if (is_shared(&row->last.counter) && strcmp(row->last.counter.name, row->counter.name) != 0 &&
 		!leave_counter(row, &stored->limit))
 		return false;
+	stored->limit = skip_margin(store, stored->limit);
 	idgen_store(&store->state->is_shared, is_shared(&row->counter));
 	store->store.allocate = is_shared(&row->counter) ? store_allocate : NULL;
 	return !is_shared(&row->counter) || follow_counter(store, stored->limit);

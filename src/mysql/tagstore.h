@@ -32,7 +32,7 @@ typedef struct IdgenTagStore
 	IdgenTagState *state;
 	char server[IDGEN_SERVER_NAME_SIZE];
 	int64_t past; /* set it before idgen_segment_advance, so that a shared counter follows */
-	bool mended;  /* that advance has ended the loss of the counter */
+	bool mended;  /* that advance has voided every server's batches */
 } IdgenTagStore;
 
 extern bool idgen_tagstore_open(IdgenTagStore *store, const char *name, IdgenTagState *state,

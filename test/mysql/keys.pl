@@ -94,6 +94,20 @@ $server->adopt('deleted', 'id', 'segment', "it's 订单\\");
 is($sql->run('INSERT INTO deleted VALUES ()')->value('SELECT MAX(id) FROM deleted'),
 	5001, 'IDs start above the old counter, also where its rows are gone');
 
+create_counting('forced', q{BIGINT COMMENT '主键'});
+like(
+	$sql->error(q{CALL idgen.adopt_sql('test', 'forced', 'id', 'segment', 'Order')}),
+	qr/letter case/,
+	"a slip in a tag's name makes no new tag"
+);
+$server->create_tag('failing', shared_as => q{'nowhere'});
+$server->client(
+	$server->client(q{CALL idgen.adopt_sql('test', 'forced', 'id', 'segment', 'failing')}),
+	'--force');
+cmp_ok($sql->run('INSERT INTO forced VALUES ()')->insert_id,
+	'>', 10, 'a client that goes on after a failed advance changes nothing');
+$sql->run(q{DELETE FROM idgen.leaf_alloc WHERE biz_tag = 'failing'});
+
 create_counting('small', 'SMALLINT');
 like(
 	$sql->error(q{CALL idgen.adopt_sql('test', 'small', 'id', 'segment', 'order')}),

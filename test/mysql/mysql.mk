@@ -26,10 +26,10 @@ RELEASED_MYSQL = build/released/mysql
 test-mysql-update: MYSQL_VERSIONS = 8.4
 test-mysql-update: ## build the last release, and move MariaDB and MySQL from it to this one
 	@test/tools/need $(TEST_PACKAGES) git
-	@$(MAKE) -s -j$(JOBS) $(RELEASED_MYSQL)/$(RELEASED_COMMIT)
+	@$(MAKE) -s -j$(JOBS) $(RELEASED_MYSQL)/complete
 	+@export MYSQL_VERSIONS='$(MYSQL_VERSIONS)'; $(call on_each_mysql,test/mysql/update.pl)
 
-$(RELEASED_MYSQL)/$(RELEASED_COMMIT):
+$(RELEASED_MYSQL)/complete:
 	rm -rf $(@D)
 	mkdir -p $(@D)
 	git archive $(RELEASED_COMMIT) Makefile idgen.control src sql test/tools | tar -xC $(@D)

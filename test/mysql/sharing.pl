@@ -103,6 +103,20 @@ $postgres->sql(q{SELECT idgen_alter_segment('order', step => 49)});
 draw_everywhere();
 $ledger->is_unique('and it can join again');
 
+$_->create_tag('idle', shared_as => q{'idle'}) for $first, $other;
+$first->sql->run(q{SELECT idgen_segment('idle')});
+$other->sql->run(q{UPDATE idgen.leaf_alloc SET shared_as = NULL WHERE biz_tag = 'idle'});
+is($other->sql->value(q{SELECT idgen_segment('idle')}),
+	1001, 'a tag that never drew also leaves above the counter');
+
+# What a replica has if it missed the first reservation after the tag left.
+$first->sql->run(
+	q{UPDATE idgen.leaf_alloc SET shared_as = NULL, last_reservation = REPLACE(last_reservation, 'server=', 'server=9') WHERE biz_tag = 'idle'},
+	'DO idgen_refresh()'
+);
+is($first->sql->value(q{SELECT idgen_segment('idle')}),
+	1_001_001, 'after a promotion it skips the margin too');
+
 $first->create_tag('local', step => 1, max_step => 1);
 $route->cut;
 $first->configure(max_wait => 500);

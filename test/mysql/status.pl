@@ -131,10 +131,19 @@ $sql->run(
 	'GRANT SELECT ON idgen.segments TO monitor@localhost',
 	'INSERT INTO owned VALUES (50)'
 );
+$sql->run(q{UPDATE idgen.leaf_alloc SET last_reservation = NULL WHERE biz_tag = 'odd'});
 $server->script('install');
+is($sql->value(q{SELECT last_reservation FROM idgen.leaf_alloc WHERE biz_tag = 'odd'}),
+	undef, "the install script does not claim a former primary's tags");
 is(($server->call('health_check()', '--user=monitor'))[0][1],
 	'tag_behind', "a monitor's grants do for the check, and outlast the install script");
 is($server->client('SELECT COUNT(cached) FROM idgen.segments', '--user=monitor'),
 	"2\n", 'and for the view');
+
+$server->configure(failover_margin => 15);
+ok((grep { $_ eq 'batch_near_margin odd' } @{ $server->findings }),
+	'batches that are large for the margin are found');
+is((scalar grep { /margin/ } @{ $server->mend('batch_near_margin')->findings }),
+	0, 'and the fix raises it');
 
 done_testing();

@@ -6,6 +6,9 @@ SET @idgen_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES';
 
 CREATE DATABASE IF NOT EXISTS idgen CHARACTER SET utf8mb4;
 
+-- MariaDB gives a function's result the character set of the current database.
+USE idgen;
+
 @mariadb INSTALL PLUGIN IF NOT EXISTS idgen SONAME 'idgen_mariadb.so';
 @mariadb
 @mariadb @functions@

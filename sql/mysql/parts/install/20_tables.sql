@@ -52,20 +52,24 @@ END//
 DELIMITER ;
 
 -- These columns come last, so that servers with and without them can replicate to each other.
-CALL idgen.run(IF(
-    EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = 'idgen'
-            AND table_name = 'leaf_alloc' AND column_name = 'last_reservation'),
-    'DO 0',
+SET @idgen_is_new = NOT EXISTS (
+    SELECT 1 FROM information_schema.columns
+    WHERE table_schema = 'idgen' AND table_name = 'leaf_alloc' AND column_name = 'last_reservation');
+CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0',
     'ALTER TABLE idgen.leaf_alloc
         ADD shared_as VARCHAR(128) COLLATE @binary@,
         ADD last_reservation VARCHAR(400) COLLATE @binary@,
         ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')'));
 
 -- A tag skips the failover margin unless its row names this server. A replica may miss even the
--- first reservation, so a new row names the server that creates it.
+-- first reservation, so a new row names the server that creates it. It names its shared counter too,
+-- so that the tag cannot leave that unnoticed before its first draw.
 CREATE TRIGGER IF NOT EXISTS idgen.name_server BEFORE INSERT ON idgen.leaf_alloc FOR EACH ROW
-SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT('server=', @@global.server_id));
+SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT('server=', @@global.server_id, IFNULL(
+    CONCAT(' margin=-1 limit=-1 counter=', IFNULL(NEW.`start`, 1), ',', NEW.increment, ',', NEW.max_value,
+           ',', NEW.shared_as), '')));
 
+-- Only as the column is added: later, a row without a name may be that of a former primary.
 UPDATE idgen.leaf_alloc
 SET last_reservation = CONCAT('server=', @@global.server_id), update_time = update_time
-WHERE last_reservation IS NULL AND NOT @@global.read_only;
+WHERE @idgen_is_new AND NOT @@global.read_only AND last_reservation IS NULL;

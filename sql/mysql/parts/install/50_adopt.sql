@@ -16,8 +16,8 @@ BEGIN
     DECLARE title TEXT DEFAULT CONCAT('idgen_', tbl, '_', col);
     DECLARE field, kind, full_type, collation_used, extras, remark, own_check, problem TEXT;
     DECLARE draw, blank, old_trigger, old_draw, new_trigger, top TEXT;
-    DECLARE size, largest BIGINT;
-    DECLARE nullable, counts, referenced BOOLEAN;
+    DECLARE size, largest, tag_end BIGINT;
+    DECLARE nullable, counts, referenced, is_shared BOOLEAN;
     DECLARE steps LONGTEXT DEFAULT '[]';
 
     SET generator = LOWER(TRIM(generator));
@@ -50,10 +50,22 @@ BEGIN
             THEN 'the column must be a CHAR(36)'
         WHEN generator = 'ulid' AND IFNULL(size, 0) < 26 THEN 'the column must be a CHAR(26)'
     END;
-    IF problem IS NULL AND largest < 9223372036854775807 THEN
-        SET problem = (
-            SELECT CONCAT('the tag goes beyond the column; widen that, or set max_value to ', largest)
-            FROM idgen.segments s WHERE s.tag = tag AND s.max_value > largest);
+    IF problem IS NULL AND generator = 'segment' THEN
+        SELECT MAX(s.max_value), MAX(s.shared_as) IS NOT NULL INTO tag_end, is_shared
+        FROM idgen.segments s WHERE s.tag = tag;
+
+        -- A slip in the name would give each shard a counter of its own.
+        SET problem = CASE
+            WHEN tag_end > largest AND is_shared
+                THEN 'the tag goes beyond the column, and a shared counter cannot be narrowed; make the column a BIGINT'
+            WHEN tag_end > largest THEN CONCAT('the tag goes beyond the column; make that a BIGINT, ',
+                'or UPDATE the tag''s row to max_value = ', largest)
+            WHEN tag_end IS NOT NULL THEN NULL
+            WHEN @@global.@setting@coordinator <> ''
+                THEN 'there is no such tag; on a server with a coordinator, create it first, with or without shared_as'
+            WHEN EXISTS (SELECT 1 FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag)))
+                THEN 'there is no such tag, but one differs only in letter case or spaces; give that, or create this first'
+        END;
     END IF;
     IF problem IS NOT NULL THEN
         SET problem = CONCAT('idgen: ', problem);
@@ -73,11 +85,8 @@ BEGIN
             ' FOR EACH ROW SET ', field, ' = IF(', field, ' <> ', blank,
             IF(blank = '''''', CONCAT(' AND ', field, ' <> ''0'''), ''), ', ', field, ', ', draw, ')');
 
-    -- A trigger alone will do, unless there is a counter to remove or there are rows to get above.
-    IF only_trigger AND NOT counts AND (generator <> 'segment' OR EXISTS (
-        SELECT 1 FROM information_schema.tables
-        WHERE table_schema = db AND table_name = tbl AND table_rows = 0 AND data_length <= 16384))
-    THEN
+    -- A trigger alone will do, unless there is a counter to remove or a tag to advance.
+    IF only_trigger AND NOT counts AND generator <> 'segment' THEN
         RETURN JSON_ARRAY(new_trigger);
     END IF;
 
@@ -111,12 +120,6 @@ BEGIN
             ') ON DUPLICATE KEY UPDATE biz_tag = biz_tag'));
     END IF;
 
-    -- Advancing would also declare a lost shared counter mended. This fails on one instead.
-    IF generator = 'segment' AND EXISTS (SELECT 1 FROM idgen.segments s WHERE s.tag = tag AND shared_as IS NOT NULL) THEN
-        SET steps = JSON_ARRAY_APPEND(steps, '$',
-            CONCAT('SET @idgen_reserved = idgen_segment_reserve(', idgen.literal(tag), ', 1)'));
-    END IF;
-
     -- The servers refuse to take AUTO_INCREMENT off a referenced column, though its values stay.
     SET referenced = counts AND EXISTS (
         SELECT 1 FROM information_schema.key_column_usage
@@ -136,9 +139,15 @@ BEGIN
                 ' FROM information_schema.tables WHERE table_schema = ', idgen.literal(db),
                 ' AND table_name = ', idgen.literal(tbl), '))');
         END IF;
-        SET steps = JSON_ARRAY_APPEND(steps, '$', CONCAT(
-            'SET @idgen_advanced = idgen_advance_', generator, '(',
-            IF(tag IS NULL, '', CONCAT(idgen.literal(tag), ', ')), 'CAST(', top, ' AS DECIMAL(20)))'));
+
+        -- Advancing would declare a lost shared counter mended, so a reservation fails on one first.
+        -- If the client goes on after a failure, the read-only session refuses the changes.
+        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET @idgen_advanced = 0', '$', CONCAT(
+            'SET @idgen_advanced = ',
+            IF(is_shared, CONCAT('idgen_segment_reserve(', idgen.literal(tag), ', 1) AND '), ''),
+            'idgen_advance_', generator, '(', IF(tag IS NULL, '', CONCAT(idgen.literal(tag), ', ')),
+            'CAST(', top, ' AS DECIMAL(20)))'),
+            '$', 'SET SESSION @read_only@ = NOT @idgen_advanced');
     END IF;
 
     -- Copies of the table keep the CHECK and the comment, but lose the trigger. The CHECK then
@@ -175,6 +184,9 @@ BEGIN
         SET steps = JSON_ARRAY_APPEND(steps, '$', new_trigger);
     END IF;
     SET steps = JSON_ARRAY_APPEND(steps, '$', 'UNLOCK TABLES');
+    IF largest IS NOT NULL THEN
+        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET SESSION @read_only@ = 0');
+    END IF;
     RETURN IF(referenced, JSON_ARRAY_APPEND(steps, '$', 'SET foreign_key_checks = 1'), steps);
 END//
 
@@ -202,17 +214,9 @@ CREATE OR REPLACE FUNCTION idgen.trigger_sql(
 RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statement that creates a trigger, or all those of adopt_sql if that alone is unsafe'
 BEGIN
-    DECLARE steps LONGTEXT;
+    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, TRUE);
     DECLARE script TEXT;
-@mysql     DECLARE expiry BIGINT DEFAULT @@information_schema_stats_expiry;
-@mysql     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
-@mysql         SET information_schema_stats_expiry = expiry;
-@mysql         RESIGNAL;
-@mysql     END;
 
-@mysql     SET information_schema_stats_expiry = 0;
-    SET steps = idgen.adoption(db, tbl, col, generator, tag, TRUE);
-@mysql     SET information_schema_stats_expiry = expiry;
     WHILE JSON_LENGTH(steps) > 0 DO
         SET script = CONCAT_WS(' ', script, CONCAT(JSON_UNQUOTE(JSON_EXTRACT(steps, '$[0]')), ';')),
             steps = JSON_REMOVE(steps, '$[0]');

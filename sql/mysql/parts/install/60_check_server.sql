@@ -31,7 +31,8 @@ BEGIN
     -- A restart explains 5 seconds, and a burst max_drift.
     CALL idgen.note(findings, CAST(idgen_status('ahead_by') AS SIGNED) > 5000 + @@global.@setting@max_drift,
         'warning', 'clock_behind_mark', 'snowflakes',
-        'snowflakes are ahead of the clock; correct the clock, or wait for it to reach them', NULL);
+        'snowflakes are ahead of the clock, after a step of the clock or an advance; they stay unique. '
+        'If the clock is right, wait for it to reach them', NULL);
 
     CALL idgen.note(findings, @@global.log_bin AND @@global.binlog_format = 'STATEMENT',
         'error', 'unsafe_setting', 'binlog_format',
@@ -92,19 +93,19 @@ CREATE OR REPLACE PROCEDURE idgen.check_tags(INOUT findings LONGTEXT, INOUT answ
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the tags'
 BEGIN
     DECLARE name, counter, failure TEXT;
-    DECLARE remaining, waits, larger BIGINT;
+    DECLARE remaining, waits, larger, batch BIGINT;
     DECLARE is_shared, is_ending, is_stalling BOOLEAN;
     DECLARE tags CURSOR FOR
         SELECT tag, shared_as IS NOT NULL, ids_left,
             CAST(ids_left AS DECIMAL(20)) * increment < (CAST(max_value AS DECIMAL(20)) - `start` + 1) / 5,
             stalls, prefetch < 1 AND stalls >= 20 AND stalls > prefetches / 10,
-            LEAST(GREATEST(step, current_step) * 10, 1000000000), last_error
+            LEAST(GREATEST(step, current_step) * 10, 1000000000), last_error, current_step
         FROM idgen.segments;
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
 
     OPEN tags;
     LOOP
-        FETCH tags INTO name, is_shared, remaining, is_ending, waits, is_stalling, larger, failure;
+        FETCH tags INTO name, is_shared, remaining, is_ending, waits, is_stalling, larger, failure, batch;
         CALL idgen.note(findings, is_ending, IF(remaining = 0, 'error', 'warning'), 'tag_near_end', name,
             CONCAT('the tag has ', remaining, ' IDs left; widen its columns, then raise its max_value'), NULL);
         CALL idgen.note(findings, is_stalling, 'warning', 'frequent_stalls', name,
@@ -113,6 +114,12 @@ BEGIN
                 IF(@@global.@setting@leaf_table = 'idgen.leaf_alloc',
                    CONCAT(', max_step = GREATEST(max_step, ', larger, ')'), ''),
                 ' WHERE biz_tag = ', idgen.literal(name)));
+        CALL idgen.note(findings,
+            NOT is_shared AND @@global.log_bin AND @@global.@setting@failover_margin BETWEEN 1 AND 2 * batch - 1,
+            'warning', 'batch_near_margin', name,
+            CONCAT('a batch has ', batch, ' IDs, so a replica that misses two reservations repeats IDs when it is '
+                'promoted; lower the tag''s max_step, or raise the margin here and in the option file'),
+            CONCAT('SET GLOBAL @setting@failover_margin = ', 10 * batch));
         IF is_shared AND answers THEN
             SET counter = idgen_tag_status(name, 'counter');
             SET answers = IFNULL(counter, '') NOT LIKE 'coordinator_error %';

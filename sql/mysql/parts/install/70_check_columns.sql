@@ -1,4 +1,7 @@
 -- The health check: the columns that idgen fills, and the IDs that they hold.
+--
+-- Take an aggregate with SELECT INTO. MySQL 8.4 can crash when it runs an IF again that has one in
+-- a subquery.
 
 DELIMITER //
 CREATE OR REPLACE FUNCTION idgen.unissued(name TEXT, answers BOOLEAN) RETURNS TEXT
@@ -53,9 +56,9 @@ BEGIN
     END WHILE;
     IF top IS NOT NULL THEN
         SET ranges = idgen.unissued(name, answers);
-        SET top = (
-            SELECT MAX(top) FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
-            WHERE top BETWEEN low AND high);
+        SELECT MAX(top) INTO top
+        FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
+        WHERE top BETWEEN low AND high;
     END IF;
 END//
 
@@ -113,8 +116,8 @@ CREATE OR REPLACE PROCEDURE idgen.check_columns(INOUT findings LONGTEXT, answers
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the columns that idgen fills'
 BEGIN
     DECLARE db, tbl, col VARCHAR(64);
-    DECLARE by_default, by_trigger, by_comment, draw, label, adopt TEXT;
-    DECLARE largest BIGINT;
+    DECLARE by_default, by_trigger, by_comment, draw, name, label, adopt TEXT;
+    DECLARE largest, tag_end BIGINT;
     DECLARE counts, nullable BOOLEAN;
     DECLARE missing LONGTEXT DEFAULT '{}';
     DECLARE entry TEXT;
@@ -145,9 +148,15 @@ BEGIN
             IF draw IS NULL THEN
                 ITERATE each_column;
             END IF;
-            SET label = CONCAT(db, '.', tbl, '.', col),
+            SET label = CONCAT(db, '.', tbl, '.', col), name = idgen.tag_of(draw),
                 adopt = CONCAT('CALL idgen.adopt_sql(', CONCAT_WS(', ', idgen.literal(db), idgen.literal(tbl),
-                    idgen.literal(col), idgen.literal(idgen.generator_of(draw)), idgen.literal(idgen.tag_of(draw))), ')');
+                    idgen.literal(col), idgen.literal(idgen.generator_of(draw)), idgen.literal(name)), ')');
+
+            -- adopt_sql refuses a column that is too narrow, which has a finding of its own.
+            SELECT MAX(max_value) INTO tag_end FROM idgen.segments WHERE tag = name;
+            IF largest < IF(idgen.generator_of(draw) = 'snowflake', 9223372036854775807, tag_end) THEN
+                SET adopt = NULL;
+            END IF;
 
             IF by_trigger IS NOT NULL AND counts THEN
                 CALL idgen.note(findings, TRUE, 'error', 'auto_increment_trigger', label,
@@ -164,7 +173,7 @@ BEGIN
                         '; run the statements that the fix returns'), adopt);
             END IF;
             IF largest IS NOT NULL AND idgen.generator_of(draw) IN ('snowflake', 'segment') THEN
-                CALL idgen.check_values(findings, missing, db, tbl, col, largest, idgen.tag_of(draw), answers);
+                CALL idgen.check_values(findings, missing, db, tbl, col, largest, name, answers);
             END IF;
         END LOOP;
     END;

@@ -187,8 +187,9 @@ sub _template
 sub _initialise
 {
 	my ($template) = @_;
-	my $self =
-	  __PACKAGE__->_define('template', options => { 'log-bin' => undef, 'skip-log-bin' => undef });
+	my $self = __PACKAGE__->_define('template',
+		options =>
+		  { 'log-bin' => undef, 'skip-log-bin' => undef, 'character-set-server' => 'latin1' });
 	my @options = ('--no-defaults', "--datadir=$self->{directory}/data");
 	_run(
 		$PREFIX
@@ -206,7 +207,7 @@ sub _initialise
 	);
 	$self->start->script('install');
 	$self->session->run(
-		'CREATE DATABASE test',
+		'CREATE DATABASE test CHARACTER SET utf8mb4',
 		'USE test',
 		'CREATE TABLE digits (d INT PRIMARY KEY)',
 		'INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)',
@@ -409,12 +410,14 @@ sub create_table
 	my $default =
 	  $PREFIX ? ($type eq 'BIGINT' ? 0 : q{''}) : "idgen_$generator(" . ($argument // q{}) . ')';
 	$self->sql->run("CREATE TABLE $table (id $type PRIMARY KEY DEFAULT $default, n INT)");
+	return if !$PREFIX;
+
+	# For a tag, trigger_sql would also create and advance it.
 	$self->sql->run(
-		$self->sql->value(
-			"SELECT idgen.trigger_sql('test', '$table', 'id', '$generator', "
-			  . ($argument // 'NULL') . ')'
-		)
-	) if $PREFIX;
+		defined $tag
+		? "CREATE TRIGGER idgen_${table}_id BEFORE INSERT ON $table FOR EACH ROW SET NEW.id = IF(NEW.id <> 0, NEW.id, idgen_segment($argument))"
+		: $self->sql->value("SELECT idgen.trigger_sql('test', '$table', 'id', '$generator', NULL)")
+	);
 	return;
 }
 
