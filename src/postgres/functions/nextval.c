@@ -155,7 +155,7 @@ draw(FmgrInfo *site, Oid sequence)
 	if (site->fn_extra == NULL)
 		idgen_scope_end();
 	site->fn_extra = known;
-	within_scope = idgen_scope_allows_draws(known->scope);
+	within_scope = known->scope != 0 && idgen_scope_allows_draws(known->scope);
 	scope = idgen_scope();
 	known->scope = 0;
 	if (!within_scope)

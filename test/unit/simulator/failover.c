@@ -27,6 +27,7 @@ typedef struct Record
 	int64_t limit;
 } Record;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by what a crash loses */
 typedef struct Member
 {
 	int head;
