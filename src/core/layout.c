@@ -395,31 +395,36 @@ idgen_layout_format(const IdgenLayout *layout, char text[IDGEN_LAYOUT_TEXT_SIZE]
 			 layout->ends_in_node ? layout->node_bits : layout->sequence_bits);
 }
 
-/* FNV-1a over the fields, each as eight bytes from the lowest. */
-static int64_t
-hash_fields(const IdgenLayout *layout)
+#define PRIME UINT64_C(0x100000001b3)
+#define PRIME_4 (PRIME * PRIME * PRIME * PRIME)
+
+/*
+ * FNV-1a over the fields, each as eight bytes from the lowest.  Each statement
+ * asks for it, so a field's high zeros, which only multiply, are taken at once.
+ */
+int64_t
+idgen_layout_fingerprint(const IdgenLayout *layout)
 {
+	static const uint64_t powers[] = {1,
+									  PRIME,
+									  PRIME * PRIME,
+									  PRIME * PRIME * PRIME,
+									  PRIME_4,
+									  PRIME_4 * PRIME,
+									  PRIME_4 * PRIME * PRIME,
+									  PRIME_4 * PRIME * PRIME * PRIME,
+									  PRIME_4 * PRIME_4};
 	const int64_t fields[] = {layout->epoch_ms,  layout->tick_ms,       layout->time_bits,
 							  layout->node_bits, layout->sequence_bits, layout->ends_in_node};
 	uint64_t hash = UINT64_C(0xcbf29ce484222325);
 
 	for (size_t i = 0; i < LENGTH_OF(fields); i++)
-		for (int shift = 0; shift < 64; shift += 8)
-			hash = (hash ^ ((uint64_t) fields[i] >> shift & 0xff)) * UINT64_C(0x100000001b3);
-	return (int64_t) (hash >> 1 | 1);
-}
-
-/* Each statement asks for the same one. */
-int64_t
-idgen_layout_fingerprint(const IdgenLayout *layout)
-{
-	static _Thread_local IdgenLayout last;
-	static _Thread_local int64_t fingerprint;
-
-	if (fingerprint == 0 || memcmp(layout, &last, sizeof(last)) != 0)
 	{
-		last = *layout;
-		fingerprint = hash_fields(layout);
+		int zeros = 8;
+
+		for (uint64_t rest = (uint64_t) fields[i]; rest != 0; rest >>= 8, zeros--)
+			hash = (hash ^ (rest & 0xff)) * PRIME;
+		hash *= powers[zeros];
 	}
-	return fingerprint;
+	return (int64_t) (hash >> 1 | 1);
 }
