@@ -10,6 +10,7 @@ use lib 'test/mysql/lib';
 use Carp qw(croak);
 use Idgen::Coordinator;
 use Idgen::MySQL qw(is_mariadb);
+use Idgen::Test  qw(tell_user);
 use Idgen::Wait  qw(wait_until);
 use IPC::Run     qw(run);
 use JSON::PP     qw(decode_json encode_json);
@@ -143,12 +144,12 @@ sub output
 
 if (!@ARGV)
 {
-	print encode_json(measure());
+	tell_user(encode_json(measure()));
 	exit 0;
 }
 
 my $report = report(map { decode_json(output('env', "IDGEN_MYSQL=$_", $^X, $0)) } @ARGV);
-print $report;
+tell_user($report);
 
 my $manual = output('cat', 'docs/mysql-speed.md');
 $manual =~ s/(<!-- figures -->\n).*(<!-- end of figures -->)/$1$report$2/s
