@@ -1973,6 +1973,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.failover_findings()
+        UNION ALL SELECT * FROM idgen_private.subscription_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding
     ORDER BY 1, 2, 3, 4
@@ -2742,6 +2743,19 @@ ALTER EVENT TRIGGER idgen_subscription_changed ENABLE ALWAYS;
 
 COMMENT ON EVENT TRIGGER idgen_subscription_changed IS
     'keeps a subscription FOR ALL SEQUENCES from setting idgen''s counters back';
+
+CREATE FUNCTION idgen_private.subscription_findings() RETURNS SETOF idgen_private.finding
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'subscription_unguarded', 'event_triggers',
+        'a subscription copies idgen''s sequences, and with event triggers off a refresh can set '
+        'counters back; turn them on, and if one has run meanwhile, call idgen_resync()', NULL
+    WHERE current_setting('event_triggers', true) = 'off' AND EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+        WHERE c.relkind = 'S' AND c.relnamespace = 'idgen_private'::regnamespace)
+$$;
+
+COMMENT ON FUNCTION idgen_private.subscription_findings IS 'the rows of idgen_check() about subscriptions';
 
 CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURNS bigint
     LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_headroom';

@@ -276,6 +276,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.failover_findings()
+        UNION ALL SELECT * FROM idgen_private.subscription_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding
     ORDER BY 1, 2, 3, 4

@@ -12,3 +12,15 @@ EXECUTE FUNCTION idgen_private.subscription_changed();
 ALTER EVENT TRIGGER idgen_subscription_changed ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER idgen_subscription_changed IS
     'keeps a subscription FOR ALL SEQUENCES from setting idgen''s counters back';
+
+CREATE FUNCTION idgen_private.subscription_findings() RETURNS SETOF idgen_private.finding
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'subscription_unguarded', 'event_triggers',
+        'a subscription copies idgen''s sequences, and with event triggers off a refresh can set '
+        'counters back; turn them on, and if one has run meanwhile, call idgen_resync()', NULL
+    WHERE current_setting('event_triggers', true) = 'off' AND EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+        WHERE c.relkind = 'S' AND c.relnamespace = 'idgen_private'::regnamespace)
+$$;
+COMMENT ON FUNCTION idgen_private.subscription_findings IS 'the rows of idgen_check() about subscriptions';

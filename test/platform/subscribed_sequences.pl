@@ -67,6 +67,10 @@ for my $case (
 	$there->draw($BEHIND, 100);
 }
 
+my $UNGUARDED = q{SELECT count(*) FROM idgen_check() WHERE code = 'subscription_unguarded'};
+is($here->value($UNGUARDED),                                   0, 'the check is content');
+is($here->value("SET LOCAL event_triggers = off; $UNGUARDED"), 1, 'unless event triggers are off');
+
 $there->run('REVOKE pg_read_all_data FROM replicator; GRANT SELECT ON plain TO replicator');
 fails(
 	$here->error($REFRESH),

@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use English      qw($BASETIME);
-use Idgen::Steps qw(await await_no_worker fails);
+use Idgen::Steps qw(await await_blocked await_no_worker fails);
 use Idgen::Test;
 use Test::More;
 
@@ -107,5 +107,19 @@ $primary->set_clock($noon->(0));
 $session->draw($ORDER, 100);
 is($session->value('SELECT margin_overruns FROM idgen_status'),
 	0, 'midnight beside a healthy standby raises no alarm');
+
+# A standby that is away may have been promoted long ago, and begins the next day at 1 too.
+$standby->stop;
+$session->run(q{SELECT pg_create_physical_replication_slot('away', true)});
+$primary->step_clock($DAY);
+$session->run("SELECT $ORDER");
+cmp_ok($session->value('SELECT margin_overruns FROM idgen_status'),
+	'>', 0, 'a new day beside a slot with no standby is reported');
+$primary->reconfigure('idgen.on_standby_lag' => 'wait');
+$primary->step_clock($DAY);
+$session->start("SELECT $ORDER");
+ok(await_blocked($other = $primary->session, $session), 'or waits');
+$other->run(q{SELECT pg_drop_replication_slot('away')});
+like(($session->finish)[0], qr/-000001$/, 'until the slot is dropped');
 
 done_testing();

@@ -145,6 +145,7 @@ member_await_lease(Server *server, IdgenLease *lease)
 			return IDGEN_NEED_LEASE;
 		await(&member->status, 100 * MS);
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a NULL `spent` for the lease */
 	*lease = member->status.lease;
 	return IDGEN_OK;
 }
