@@ -131,7 +131,7 @@ member_await_lease(Server *server, IdgenLease *lease)
 	settings = settings_of(server);
 	wait.deadline_us = wait.began_us + IDGEN_LEASE_WAIT_US;
 	wait.spent = member->status.held ? lease : NULL;
-	wait.request = idgen_keeper_request(&member->requests, wait.spent != NULL);
+	wait.request = idgen_keeper_request(&member->requests, member->status.held);
 	announce(member);
 	for (;;)
 	{
