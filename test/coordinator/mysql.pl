@@ -142,10 +142,14 @@ is($caller->finish_error->{sqlstate},
 	'58000', 'a write counts for nothing if its wait for the replica is killed');
 $replica->start;
 
-point($node, $replica->url . '?ssl-mode=REQUIRED');
-fails_with($node, $DRAW, '22023', 'TLS|SSL',
-	'a server without TLS is refused if the URL asks for it')
-  if $central->is_mariadb;
+if ($central->is_mariadb)
+{
+	# The worker may still be waiting for the old coordinator, so let it reach the new one first.
+	point($node, $replica->url . '?ssl-mode=REQUIRED');
+	status_error($node, qr/TLS|SSL/);
+	fails_with($node, $DRAW, '22023', 'TLS|SSL',
+		'a server without TLS is refused if the URL asks for it');
+}
 keeps_secret($node, 'hunter', 'no password reaches a log or a view');
 
 done_testing();

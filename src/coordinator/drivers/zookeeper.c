@@ -135,6 +135,10 @@ await(Connection *connection, int submitted, IdgenProblem *problem)
 				return false;
 		code = connection->code;
 	}
+
+	/* The client's own timeout can come before the link's. */
+	if (code == ZOPERATIONTIMEOUT)
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "ZooKeeper did not answer in time.");
 	return code == ZOK || code == ZNONODE || code == ZNODEEXISTS || code == ZBADVERSION ||
 		   idgen_problem(problem,
 						 code == ZNOAUTH || code == ZAUTHFAILED || code == ZINVALIDACL
