@@ -163,7 +163,7 @@ is($session->value(q{SELECT ahead_by < '90 minutes' FROM idgen_status}), 't', 't
 
 for my $case (
 	[ $state =~ s/twitter/discord/r,         '55000', 'idgen.layout' ],
-	[ $state =~ s/"format": 1/"format": 2/r, '22023', 'format' ],
+	[ $state =~ s/"format": 1/"format": 3/r, '22023', 'format' ],
 	[ $state =~ s/"increment": 1,//r,        '22023', 'incomplete' ],
 	[ $state =~ s/"step": \d+/"step": 0/r,   '22023', 'step' ],
 	[ '[]',  '22023', 'export' ],
