@@ -103,7 +103,13 @@ sub check_ensemble
 	is_deeply([ map { node_of($_) } @nodes ], \@ids, 'and keep their node ids');
 
 	$nodes[1]->stop;
-	my %before = map { $_ => 1 } $ensemble->sessions;
+	my %before;
+	wait_until(
+		'the new leader lists a session',
+		sub {
+			%before = map { $_ => 1 } $ensemble->sessions;
+		}
+	);
 	ok(%before, 'the remaining server has a session');
 	with_frozen_worker(
 		$nodes[0],
