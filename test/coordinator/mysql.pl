@@ -95,6 +95,10 @@ fails_with($node, $DRAW, '22023', 'certificate',
 	"a server that another authority signed is refused");
 point($node, "$url?ssl-mode=REQUIRED&$client", $file);
 is($node->sql("SELECT $DRAW"), 6, 'unless the URL asks only for encryption');
+$central->freeze;
+like(status_error($node), qr/did not answer/, 'the wait for a silent server ends under TLS too');
+$central->thaw;
+ok(eventually($node, $DRAW), 'and service resumes');
 
 my $replica = Idgen::Coordinator->new('mysql');
 my ($source, $follower) = $central->is_mariadb ? qw(master slave) : qw(source replica);

@@ -9,6 +9,7 @@
  */
 #include "coordinator/driver.h"
 
+#include <fcntl.h>
 #include <mariadb/mysql.h>
 #include <mariadb/errmsg.h>
 #include <mariadb/mysqld_error.h>
@@ -223,6 +224,7 @@ take_option(MYSQL *mysql, char *name, const char *value, Options *options)
 static bool
 set_options(MYSQL *mysql, char *list, Options *options, IdgenProblem *problem)
 {
+	unsigned seconds = IDGEN_LINK_TIMEOUT_MS / 1000;
 	unsigned protocol;
 	const char *value;
 	char *name;
@@ -237,6 +239,7 @@ set_options(MYSQL *mysql, char *list, Options *options, IdgenProblem *problem)
 	options->verify = (my_bool) (options->verify && options->tls);
 	protocol = options->socket != NULL ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
 	return (mysql_options(mysql, MYSQL_OPT_NONBLOCK, NULL) == 0 &&
+			mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &seconds) == 0 &&
 			mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol) == 0 &&
 			mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}) == 0 &&
 			mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &options->tls) == 0 &&
@@ -277,6 +280,9 @@ driver_open(void *context, char *address, const char *password, IdgenWaiter *wai
 		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
 							 "The URL asks for TLS, which the MySQL server does not offer.");
 
+	/* Under TLS the library reads from a blocking socket.  Until here its timeout bounds that. */
+	if (fcntl(mysql_get_socket(connection->mysql), F_SETFL, O_NONBLOCK) != 0)
+		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Could not set up the socket.");
 	connection->unconfirmed = INT64_MAX;
 
 	/* Without the timeouts, each statement that we gave up on would keep a connection there. */
