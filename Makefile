@@ -64,6 +64,11 @@ $(BUILD)/%.so:
 $(BUILD)/idgen.so: $(call objects,$(SOURCES))
 $(BUILD)/idgen.so: SHLIB_LINK += -lcrypto
 
+# Before version 16 every symbol is exported, and each new connection would look them all up.
+ifeq ($(PORTNAME),linux)
+$(BUILD)/idgen.so: SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
 # The directory is a prerequisite so that removing a part rebuilds the script too.
 $(DATA_built): $(INSTALL_SCRIPT_PARTS) $(wildcard sql/install)
 	@mkdir -p $(@D)

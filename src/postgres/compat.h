@@ -31,6 +31,7 @@
 #define pg_proc_aclcheck(function, role, mode)                                                     \
 	object_aclcheck(ProcedureRelationId, function, role, mode)
 #else
+#define IDGEN_SETTINGS_IN_ARRAY
 #define guc_free(pointer) free(pointer)
 #define guc_strdup(elevel, text) strdup(text)
 #endif

@@ -187,6 +187,16 @@ $node->reconfigure('idgen.max_drift' => '2s');
 await($session, q{current_setting('idgen.max_drift') = '2s'});
 is($session->value($NODE), 11, 'also after a reload');
 
+# The server finds a setting by a binary search, which one that is out of order would mislead.
+my @neighbours = ('a.b', 'idgen_.a', 'IDGEM.z', 'idgeo.a', "i\xc3\xb1.a", "\xc3\xa9.a", 'zz.a');
+$session = $node->session;
+$session->run(qq{SET "$_" = 'kept'}) for @neighbours;
+$session->run($NODE);
+is_deeply([ map { $session->value('SELECT current_setting($1)', $_) } @neighbours ],
+	[ ('kept') x @neighbours ], "loading the library leaves other extensions' settings in place");
+is($session->value('SELECT count(*) FROM pg_settings WHERE current_setting(name, true) IS NULL'),
+	0, "and the server's, and its own");
+
 $node->configure(max_worker_processes => 0);
 $node->restart;
 $session = $node->session;

@@ -33,6 +33,7 @@
 #include "postgres/shared/blocks.h"
 #include "postgres/shared/configfiles.h"
 #include "postgres/shared/launch.h"
+#include "postgres/shared/setting_order.h"
 
 typedef struct Published
 {
@@ -79,7 +80,8 @@ static bool unpublished;
 static bool is_defined;
 static bool has_read_files; /* since the library was loaded, or to load it */
 static bool files_unreadable;
-static bool from_server; /* the value last checked came from the files or the command line */
+static bool had_placeholder; /* the setting being defined had a value already */
+static bool from_server;     /* the value last checked came from the files or the command line */
 
 static const struct config_enum_entry rollback_policies[] = {
 	{"continue", IDGEN_ROLLBACK_CONTINUE, false},
@@ -136,12 +138,13 @@ check_coordinator(char **value, void **extra, GucSource source)
 	return note_value(source) && *value != NULL;
 }
 
-/* Returns whether the setting has a value already, as a placeholder. */
-static bool
+/* Returns the name to define the setting under. */
+static const char *
 begin_definition(const char *name)
 {
 	from_server = false;
-	return GetConfigOption(name, true, false) != NULL;
+	had_placeholder = GetConfigOption(name, true, false) != NULL;
+	return had_placeholder ? name : idgen_setting_first_name(name);
 }
 
 /*
@@ -151,11 +154,13 @@ begin_definition(const char *name)
  * reload resets whatever claims to come from the files and is not in them.
  */
 static void
-end_definition(const char *name, bool had_placeholder)
+end_definition(const char *name)
 {
 	GucSource source;
 	char *value;
 
+	if (!had_placeholder)
+		idgen_setting_rename(name);
 	if (!had_placeholder || from_server)
 		return;
 	has_read_files = true;
@@ -169,22 +174,18 @@ static void
 define_string(const char *name, const char *purpose, char **value, const char *initial, int flags,
 			  GucStringCheckHook check)
 {
-	bool had_placeholder = begin_definition(name);
-
-	DefineCustomStringVariable(name, purpose, NULL, value, initial, PGC_SIGHUP, flags, check, NULL,
-							   NULL);
-	end_definition(name, had_placeholder);
+	DefineCustomStringVariable(begin_definition(name), purpose, NULL, value, initial, PGC_SIGHUP,
+							   flags, check, NULL, NULL);
+	end_definition(name);
 }
 
 static void
 define_int(const char *name, const char *purpose, int *value, int initial, int min, int max,
 		   int flags)
 {
-	bool had_placeholder = begin_definition(name);
-
-	DefineCustomIntVariable(name, purpose, NULL, value, initial, min, max, PGC_SIGHUP, flags,
-							check_int, NULL, NULL);
-	end_definition(name, had_placeholder);
+	DefineCustomIntVariable(begin_definition(name), purpose, NULL, value, initial, min, max,
+							PGC_SIGHUP, flags, check_int, NULL, NULL);
+	end_definition(name);
 }
 
 /* The first choice is the default. */
@@ -192,18 +193,15 @@ static void
 define_enum(const char *name, const char *purpose, int *value,
 			const struct config_enum_entry *choices)
 {
-	bool had_placeholder = begin_definition(name);
-
-	DefineCustomEnumVariable(name, purpose, NULL, value, choices[0].val, choices, PGC_SIGHUP, 0,
-							 check_int, NULL, NULL);
-	end_definition(name, had_placeholder);
+	DefineCustomEnumVariable(begin_definition(name), purpose, NULL, value, choices[0].val, choices,
+							 PGC_SIGHUP, 0, check_int, NULL, NULL);
+	end_definition(name);
 }
 
 void
 idgen_settings_define(void)
 {
-	const char *name;
-	bool had_placeholder;
+	const char *name = "idgen.synchronous_reserve";
 
 	define_string("idgen.node_id", "Sets the node id in this server's snowflakes.", &node_id, "", 0,
 				  check_string);
@@ -241,13 +239,11 @@ idgen_settings_define(void)
 				"Sets what a counter does before it outruns a standby's margin.",
 				&assigned_failover.on_standby_lag, lag_policies);
 
-	name = "idgen.synchronous_reserve";
-	had_placeholder = begin_definition(name);
 	assigned.synchronous_reserve = true;
-	DefineCustomBoolVariable(name, "Makes reservations wait for the synchronous standbys.", NULL,
-							 &assigned.synchronous_reserve, true, PGC_SIGHUP, 0, check_bool, NULL,
-							 NULL);
-	end_definition(name, had_placeholder);
+	DefineCustomBoolVariable(
+		begin_definition(name), "Makes reservations wait for the synchronous standbys.", NULL,
+		&assigned.synchronous_reserve, true, PGC_SIGHUP, 0, check_bool, NULL, NULL);
+	end_definition(name);
 
 	MarkGUCPrefixReserved("idgen");
 	is_defined = true;
