@@ -20,13 +20,6 @@
 /* What a session knows of a tag.  It is freed only when a scope ends. */
 typedef struct IdgenTag
 {
-	/* All that a draw touches comes first. */
-	uint64 scope; /* in which the tag was locked and checked for drawing */
-	IdgenSegment *segment;
-	IdgenWindow window;
-	int64 last_id;
-
-	uint64 discards;        /* as idgen_discards was at the last draw; 0 before the first */
 	uint64 objects_version; /* at which the settings were read */
 	Oid sequence;
 	IdgenTagRules rules;
@@ -35,6 +28,14 @@ typedef struct IdgenTag
 	uint64 relation_changes; /* at which a draw last found the sequence, and read this page */
 	IdgenPage page;
 	NameData sequence_name;
+
+	/* All that a draw touches is together, since thousands of tags outgrow the processor's caches.
+	 */
+	uint64 scope; /* in which the tag was locked and checked for drawing */
+	IdgenSegment *segment;
+	IdgenWindow window;
+	int64 last_id;
+	uint64 discards;       /* as idgen_discards was at the last draw; 0 before the first */
 	struct IdgenTag *next; /* in the cache's chain */
 	size_t name_length;
 	char name[FLEXIBLE_ARRAY_MEMBER];
