@@ -192,8 +192,11 @@ my @neighbours = ('a.b', 'idgen_.a', 'IDGEM.z', 'idgeo.a', "i\xc3\xb1.a", "\xc3\
 $session = $node->session;
 $session->run(qq{SET "$_" = 'kept'}) for @neighbours;
 $session->run($NODE);
-is_deeply([ map { $session->value('SELECT current_setting($1)', $_) } @neighbours ],
-	[ ('kept') x @neighbours ], "loading the library leaves other extensions' settings in place");
+is_deeply(
+	[ map { $session->value('SELECT current_setting($1)', $_) } @neighbours ],
+	[ ('kept') x @neighbours ],
+	"loading the library leaves other extensions' settings in place"
+);
 is($session->value('SELECT count(*) FROM pg_settings WHERE current_setting(name, true) IS NULL'),
 	0, "and the server's, and its own");
 
