@@ -106,6 +106,23 @@ COMMENT ON FUNCTION idgen_private.is_name IS 'whether text has 1 to 128 characte
 
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_name');
 
+CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(tag);
+    called boolean := seq IS NOT NULL;
+BEGIN
+    IF (SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0)) = 9223372036854775807 THEN
+        EXECUTE format('SELECT is_called FROM %s', seq) INTO called;
+    END IF;
+    RETURN called;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.has_counter IS
+    'whether a tag has a sequence that tells which IDs it has issued';
+
 CREATE FUNCTION idgen_private.series_resets(format text) RETURNS text
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_series_resets';
 
@@ -1495,6 +1512,121 @@ COMMENT ON PROCEDURE @extschema@.idgen_adopt_schema IS
 
 CALL idgen_private.allow('everyone', 'PROCEDURE idgen_adopt_schema');
 
+CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
+    OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_decode';
+
+COMMENT ON FUNCTION idgen_private.snowflake_fields IS 'idgen_snowflake_decode';
+
+CREATE FUNCTION idgen_private.advance_series(name text, past bigint, scope text, on_date date)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
+
+COMMENT ON FUNCTION idgen_private.advance_series IS 'idgen_advance_series';
+
+CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id bigint, OUT last_id bigint)
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_stopped_batch';
+
+COMMENT ON FUNCTION idgen_private.stopped_batch IS
+    'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
+
+CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.tag, max(m.top), bool_and(m.complete)
+    FROM idgen_private.fed_columns() f, LATERAL (
+            -- Other servers' snowflakes may be 5 seconds ahead.
+            SELECT 1::numeric + greatest(last_id, mark,
+                    idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
+                9223372036854775807, 0::bigint, 1
+            FROM idgen_private.snowflake_state() WHERE f.generator = 'snowflake' AND layout IS NOT NULL
+            UNION ALL
+            -- Above its own batches, a shared tag's IDs are other servers' too.
+            SELECT ids.low, ids.high, s.start, s.increment
+            FROM idgen_private.segments s, LATERAL (
+                SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.cached_batch(s.tag, slot)
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.stopped_batch(idgen_private.tag_sequence(s.tag), slot)
+            ) ids(low, high)
+            WHERE s.tag = f.tag OFFSET 0
+        ) u(low, high, start, increment),
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
+            u.increment, full_scan) m
+    WHERE f.direct AND NOT f.inherited AND u.low <= u.high
+    GROUP BY f.tbl, f.col, f.tag
+$$;
+
+COMMENT ON FUNCTION idgen_private.unissued_values IS
+    'for each column, the largest value in it that its generator has yet to issue';
+
+CREATE FUNCTION idgen_private.next_value(seq regclass) RETURNS bigint
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_next_value';
+
+COMMENT ON FUNCTION idgen_private.next_value IS
+    'the lowest value that idgen_nextval has yet to issue; NULL at the end, and where it is plain nextval';
+
+CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.seq, max(m.top),
+        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
+            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
+                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
+        bool_and(m.complete)
+    FROM idgen_private.fed_columns() f,
+        LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
+                CASE WHEN seqincrement <= 2147483647 THEN seqincrement ELSE 1 END::int AS stride
+            FROM pg_sequence WHERE seqrelid = f.seq OFFSET 0) rules,
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, low, seqmax, (low % stride + stride) % stride, stride,
+            full_scan) m
+    WHERE f.direct AND NOT f.inherited AND low IS NOT NULL
+    GROUP BY f.tbl, f.col, f.seq
+$$;
+
+COMMENT ON FUNCTION idgen_private.unissued_sequence_values IS
+    'for each column on idgen_nextval, the largest value in it that the sequence has yet to issue';
+
+CREATE FUNCTION idgen_private.stranger_note(tbl regclass, counter regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('the owner of %s, %s, may not draw from it; grant that first if the table is meant to '
+        'use it', tbl, relowner::regrole)
+    FROM pg_class WHERE oid = tbl AND NOT has_sequence_privilege(relowner, counter, 'USAGE, UPDATE')
+        AND NOT pg_has_role(relowner, 'pg_database_owner', 'MEMBER')
+$$;
+
+COMMENT ON FUNCTION idgen_private.stranger_note IS
+    'why a table has no say over a tag''s or another sequence, or NULL';
+
+CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
+        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
+            format('it has no ID above %s, so change the row or raise max_value', top) END)
+    FROM idgen_private.tag WHERE tag = tag_name
+$$;
+
+COMMENT ON FUNCTION idgen_private.tag_obstacle IS
+    'why a tag is not advanced past a table''s ID unasked, or NULL';
+
+CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT snowflake < idgen_private.snowflake_floor(
+        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
+$$;
+
+COMMENT ON FUNCTION idgen_private.is_believable IS
+    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';
+
 CREATE FUNCTION idgen_private.series_call(expression pg_node_tree,
     OUT series text, OUT scope text, OUT direct boolean)
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_call';
@@ -1617,120 +1749,6 @@ $$;
 
 COMMENT ON FUNCTION idgen_private.unreadable_numbers IS
     'the columns that may hold numbers of a new series, and cannot be compared with it';
-
-CREATE FUNCTION idgen_private.advance_series(name text, past bigint, scope text, on_date date)
-    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
-
-COMMENT ON FUNCTION idgen_private.advance_series IS 'idgen_advance_series';
-
-CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET datestyle = iso
-AS $$
-DECLARE
-    item record;
-    advance text;
-BEGIN
-    FOR item IN SELECT *, nullif(period, '-infinity') AS day, max(top) FILTER (WHERE early) OVER
-            (PARTITION BY series) AS early_top
-        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY early DESC, series, scope, period
-    LOOP
-        advance := format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
-            item.scope, item.day);
-        IF item.early AND only_series IS NOT NULL THEN
-            RAISE object_not_in_prerequisite_state USING
-                MESSAGE = format('%s holds numbers of %s, which series "%s" would issue again then',
-                    item.label, item.day, item.series),
-                HINT = format('Pass start => %s, choose another format, or renumber those rows.',
-                    item.early_top + 1::numeric);
-        ELSIF item.early THEN
-            RETURN NEXT idgen_private.review(item.series, format('%s holds numbers of the future date %s; '
-                'see idgen_check()', item.label, item.day));
-        ELSIF item.granted OR only_series IS NOT NULL THEN
-            PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
-            RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
-        ELSE
-            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
-                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
-        END IF;
-    END LOOP;
-    RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
-    WHERE u.series = coalesce(only_series, u.series);
-    RETURN QUERY SELECT r.*
-    FROM (SELECT DISTINCT left(f.series, 128) FROM idgen_private.series_columns() f WHERE only_series IS NULL
-            AND NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")) missing(name),
-        idgen_private.review(missing.name, 'the series does not exist, and its format is not known; '
-            'idgen_create_series makes it above its columns'' rows') r;
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.resync_series IS
-    'moves the counters of one new series, or of all, past the numbers that their columns hold';
-
-CREATE FUNCTION idgen_private.series_findings(full_scan boolean)
-    RETURNS TABLE (severity text, code text, object text, problem text, fix text)
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET datestyle = iso
-AS $$
-    SELECT 'error', 'missing_series', left(f.series, 128),
-        format('the series does not exist, but it is to fill %s; create it, or on a logical replica '
-            'import the publisher''s state',
-            string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)), NULL
-    FROM idgen_private.series_columns() f
-    WHERE NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")
-    GROUP BY f.series
-    UNION ALL
-    SELECT 'error', 'missing_sequence', s.name,
-        'the series has lost its counter and its grants; restore them, import a state with '
-        'idgen_import_state, or drop the series and create it again', NULL
-    FROM idgen_private.series s WHERE NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
-    UNION ALL
-    SELECT CASE WHEN granted THEN 'error' ELSE 'warning' END, 'series_behind', series,
-        format('%s holds numbers that the series has yet to issue, for %s of its counters%s', min(label),
-            count(*), CASE
-                WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
-                    'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
-                WHEN NOT granted THEN '; no role that inserts there may draw from the series' END),
-        CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
-    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
-    UNION ALL
-    SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
-    UNION ALL
-    SELECT 'warning', 'cannot_draw', s.name,
-        format('role "%s" may insert into %s, but may not draw its numbers from the series', role,
-            min(f.tbl::text)),
-        format('SELECT @extschema@.idgen_grant_series(%L, %L)', s.name, role)
-    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
-        idgen_private.tag_sequence(s.tag) counter, idgen_private.inserters(f.tbl, '{}') role
-    WHERE counter IS NOT NULL AND NOT idgen_private.may_draw(role, counter, 'USAGE')
-    GROUP BY s.name, role
-    UNION ALL
-    SELECT 'warning', 'series_ahead', s.name,
-        format('the series has reached %s, which is ahead of the clock, and its date never goes back; '
-            'correct the clock. If it was wrong before, wait for that date, or drop the series and create '
-            'it with another format, or with a start above every number of today and of later dates',
-            p.period),
-        NULL
-    FROM idgen_private.series s, idgen_private.series_position(s.name) p
-    WHERE NOT s.gapless AND p.period > p.todays_period
-$$;
-
-COMMENT ON FUNCTION idgen_private.series_findings IS 'what idgen_check finds in the series';
-
-CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    seq regclass := idgen_private.tag_sequence(tag);
-    called boolean := seq IS NOT NULL;
-BEGIN
-    IF (SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0)) = 9223372036854775807 THEN
-        EXECUTE format('SELECT is_called FROM %s', seq) INTO called;
-    END IF;
-    RETURN called;
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.has_counter IS
-    'whether a tag has a sequence that tells which IDs it has issued';
 
 CREATE OR REPLACE FUNCTION idgen_private.server_findings() RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -1859,80 +1877,15 @@ AS $$
     WHERE own IS DISTINCT FROM parents
 $$;
 
-CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id bigint, OUT last_id bigint)
-    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_stopped_batch';
-
-COMMENT ON FUNCTION idgen_private.stopped_batch IS
-    'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
-
-CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT f.tbl, f.col, f.tag, max(m.top), bool_and(m.complete)
-    FROM idgen_private.fed_columns() f, LATERAL (
-            -- Other servers' snowflakes may be 5 seconds ahead.
-            SELECT 1::numeric + greatest(last_id, mark,
-                    idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
-                9223372036854775807, 0::bigint, 1
-            FROM idgen_private.snowflake_state() WHERE f.generator = 'snowflake' AND layout IS NOT NULL
-            UNION ALL
-            -- Above its own batches, a shared tag's IDs are other servers' too.
-            SELECT ids.low, ids.high, s.start, s.increment
-            FROM idgen_private.segments s, LATERAL (
-                SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
-                UNION ALL
-                SELECT first_id, last_id FROM generate_series(0, 1) slot,
-                    idgen_private.cached_batch(s.tag, slot)
-                UNION ALL
-                SELECT first_id, last_id FROM generate_series(0, 1) slot,
-                    idgen_private.stopped_batch(idgen_private.tag_sequence(s.tag), slot)
-            ) ids(low, high)
-            WHERE s.tag = f.tag OFFSET 0
-        ) u(low, high, start, increment),
-        idgen_private.table_family(f.tbl) member,
-        idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
-            u.increment, full_scan) m
-    WHERE f.direct AND NOT f.inherited AND u.low <= u.high
-    GROUP BY f.tbl, f.col, f.tag
-$$;
-
-COMMENT ON FUNCTION idgen_private.unissued_values IS
-    'for each column, the largest value in it that its generator has yet to issue';
-
-CREATE FUNCTION idgen_private.stranger_note(tbl regclass, counter regclass) RETURNS text
+CREATE FUNCTION idgen_private.unchecked_column(tbl regclass, col name) RETURNS idgen_private.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('the owner of %s, %s, may not draw from it; grant that first if the table is meant to '
-        'use it', tbl, relowner::regrole)
-    FROM pg_class WHERE oid = tbl AND NOT has_sequence_privilege(relowner, counter, 'USAGE, UPDATE')
-        AND NOT pg_has_role(relowner, 'pg_database_owner', 'MEMBER')
+    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
+        'the table is large and no index finds the column''s largest ID, so it was not compared '
+        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
 $$;
 
-COMMENT ON FUNCTION idgen_private.stranger_note IS
-    'why a table has no say over a tag''s or another sequence, or NULL';
-
-CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
-    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
-        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
-            format('it has no ID above %s, so change the row or raise max_value', top) END)
-    FROM idgen_private.tag WHERE tag = tag_name
-$$;
-
-COMMENT ON FUNCTION idgen_private.tag_obstacle IS
-    'why a tag is not advanced past a table''s ID unasked, or NULL';
-
-CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT snowflake < idgen_private.snowflake_floor(
-        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
-$$;
-
-COMMENT ON FUNCTION idgen_private.is_believable IS
-    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';
+COMMENT ON FUNCTION idgen_private.unchecked_column IS 'the finding for a column that was not searched';
 
 CREATE OR REPLACE FUNCTION idgen_private.value_findings(layout text, full_scan boolean)
     RETURNS SETOF idgen_private.finding
@@ -1954,10 +1907,7 @@ AS $$
             THEN format('SELECT @extschema@.idgen_advance_snowflake(%s)', top) END
     FROM searched WHERE top IS NOT NULL AND tag IS NULL
     UNION ALL
-    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
-        'the table is large and no index finds the column''s largest ID, so it was not compared '
-        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
-    FROM searched WHERE NOT complete
+    SELECT f.* FROM searched, idgen_private.unchecked_column(tbl, col) f WHERE NOT complete
 $$;
 
 CREATE OR REPLACE FUNCTION idgen_private.findings(full_scan boolean) RETURNS SETOF idgen_private.finding
@@ -1979,59 +1929,6 @@ AS $$
     ORDER BY 1, 2, 3, 4
 $$;
 
-CREATE FUNCTION idgen_private.next_value(seq regclass) RETURNS bigint
-    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_next_value';
-
-COMMENT ON FUNCTION idgen_private.next_value IS
-    'the lowest value that idgen_nextval has yet to issue; NULL at the end, and where it is plain nextval';
-
-CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT f.tbl, f.col, f.seq, max(m.top),
-        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
-            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
-                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
-        bool_and(m.complete)
-    FROM idgen_private.fed_columns() f,
-        LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
-                CASE WHEN seqincrement <= 2147483647 THEN seqincrement ELSE 1 END::int AS stride
-            FROM pg_sequence WHERE seqrelid = f.seq OFFSET 0) rules,
-        idgen_private.table_family(f.tbl) member,
-        idgen_private.column_max(member, f.col, low, seqmax, (low % stride + stride) % stride, stride,
-            full_scan) m
-    WHERE f.direct AND NOT f.inherited AND low IS NOT NULL
-    GROUP BY f.tbl, f.col, f.seq
-$$;
-
-COMMENT ON FUNCTION idgen_private.unissued_sequence_values IS
-    'for each column on idgen_nextval, the largest value in it that the sequence has yet to issue';
-
-CREATE FUNCTION idgen_private.resync_sequences() RETURNS SETOF idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    behind record;
-BEGIN
-    FOR behind IN SELECT seq, max(top) AS top, obstacle
-        FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
-        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
-    LOOP
-        IF behind.obstacle IS NULL THEN
-            PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
-            RETURN NEXT (behind.seq::text, 'advance'::text,
-                format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
-        ELSE
-            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
-        END IF;
-    END LOOP;
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.resync_sequences IS
-    'moves each sequence under idgen_nextval past its columns'' rows';
-
 CREATE FUNCTION idgen_private.sequence_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -2051,10 +1948,7 @@ AS $$
         CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM searched WHERE top IS NOT NULL
     UNION ALL
-    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
-        'the table is large and no index finds the column''s largest ID, so it was not compared '
-        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
-    FROM searched WHERE NOT complete
+    SELECT f.* FROM searched, idgen_private.unchecked_column(tbl, col) f WHERE NOT complete
     UNION ALL
     SELECT 'warning', 'plain_sequence', seq::text,
         format('the sequence %s, so idgen_nextval is plain nextval for %s, without idgen''s promises',
@@ -2109,6 +2003,144 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION idgen_private.privilege_findings IS 'the roles that may insert but not draw';
+
+CREATE FUNCTION idgen_private.series_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET datestyle = iso
+AS $$
+    SELECT 'error', 'missing_series', left(f.series, 128),
+        format('the series does not exist, but it is to fill %s; create it, or on a logical replica '
+            'import the publisher''s state',
+            string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)), NULL
+    FROM idgen_private.series_columns() f
+    WHERE NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")
+    GROUP BY f.series
+    UNION ALL
+    SELECT 'error', 'missing_sequence', s.name,
+        'the series has lost its counter and its grants; restore them, import a state with '
+        'idgen_import_state, or drop the series and create it again', NULL
+    FROM idgen_private.series s WHERE NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
+    UNION ALL
+    SELECT CASE WHEN granted THEN 'error' ELSE 'warning' END, 'series_behind', series,
+        format('%s holds numbers that the series has yet to issue, for %s of its counters%s', min(label),
+            count(*), CASE
+                WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
+                    'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
+                WHEN NOT granted THEN '; no role that inserts there may draw from the series' END),
+        CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
+    UNION ALL
+    SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
+    UNION ALL
+    SELECT 'warning', 'cannot_draw', s.name,
+        format('role "%s" may insert into %s, but may not draw its numbers from the series', role,
+            min(f.tbl::text)),
+        format('SELECT @extschema@.idgen_grant_series(%L, %L)', s.name, role)
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
+        idgen_private.tag_sequence(s.tag) counter, idgen_private.inserters(f.tbl, '{}') role
+    WHERE counter IS NOT NULL AND NOT idgen_private.may_draw(role, counter, 'USAGE')
+    GROUP BY s.name, role
+    UNION ALL
+    SELECT 'warning', 'series_ahead', s.name,
+        format('the series has reached %s, which is ahead of the clock, and its date never goes back; '
+            'correct the clock. If it was wrong before, wait for that date, or drop the series and create '
+            'it with another format, or with a start above every number of today and of later dates',
+            p.period),
+        NULL
+    FROM idgen_private.series s, idgen_private.series_position(s.name) p
+    WHERE NOT s.gapless AND p.period > p.todays_period
+$$;
+
+COMMENT ON FUNCTION idgen_private.series_findings IS 'what idgen_check finds in the series';
+
+CREATE FUNCTION idgen_private.failover_findings() RETURNS SETOF idgen_private.finding
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH here AS MATERIALIZED (SELECT * FROM idgen_private.failover_status())
+    SELECT CASE WHEN margin_used > 1 AND (NOT waits OR margin_overruns > 0) THEN 'error' ELSE 'warning' END,
+        CASE WHEN margin_used > 1 THEN 'standby_beyond_margin' ELSE 'standby_near_margin' END, slowest,
+        format('%s is %s%% of its failover margin ahead of the slowest standby, and beyond 100%% %s; let '
+            'the standby catch up, drop its slot if it is gone for good, or raise idgen.failover_margin%s',
+            CASE WHEN d.datname <> current_database() THEN format('a counter in database "%s"', d.datname)
+                ELSE coalesce('series "' || series || '"', 'tag "' || tag || '"',
+                    'sequence ' || worst_sequence::regclass) END,
+            ceil(margin_used * 100),
+            CASE WHEN waits AND margin_overruns = 0 THEN 'draws wait' ELSE 'a promotion could repeat IDs' END,
+            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows' END), NULL
+    FROM here JOIN pg_database d ON d.oid = worst_database
+    LEFT JOIN LATERAL (
+        SELECT t.tag, s.name FROM idgen_private.tag t LEFT JOIN idgen_private.series s USING (tag)
+        WHERE d.datname = current_database() AND idgen_private.tag_sequence(t.tag) = worst_sequence
+    ) worst (tag, series) ON true
+    -- A large batch can take half the margin for an instant, which matters only if a standby is away.
+    WHERE margin_used > 1 OR margin_used > 0.5 AND EXISTS (
+        SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active)
+    UNION ALL
+    SELECT 'warning', 'no_failover_margin', 'idgen.failover_margin',
+        'the margin is 0, so a standby that is promoted while it lags repeats IDs', NULL
+    FROM here WHERE margin = 0 AND slowest IS NOT NULL
+        AND current_setting('synchronous_standby_names') = ''
+    UNION ALL
+    SELECT 'warning', 'unlisted_sequence', c.oid::regclass::text,
+        'idgen_nextval draws from it, but no default says so; after a promotion it would not skip if it '
+        'were first copied, set or given to plain nextval',
+        format('CREATE DOMAIN %s.%I AS bigint DEFAULT @extschema@.idgen_nextval(%L)',
+            c.relnamespace::regnamespace, left(c.relname, 15) || '_' || c.oid || '_value', c.oid::regclass)
+    FROM here, pg_class c
+    WHERE slowest IS NOT NULL AND c.oid IN (SELECT unnest(idgen_private.nextval_sequences())
+        EXCEPT SELECT unnest(idgen_private.nextval_sequences(only_in_defaults => true)))
+    UNION ALL
+    SELECT 'warning', 'shared_node_id', 'idgen.node_id',
+        format('%s node id %s, so a promotion can repeat snowflakes; give every member one range, '
+            'such as ''8-11''%s',
+            CASE WHEN slowest IS NULL THEN 'this standby has its primary''s'
+                ELSE 'standbys with this configuration would also have' END, s.node_id,
+            CASE WHEN slowest IS NOT NULL THEN
+                format(', or if each has an id of its own, write this one as ''%1$s-%1$s''', s.node_id) END),
+        NULL
+    FROM here, idgen_private.status() s, idgen_private.snowflake_state()
+    WHERE s.lease_expires_at IS NULL AND s.node_source <> 'lease' AND s.node_id IS NOT NULL
+        AND CASE WHEN NOT pg_is_in_recovery() THEN node_ids = 0 AND slowest IS NOT NULL
+            WHEN node_ids <= 1 AND mark <= idgen_private.snowflake_floor(timestamptz 'infinity', s.layout)
+            THEN s.node_id = (idgen_private.snowflake_fields(mark, s.layout)).node_id END
+$$;
+
+COMMENT ON FUNCTION idgen_private.failover_findings IS 'the rows of idgen_check() about standbys';
+
+CREATE FUNCTION idgen_private.backup_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'trigger_disabled', tbl::text,
+        'the table''s triggers do not fire as they must, so replication or a tool can damage it', repair
+    FROM idgen_private.trigger_repairs()
+    UNION ALL
+    -- pg_dump keeps a lock on each table and sequence that it has read.
+    SELECT 'warning', 'too_many_tags', 'max_locks_per_transaction',
+        format('pg_dump needs about %s locks, %s of them for tags, and the server is sure of only %s; '
+            'raise max_locks_per_transaction and restart, here and where dumps are restored',
+            needed, tags, slots * per_slot),
+        format('ALTER SYSTEM SET max_locks_per_transaction = %s', 2 * needed / slots + 1)
+    FROM (SELECT count(*) FROM idgen_private.tag) t(tags),
+        LATERAL (SELECT count(*) FROM pg_class WHERE relkind IN ('r', 'p', 'S') AND oid >= 16384) r(needed),
+        LATERAL (SELECT current_setting('max_connections')::int
+                + current_setting('max_prepared_transactions')::int,
+            current_setting('max_locks_per_transaction')::int) locks(slots, per_slot)
+    WHERE needed > slots * per_slot AND tags > needed / 10
+    UNION ALL
+    -- A role that may read every future table and sequence, and write to none, is there for backups.
+    SELECT 'warning', 'cannot_dump', reader::regrole::text,
+        'default privileges let this role read the database, but they do not reach idgen_private, so its '
+        'pg_dump fails; if it takes backups, grant it pg_read_all_data, which also shows it mask keys', NULL
+    FROM (
+        SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE defaclnamespace = 0 AND defaclobjtype IN ('r', 'S') AND grantee NOT IN (0, defaclrole)
+        GROUP BY grantee
+        HAVING count(DISTINCT defaclobjtype) = 2 AND bool_and(privilege_type IN ('SELECT', 'USAGE'))
+    ) readers(reader)
+    WHERE NOT has_table_privilege(reader, 'idgen_private.mask_key', 'SELECT')
+$$;
+
+COMMENT ON FUNCTION idgen_private.backup_findings IS
+    'what idgen_check finds that would spoil a dump, or that a restore has spoilt';
 
 CREATE FUNCTION idgen_private.named_tags()
     RETURNS TABLE (tag text, labels text, tables regclass[], columns name[], unreadable regclass[])
@@ -2275,6 +2307,73 @@ $$;
 COMMENT ON FUNCTION idgen_private.rebuild_tag IS
     'creates what is missing of a tag that defaults name, above their rows';
 
+CREATE FUNCTION idgen_private.resync_sequences() RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    behind record;
+BEGIN
+    FOR behind IN SELECT seq, max(top) AS top, obstacle
+        FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
+        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
+    LOOP
+        IF behind.obstacle IS NULL THEN
+            PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
+            RETURN NEXT (behind.seq::text, 'advance'::text,
+                format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
+        ELSE
+            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.resync_sequences IS
+    'moves each sequence under idgen_nextval past its columns'' rows';
+
+CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET datestyle = iso
+AS $$
+DECLARE
+    item record;
+    advance text;
+BEGIN
+    FOR item IN SELECT *, nullif(period, '-infinity') AS day, max(top) FILTER (WHERE early) OVER
+            (PARTITION BY series) AS early_top
+        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY early DESC, series, scope, period
+    LOOP
+        advance := format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
+            item.scope, item.day);
+        IF item.early AND only_series IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('%s holds numbers of %s, which series "%s" would issue again then',
+                    item.label, item.day, item.series),
+                HINT = format('Pass start => %s, choose another format, or renumber those rows.',
+                    item.early_top + 1::numeric);
+        ELSIF item.early THEN
+            RETURN NEXT idgen_private.review(item.series, format('%s holds numbers of the future date %s; '
+                'see idgen_check()', item.label, item.day));
+        ELSIF item.granted OR only_series IS NOT NULL THEN
+            PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
+            RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
+        ELSE
+            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
+                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
+    WHERE u.series = coalesce(only_series, u.series);
+    RETURN QUERY SELECT r.*
+    FROM (SELECT DISTINCT left(f.series, 128) FROM idgen_private.series_columns() f WHERE only_series IS NULL
+            AND NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")) missing(name),
+        idgen_private.review(missing.name, 'the series does not exist, and its format is not known; '
+            'idgen_create_series makes it above its columns'' rows') r;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.resync_series IS
+    'moves the counters of one new series, or of all, past the numbers that their columns hold';
+
 CREATE FUNCTION idgen_private.resync_steps() RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_seqscan = off SET quote_all_identifiers = off
@@ -2340,42 +2439,6 @@ COMMENT ON FUNCTION @extschema@.idgen_resync IS
     'completes the tags that defaults name, moves each generator past its rows, and returns the steps';
 
 CALL idgen_private.allow('manager', 'FUNCTION idgen_resync');
-
-CREATE FUNCTION idgen_private.backup_findings() RETURNS SETOF idgen_private.finding
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT 'error', 'trigger_disabled', tbl::text,
-        'the table''s triggers do not fire as they must, so replication or a tool can damage it', repair
-    FROM idgen_private.trigger_repairs()
-    UNION ALL
-    -- pg_dump keeps a lock on each table and sequence that it has read.
-    SELECT 'warning', 'too_many_tags', 'max_locks_per_transaction',
-        format('pg_dump needs about %s locks, %s of them for tags, and the server is sure of only %s; '
-            'raise max_locks_per_transaction and restart, here and where dumps are restored',
-            needed, tags, slots * per_slot),
-        format('ALTER SYSTEM SET max_locks_per_transaction = %s', 2 * needed / slots + 1)
-    FROM (SELECT count(*) FROM idgen_private.tag) t(tags),
-        LATERAL (SELECT count(*) FROM pg_class WHERE relkind IN ('r', 'p', 'S') AND oid >= 16384) r(needed),
-        LATERAL (SELECT current_setting('max_connections')::int
-                + current_setting('max_prepared_transactions')::int,
-            current_setting('max_locks_per_transaction')::int) locks(slots, per_slot)
-    WHERE needed > slots * per_slot AND tags > needed / 10
-    UNION ALL
-    -- A role that may read every future table and sequence, and write to none, is there for backups.
-    SELECT 'warning', 'cannot_dump', reader::regrole::text,
-        'default privileges let this role read the database, but they do not reach idgen_private, so its '
-        'pg_dump fails; if it takes backups, grant it pg_read_all_data, which also shows it mask keys', NULL
-    FROM (
-        SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
-        WHERE defaclnamespace = 0 AND defaclobjtype IN ('r', 'S') AND grantee NOT IN (0, defaclrole)
-        GROUP BY grantee
-        HAVING count(DISTINCT defaclobjtype) = 2 AND bool_and(privilege_type IN ('SELECT', 'USAGE'))
-    ) readers(reader)
-    WHERE NOT has_table_privilege(reader, 'idgen_private.mask_key', 'SELECT')
-$$;
-
-COMMENT ON FUNCTION idgen_private.backup_findings IS
-    'what idgen_check finds that would spoil a dump, or that a restore has spoilt';
 
 CREATE FUNCTION idgen_private.exported_limit(s idgen_private.segments, headroom bigint) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -2617,146 +2680,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION idgen_private.refuse_emptying() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF TG_OP = 'DELETE' AND TG_TABLE_NAME = 'tag' THEN
-        IF idgen_private.tag_sequence(OLD.tag) IS NULL OR pg_replication_origin_session_is_setup() THEN
-            RETURN OLD;
-        END IF;
-    ELSIF TG_OP = 'DELETE' THEN
-        IF OLD.name = current_setting('idgen_private.dropping', true)
-            OR pg_replication_origin_session_is_setup() THEN
-            RETURN OLD;
-        END IF;
-    END IF;
-    RAISE feature_not_supported USING
-        MESSAGE = format('cannot empty %s, which holds idgen''s own state', TG_RELID::regclass),
-        HINT = 'Have the tool leave out the schema idgen_private. To remove a tag or a mask key, use '
-            'idgen_drop_segment() or idgen_drop_mask_key().';
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.refuse_emptying IS
-    'refuses TRUNCATE, and any DELETE but idgen''s own and replication''s';
-
-CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.tag
-    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
-
-CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.tag
-    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
-
-CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.mask_key
-    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
-
-CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.mask_key
-    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
-
-CREATE FUNCTION idgen_private.skip_known_row() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    known boolean;
-BEGIN
-    IF TG_TABLE_NAME = 'tag' THEN
-        known := EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = NEW.tag AND t = NEW);
-    ELSE
-        known := EXISTS (SELECT FROM idgen_private.mask_key k WHERE k.name = NEW.name AND k = NEW);
-    END IF;
-    RETURN CASE WHEN NOT known THEN NEW END;
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.skip_known_row IS
-    'passes over a row that is in the table already, with the same values';
-
-CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.tag
-    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
-
-CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.mask_key
-    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
-
-CREATE FUNCTION idgen_private.trigger_repairs() RETURNS TABLE (tbl regclass, repair text)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT tgrelid::regclass, format('ALTER TABLE %s %s', tgrelid::regclass, string_agg(
-        format('ENABLE %s TRIGGER %I',
-            CASE WHEN tgname ~ '^(ignore_replicated$|merge_)' THEN 'REPLICA' ELSE 'ALWAYS' END, tgname),
-        ', ' ORDER BY tgname))
-    FROM pg_trigger
-    WHERE tgenabled IN ('O', 'D') AND NOT tgisinternal AND tgrelid = ANY (ARRAY(
-        SELECT objid FROM pg_depend
-        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_extension'::regclass
-            AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen') AND deptype = 'e'))
-    GROUP BY tgrelid
-$$;
-
-COMMENT ON FUNCTION idgen_private.trigger_repairs IS
-    'the statements that give the private tables'' triggers their modes back';
-
-CREATE FUNCTION idgen_private.keep_triggers() RETURNS event_trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    altered oid;
-    statement text;
-BEGIN
-    FOR altered IN SELECT objid FROM pg_event_trigger_ddl_commands() WHERE schema_name = 'idgen_private'
-    LOOP
-        FOR statement IN SELECT repair FROM idgen_private.trigger_repairs() WHERE tbl = altered LOOP
-            EXECUTE statement;
-        END LOOP;
-    END LOOP;
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.keep_triggers IS
-    'undoes ENABLE TRIGGER and DISABLE TRIGGER on a private table';
-
-DO $$
-DECLARE
-    statement text;
-BEGIN
-    FOR statement IN SELECT repair FROM idgen_private.trigger_repairs() LOOP
-        EXECUTE statement;
-    END LOOP;
-END
-$$;
-
-CREATE EVENT TRIGGER idgen_keep_triggers ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
-    EXECUTE FUNCTION idgen_private.keep_triggers();
-
-ALTER EVENT TRIGGER idgen_keep_triggers ENABLE ALWAYS;
-
-CREATE FUNCTION idgen_private.subscription_changed() RETURNS event_trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_subscription_changed';
-
-COMMENT ON FUNCTION idgen_private.subscription_changed IS
-    'raises counters to the publisher''s, which a subscription would copy even if they were lower';
-
-CREATE EVENT TRIGGER idgen_subscription_changed ON ddl_command_end
-WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION')
-EXECUTE FUNCTION idgen_private.subscription_changed();
-
-ALTER EVENT TRIGGER idgen_subscription_changed ENABLE ALWAYS;
-
-COMMENT ON EVENT TRIGGER idgen_subscription_changed IS
-    'keeps a subscription FOR ALL SEQUENCES from setting idgen''s counters back';
-
-CREATE FUNCTION idgen_private.subscription_findings() RETURNS SETOF idgen_private.finding
-LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT 'error', 'subscription_unguarded', 'event_triggers',
-        'a subscription copies idgen''s sequences, and with event triggers off a refresh can set '
-        'counters back; turn them on, and if one has run meanwhile, call idgen_resync()', NULL
-    WHERE current_setting('event_triggers', true) = 'off' AND EXISTS (
-        SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
-        WHERE c.relkind = 'S' AND c.relnamespace = 'idgen_private'::regnamespace)
-$$;
-
-COMMENT ON FUNCTION idgen_private.subscription_findings IS 'the rows of idgen_check() about subscriptions';
-
 CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURNS bigint
     LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_series_headroom';
 
@@ -2873,6 +2796,120 @@ $$;
 COMMENT ON FUNCTION idgen_private.import_series IS
     'creates the series of an export, and raises their gapless counters';
 
+CREATE FUNCTION idgen_private.refuse_emptying() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF TG_OP = 'DELETE' AND TG_TABLE_NAME = 'tag' THEN
+        IF idgen_private.tag_sequence(OLD.tag) IS NULL OR pg_replication_origin_session_is_setup() THEN
+            RETURN OLD;
+        END IF;
+    ELSIF TG_OP = 'DELETE' THEN
+        IF OLD.name = current_setting('idgen_private.dropping', true)
+            OR pg_replication_origin_session_is_setup() THEN
+            RETURN OLD;
+        END IF;
+    END IF;
+    RAISE feature_not_supported USING
+        MESSAGE = format('cannot empty %s, which holds idgen''s own state', TG_RELID::regclass),
+        HINT = 'Have the tool leave out the schema idgen_private. To remove a tag or a mask key, use '
+            'idgen_drop_segment() or idgen_drop_mask_key().';
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.refuse_emptying IS
+    'refuses TRUNCATE, and any DELETE but idgen''s own and replication''s';
+
+CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.tag
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.tag
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.mask_key
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.mask_key
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
+
+CREATE FUNCTION idgen_private.skip_known_row() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    known boolean;
+BEGIN
+    IF TG_TABLE_NAME = 'tag' THEN
+        known := EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = NEW.tag AND t = NEW);
+    ELSIF TG_TABLE_NAME = 'series' THEN
+        known := EXISTS (SELECT FROM idgen_private.series s WHERE s.name = NEW.name AND s = NEW);
+    ELSE
+        known := EXISTS (SELECT FROM idgen_private.mask_key k WHERE k.name = NEW.name AND k = NEW);
+    END IF;
+    RETURN CASE WHEN NOT known THEN NEW END;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.skip_known_row IS
+    'passes over a row that is in the table already, with the same values';
+
+CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.tag
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
+
+CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.mask_key
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
+
+CREATE FUNCTION idgen_private.trigger_repairs() RETURNS TABLE (tbl regclass, repair text)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT tgrelid::regclass, format('ALTER TABLE %s %s', tgrelid::regclass, string_agg(
+        format('ENABLE %s TRIGGER %I',
+            CASE WHEN tgname ~ '^(ignore_replicated$|merge_)' THEN 'REPLICA' ELSE 'ALWAYS' END, tgname),
+        ', ' ORDER BY tgname))
+    FROM pg_trigger
+    WHERE tgenabled IN ('O', 'D') AND NOT tgisinternal AND tgrelid = ANY (ARRAY(
+        SELECT objid FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_extension'::regclass
+            AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen') AND deptype = 'e'))
+    GROUP BY tgrelid
+$$;
+
+COMMENT ON FUNCTION idgen_private.trigger_repairs IS
+    'the statements that give the private tables'' triggers their modes back';
+
+CREATE FUNCTION idgen_private.keep_triggers() RETURNS event_trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    altered oid;
+    statement text;
+BEGIN
+    FOR altered IN SELECT objid FROM pg_event_trigger_ddl_commands() WHERE schema_name = 'idgen_private'
+    LOOP
+        FOR statement IN SELECT repair FROM idgen_private.trigger_repairs() WHERE tbl = altered LOOP
+            EXECUTE statement;
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.keep_triggers IS
+    'undoes ENABLE TRIGGER and DISABLE TRIGGER on a private table';
+
+DO $$
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN SELECT repair FROM idgen_private.trigger_repairs() LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+
+CREATE EVENT TRIGGER idgen_keep_triggers ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION idgen_private.keep_triggers();
+
+ALTER EVENT TRIGGER idgen_keep_triggers ENABLE ALWAYS;
+
 CREATE OR REPLACE TRIGGER ignore_replicated BEFORE INSERT OR UPDATE OR DELETE ON idgen_private.series
     FOR EACH ROW EXECUTE FUNCTION idgen_private.ignore_replicated();
 
@@ -2915,20 +2952,8 @@ CREATE TRIGGER raise_known BEFORE INSERT ON idgen_private.series_counter
 
 ALTER TABLE idgen_private.series_counter ENABLE ALWAYS TRIGGER raise_known;
 
-CREATE FUNCTION idgen_private.skip_known_series() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN CASE WHEN NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = NEW.name AND s = NEW)
-        THEN NEW END;
-END
-$$;
-
-COMMENT ON FUNCTION idgen_private.skip_known_series IS
-    'passes over a series that is in the table already, with the same settings';
-
 CREATE TRIGGER skip_known BEFORE INSERT ON idgen_private.series
-    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_series();
+    FOR EACH ROW EXECUTE FUNCTION idgen_private.skip_known_row();
 
 ALTER TABLE idgen_private.series ENABLE ALWAYS TRIGGER skip_known;
 
@@ -2981,6 +3006,34 @@ $$;
 
 COMMENT ON FUNCTION idgen_private.delete_series IS
     'deletes a series'' row and its counters, and returns its name if it had a row';
+
+CREATE FUNCTION idgen_private.subscription_changed() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_subscription_changed';
+
+COMMENT ON FUNCTION idgen_private.subscription_changed IS
+    'raises counters to the publisher''s, which a subscription would copy even if they were lower';
+
+CREATE EVENT TRIGGER idgen_subscription_changed ON ddl_command_end
+WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION')
+EXECUTE FUNCTION idgen_private.subscription_changed();
+
+ALTER EVENT TRIGGER idgen_subscription_changed ENABLE ALWAYS;
+
+COMMENT ON EVENT TRIGGER idgen_subscription_changed IS
+    'keeps a subscription FOR ALL SEQUENCES from setting idgen''s counters back';
+
+CREATE FUNCTION idgen_private.subscription_findings() RETURNS SETOF idgen_private.finding
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT 'error', 'subscription_unguarded', 'event_triggers',
+        'a subscription copies idgen''s sequences, and with event triggers off a refresh can set '
+        'counters back; turn them on, and if one has run meanwhile, call idgen_resync()', NULL
+    WHERE current_setting('event_triggers', true) = 'off' AND EXISTS (
+        SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+        WHERE c.relkind = 'S' AND c.relnamespace = 'idgen_private'::regnamespace)
+$$;
+
+COMMENT ON FUNCTION idgen_private.subscription_findings IS 'the rows of idgen_check() about subscriptions';
 
 CREATE FUNCTION @extschema@.idgen_reopen_fleet() RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet';
@@ -3043,66 +3096,6 @@ COMMENT ON FUNCTION @extschema@.idgen_unshare_segment IS
     'makes a shared tag local, above all the IDs that it knows of';
 
 CALL idgen_private.allow('manager', 'FUNCTION idgen_unshare_segment');
-
-CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
-    OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)
-LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_decode';
-
-COMMENT ON FUNCTION idgen_private.snowflake_fields IS 'idgen_snowflake_decode';
-
-CREATE FUNCTION idgen_private.failover_findings() RETURNS SETOF idgen_private.finding
-LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    WITH here AS MATERIALIZED (SELECT * FROM idgen_private.failover_status())
-    SELECT CASE WHEN margin_used > 1 AND (NOT waits OR margin_overruns > 0) THEN 'error' ELSE 'warning' END,
-        CASE WHEN margin_used > 1 THEN 'standby_beyond_margin' ELSE 'standby_near_margin' END, slowest,
-        format('%s is %s%% of its failover margin ahead of the slowest standby, and beyond 100%% %s; let '
-            'the standby catch up, drop its slot if it is gone for good, or raise idgen.failover_margin%s',
-            CASE WHEN d.datname <> current_database() THEN format('a counter in database "%s"', d.datname)
-                ELSE coalesce('series "' || series || '"', 'tag "' || tag || '"',
-                    'sequence ' || worst_sequence::regclass) END,
-            ceil(margin_used * 100),
-            CASE WHEN waits AND margin_overruns = 0 THEN 'draws wait' ELSE 'a promotion could repeat IDs' END,
-            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows' END), NULL
-    FROM here JOIN pg_database d ON d.oid = worst_database
-    LEFT JOIN LATERAL (
-        SELECT t.tag, s.name FROM idgen_private.tag t LEFT JOIN idgen_private.series s USING (tag)
-        WHERE d.datname = current_database() AND idgen_private.tag_sequence(t.tag) = worst_sequence
-    ) worst (tag, series) ON true
-    -- A large batch can take half the margin for an instant, which matters only if a standby is away.
-    WHERE margin_used > 1 OR margin_used > 0.5 AND EXISTS (
-        SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active)
-    UNION ALL
-    SELECT 'warning', 'no_failover_margin', 'idgen.failover_margin',
-        'the margin is 0, so a standby that is promoted while it lags repeats IDs', NULL
-    FROM here WHERE margin = 0 AND slowest IS NOT NULL
-        AND current_setting('synchronous_standby_names') = ''
-    UNION ALL
-    SELECT 'warning', 'unlisted_sequence', c.oid::regclass::text,
-        'idgen_nextval draws from it, but no default says so; after a promotion it would not skip if it '
-        'were first copied, set or given to plain nextval',
-        format('CREATE DOMAIN %s.%I AS bigint DEFAULT @extschema@.idgen_nextval(%L)',
-            c.relnamespace::regnamespace, left(c.relname, 15) || '_' || c.oid || '_value', c.oid::regclass)
-    FROM here, pg_class c
-    WHERE slowest IS NOT NULL AND c.oid IN (SELECT unnest(idgen_private.nextval_sequences())
-        EXCEPT SELECT unnest(idgen_private.nextval_sequences(only_in_defaults => true)))
-    UNION ALL
-    SELECT 'warning', 'shared_node_id', 'idgen.node_id',
-        format('%s node id %s, so a promotion can repeat snowflakes; give every member one range, '
-            'such as ''8-11''%s',
-            CASE WHEN slowest IS NULL THEN 'this standby has its primary''s'
-                ELSE 'standbys with this configuration would also have' END, s.node_id,
-            CASE WHEN slowest IS NOT NULL THEN
-                format(', or if each has an id of its own, write this one as ''%1$s-%1$s''', s.node_id) END),
-        NULL
-    FROM here, idgen_private.status() s, idgen_private.snowflake_state()
-    WHERE s.lease_expires_at IS NULL AND s.node_source <> 'lease' AND s.node_id IS NOT NULL
-        AND CASE WHEN NOT pg_is_in_recovery() THEN node_ids = 0 AND slowest IS NOT NULL
-            WHEN node_ids <= 1 AND mark <= idgen_private.snowflake_floor(timestamptz 'infinity', s.layout)
-            THEN s.node_id = (idgen_private.snowflake_fields(mark, s.layout)).node_id END
-$$;
-
-COMMENT ON FUNCTION idgen_private.failover_findings IS 'the rows of idgen_check() about standbys';
 
 SELECT idgen_private.settle_counters();
 

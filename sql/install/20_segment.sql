@@ -29,6 +29,28 @@ CREATE FUNCTION idgen_private.sequence_name(tag text) RETURNS name
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_sequence_name';
 COMMENT ON FUNCTION idgen_private.sequence_name IS 'the name of a tag''s sequence in this schema';
 
+CREATE FUNCTION idgen_private.tag_sequence(tag text) RETURNS regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+    RETURN to_regclass(format('idgen_private.%I', idgen_private.sequence_name(tag)));
+COMMENT ON FUNCTION idgen_private.tag_sequence(text) IS 'a tag''s sequence, or NULL if it is missing';
+
+-- A sequence that waits for a restore's setval stands at the largest bigint, and is not yet called.
+CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass := idgen_private.tag_sequence(tag);
+    called boolean := seq IS NOT NULL;
+BEGIN
+    IF (SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0)) = 9223372036854775807 THEN
+        EXECUTE format('SELECT is_called FROM %s', seq) INTO called;
+    END IF;
+    RETURN called;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.has_counter IS
+    'whether a tag has a sequence that tells which IDs it has issued';
+
 CREATE FUNCTION idgen_private.create_sequence(tag text, creator regrole) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

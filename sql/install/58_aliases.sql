@@ -28,3 +28,12 @@ COMMENT ON FUNCTION idgen_private.advance_segment(text, bigint) IS 'idgen_advanc
 CREATE FUNCTION idgen_private.grant_segment(tag text, grantee name) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_grant_segment';
 COMMENT ON FUNCTION idgen_private.grant_segment(text, name) IS 'idgen_grant_segment';
+
+CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
+    OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_decode';
+COMMENT ON FUNCTION idgen_private.snowflake_fields IS 'idgen_snowflake_decode';
+
+CREATE FUNCTION idgen_private.advance_series(name text, past bigint, scope text, on_date date)
+    RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_advance_series';
+COMMENT ON FUNCTION idgen_private.advance_series IS 'idgen_advance_series';

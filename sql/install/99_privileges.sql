@@ -1,8 +1,3 @@
-CREATE FUNCTION idgen_private.record_node() RETURNS void
-LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_record_node';
-SELECT idgen_private.record_node();
-DROP FUNCTION idgen_private.record_node();
-
 -- Privileges: none but those declared above, whatever default privileges were in force.
 DO $$
 DECLARE
@@ -67,3 +62,7 @@ BEGIN
         AND c.oid IN ('idgen_private.tag'::regclass, 'idgen_private.mask_key'::regclass);
 END
 $$;
+
+-- The owner dumps and restores these too.
+GRANT SELECT, INSERT ON idgen_private.series, idgen_private.series_counter TO pg_database_owner;
+GRANT SELECT, INSERT ON idgen_private.skip_owed TO pg_database_owner;

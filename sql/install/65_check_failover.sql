@@ -1,10 +1,5 @@
 -- What the health check finds in how this server would fail over.
 
-CREATE FUNCTION idgen_private.snowflake_fields(id bigint, layout text, OUT created_at timestamptz,
-    OUT node_id int, OUT datacenter_id int, OUT worker_id int, OUT sequence int)
-LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_snowflake_decode';
-COMMENT ON FUNCTION idgen_private.snowflake_fields IS 'idgen_snowflake_decode';
-
 CREATE FUNCTION idgen_private.failover_findings() RETURNS SETOF idgen_private.finding
 LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -57,6 +52,3 @@ AS $$
             THEN s.node_id = (idgen_private.snowflake_fields(mark, s.layout)).node_id END
 $$;
 COMMENT ON FUNCTION idgen_private.failover_findings IS 'the rows of idgen_check() about standbys';
-
--- Records the margin and the timeline, so that a standby has them before the first draw.
-SELECT idgen_private.settle_counters();

@@ -87,6 +87,8 @@ DECLARE
 BEGIN
     IF TG_TABLE_NAME = 'tag' THEN
         known := EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = NEW.tag AND t = NEW);
+    ELSIF TG_TABLE_NAME = 'series' THEN
+        known := EXISTS (SELECT FROM idgen_private.series s WHERE s.name = NEW.name AND s = NEW);
     ELSE
         known := EXISTS (SELECT FROM idgen_private.mask_key k WHERE k.name = NEW.name AND k = NEW);
     END IF;

@@ -2,28 +2,6 @@
 
 CREATE TYPE idgen_private.finding AS (severity text, code text, object text, problem text, fix text);
 
-CREATE FUNCTION idgen_private.tag_sequence(tag text) RETURNS regclass
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-    RETURN to_regclass(format('idgen_private.%I', idgen_private.sequence_name(tag)));
-COMMENT ON FUNCTION idgen_private.tag_sequence(text) IS 'a tag''s sequence, or NULL if it is missing';
-
--- A sequence that waits for a restore's setval stands at the largest bigint, and is not yet called.
-CREATE FUNCTION idgen_private.has_counter(tag text) RETURNS boolean
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    seq regclass := idgen_private.tag_sequence(tag);
-    called boolean := seq IS NOT NULL;
-BEGIN
-    IF (SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0)) = 9223372036854775807 THEN
-        EXECUTE format('SELECT is_called FROM %s', seq) INTO called;
-    END IF;
-    RETURN called;
-END
-$$;
-COMMENT ON FUNCTION idgen_private.has_counter IS
-    'whether a tag has a sequence that tells which IDs it has issued';
-
 CREATE FUNCTION idgen_private.layout_fingerprint(layout text) RETURNS bigint
     LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_layout_fingerprint';
 COMMENT ON FUNCTION idgen_private.layout_fingerprint(text) IS
@@ -161,79 +139,14 @@ $$;
 COMMENT ON FUNCTION idgen_private.default_findings(text) IS
     'what idgen_check finds in columns'' defaults and types';
 
-CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id bigint, OUT last_id bigint)
-    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_stopped_batch';
-COMMENT ON FUNCTION idgen_private.stopped_batch IS
-    'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
-
--- A value is a danger if its generator has yet to issue it. Rows are read with the snapshot of this
--- query, and the generators after it was taken, so rows that arrive meanwhile raise no alarm.
-CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT f.tbl, f.col, f.tag, max(m.top), bool_and(m.complete)
-    FROM idgen_private.fed_columns() f, LATERAL (
-            -- Other servers' snowflakes may be 5 seconds ahead.
-            SELECT 1::numeric + greatest(last_id, mark,
-                    idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
-                9223372036854775807, 0::bigint, 1
-            FROM idgen_private.snowflake_state() WHERE f.generator = 'snowflake' AND layout IS NOT NULL
-            UNION ALL
-            -- Above its own batches, a shared tag's IDs are other servers' too.
-            SELECT ids.low, ids.high, s.start, s.increment
-            FROM idgen_private.segments s, LATERAL (
-                SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
-                UNION ALL
-                SELECT first_id, last_id FROM generate_series(0, 1) slot,
-                    idgen_private.cached_batch(s.tag, slot)
-                UNION ALL
-                SELECT first_id, last_id FROM generate_series(0, 1) slot,
-                    idgen_private.stopped_batch(idgen_private.tag_sequence(s.tag), slot)
-            ) ids(low, high)
-            WHERE s.tag = f.tag OFFSET 0
-        ) u(low, high, start, increment),
-        idgen_private.table_family(f.tbl) member,
-        idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
-            u.increment, full_scan) m
-    WHERE f.direct AND NOT f.inherited AND u.low <= u.high
-    GROUP BY f.tbl, f.col, f.tag
-$$;
-COMMENT ON FUNCTION idgen_private.unissued_values IS
-    'for each column, the largest value in it that its generator has yet to issue';
-
--- Anyone can name a counter in a default of their own. That must not get it moved or granted to them.
-CREATE FUNCTION idgen_private.stranger_note(tbl regclass, counter regclass) RETURNS text
+CREATE FUNCTION idgen_private.unchecked_column(tbl regclass, col name) RETURNS idgen_private.finding
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('the owner of %s, %s, may not draw from it; grant that first if the table is meant to '
-        'use it', tbl, relowner::regrole)
-    FROM pg_class WHERE oid = tbl AND NOT has_sequence_privilege(relowner, counter, 'USAGE, UPDATE')
-        AND NOT pg_has_role(relowner, 'pg_database_owner', 'MEMBER')
+    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
+        'the table is large and no index finds the column''s largest ID, so it was not compared '
+        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
 $$;
-COMMENT ON FUNCTION idgen_private.stranger_note IS
-    'why a table has no say over a tag''s or another sequence, or NULL';
-
-CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
-    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
-        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
-            format('it has no ID above %s, so change the row or raise max_value', top) END)
-    FROM idgen_private.tag WHERE tag = tag_name
-$$;
-COMMENT ON FUNCTION idgen_private.tag_obstacle IS
-    'why a tag is not advanced past a table''s ID unasked, or NULL';
-
--- The mark is the whole server's. A stray value must not take every database's snowflakes years ahead.
-CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT snowflake < idgen_private.snowflake_floor(
-        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
-$$;
-COMMENT ON FUNCTION idgen_private.is_believable IS
-    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';
+COMMENT ON FUNCTION idgen_private.unchecked_column IS 'the finding for a column that was not searched';
 
 CREATE FUNCTION idgen_private.value_findings(layout text, full_scan boolean)
     RETURNS SETOF idgen_private.finding
@@ -255,10 +168,7 @@ AS $$
             THEN format('SELECT @extschema@.idgen_advance_snowflake(%s)', top) END
     FROM searched WHERE top IS NOT NULL AND tag IS NULL
     UNION ALL
-    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
-        'the table is large and no index finds the column''s largest ID, so it was not compared '
-        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
-    FROM searched WHERE NOT complete
+    SELECT f.* FROM searched, idgen_private.unchecked_column(tbl, col) f WHERE NOT complete
 $$;
 COMMENT ON FUNCTION idgen_private.value_findings(text, boolean) IS
     'what idgen_check finds in the IDs that columns hold';

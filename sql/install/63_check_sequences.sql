@@ -1,56 +1,5 @@
--- What the health check and idgen_resync know of columns on idgen_nextval, and of who may draw.
-
-CREATE FUNCTION idgen_private.next_value(seq regclass) RETURNS bigint
-    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_next_value';
-COMMENT ON FUNCTION idgen_private.next_value IS
-    'the lowest value that idgen_nextval has yet to issue; NULL at the end, and where it is plain nextval';
-
--- As in unissued_values, the sequence is read after the snapshot for the rows was taken. Values that
--- are not in its own strides are other servers'.
-CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT f.tbl, f.col, f.seq, max(m.top),
-        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
-            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
-                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
-        bool_and(m.complete)
-    FROM idgen_private.fed_columns() f,
-        LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
-                CASE WHEN seqincrement <= 2147483647 THEN seqincrement ELSE 1 END::int AS stride
-            FROM pg_sequence WHERE seqrelid = f.seq OFFSET 0) rules,
-        idgen_private.table_family(f.tbl) member,
-        idgen_private.column_max(member, f.col, low, seqmax, (low % stride + stride) % stride, stride,
-            full_scan) m
-    WHERE f.direct AND NOT f.inherited AND low IS NOT NULL
-    GROUP BY f.tbl, f.col, f.seq
-$$;
-COMMENT ON FUNCTION idgen_private.unissued_sequence_values IS
-    'for each column on idgen_nextval, the largest value in it that the sequence has yet to issue';
-
-CREATE FUNCTION idgen_private.resync_sequences() RETURNS SETOF idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    behind record;
-BEGIN
-    FOR behind IN SELECT seq, max(top) AS top, obstacle
-        FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
-        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
-    LOOP
-        IF behind.obstacle IS NULL THEN
-            PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
-            RETURN NEXT (behind.seq::text, 'advance'::text,
-                format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
-        ELSE
-            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
-        END IF;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idgen_private.resync_sequences IS
-    'moves each sequence under idgen_nextval past its columns'' rows';
+-- What the health check finds in columns on idgen_nextval, and in the rights on the sequences behind
+-- defaults.
 
 CREATE FUNCTION idgen_private.sequence_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
@@ -71,10 +20,7 @@ AS $$
         CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM searched WHERE top IS NOT NULL
     UNION ALL
-    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
-        'the table is large and no index finds the column''s largest ID, so it was not compared '
-        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
-    FROM searched WHERE NOT complete
+    SELECT f.* FROM searched, idgen_private.unchecked_column(tbl, col) f WHERE NOT complete
     UNION ALL
     SELECT 'warning', 'plain_sequence', seq::text,
         format('the sequence %s, so idgen_nextval is plain nextval for %s, without idgen''s promises',

@@ -1,0 +1,104 @@
+-- Finding IDs that a column holds and its generator has yet to issue, for idgen_check and idgen_resync.
+
+CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id bigint, OUT last_id bigint)
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_stopped_batch';
+COMMENT ON FUNCTION idgen_private.stopped_batch IS
+    'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
+
+-- A value is a danger if its generator has yet to issue it. Rows are read with the snapshot of this
+-- query, and the generators after it was taken, so rows that arrive meanwhile raise no alarm.
+CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.tag, max(m.top), bool_and(m.complete)
+    FROM idgen_private.fed_columns() f, LATERAL (
+            -- Other servers' snowflakes may be 5 seconds ahead.
+            SELECT 1::numeric + greatest(last_id, mark,
+                    idgen_private.snowflake_floor(clock_timestamp() + interval '5 seconds', layout)),
+                9223372036854775807, 0::bigint, 1
+            FROM idgen_private.snowflake_state() WHERE f.generator = 'snowflake' AND layout IS NOT NULL
+            UNION ALL
+            -- Above its own batches, a shared tag's IDs are other servers' too.
+            SELECT ids.low, ids.high, s.start, s.increment
+            FROM idgen_private.segments s, LATERAL (
+                SELECT greatest(s.max_id + 1::numeric, s.start), s.max_value WHERE s.shared_as IS NULL
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.cached_batch(s.tag, slot)
+                UNION ALL
+                SELECT first_id, last_id FROM generate_series(0, 1) slot,
+                    idgen_private.stopped_batch(idgen_private.tag_sequence(s.tag), slot)
+            ) ids(low, high)
+            WHERE s.tag = f.tag OFFSET 0
+        ) u(low, high, start, increment),
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, least(u.low, u.high)::bigint, u.high, u.start,
+            u.increment, full_scan) m
+    WHERE f.direct AND NOT f.inherited AND u.low <= u.high
+    GROUP BY f.tbl, f.col, f.tag
+$$;
+COMMENT ON FUNCTION idgen_private.unissued_values IS
+    'for each column, the largest value in it that its generator has yet to issue';
+
+CREATE FUNCTION idgen_private.next_value(seq regclass) RETURNS bigint
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_next_value';
+COMMENT ON FUNCTION idgen_private.next_value IS
+    'the lowest value that idgen_nextval has yet to issue; NULL at the end, and where it is plain nextval';
+
+-- As in unissued_values, the sequence is read after the snapshot for the rows was taken. Values that
+-- are not in its own strides are other servers'.
+CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
+    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT f.tbl, f.col, f.seq, max(m.top),
+        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
+            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
+                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
+        bool_and(m.complete)
+    FROM idgen_private.fed_columns() f,
+        LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
+                CASE WHEN seqincrement <= 2147483647 THEN seqincrement ELSE 1 END::int AS stride
+            FROM pg_sequence WHERE seqrelid = f.seq OFFSET 0) rules,
+        idgen_private.table_family(f.tbl) member,
+        idgen_private.column_max(member, f.col, low, seqmax, (low % stride + stride) % stride, stride,
+            full_scan) m
+    WHERE f.direct AND NOT f.inherited AND low IS NOT NULL
+    GROUP BY f.tbl, f.col, f.seq
+$$;
+COMMENT ON FUNCTION idgen_private.unissued_sequence_values IS
+    'for each column on idgen_nextval, the largest value in it that the sequence has yet to issue';
+
+-- Anyone can name a counter in a default of their own. That must not get it moved or granted to them.
+CREATE FUNCTION idgen_private.stranger_note(tbl regclass, counter regclass) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('the owner of %s, %s, may not draw from it; grant that first if the table is meant to '
+        'use it', tbl, relowner::regrole)
+    FROM pg_class WHERE oid = tbl AND NOT has_sequence_privilege(relowner, counter, 'USAGE, UPDATE')
+        AND NOT pg_has_role(relowner, 'pg_database_owner', 'MEMBER')
+$$;
+COMMENT ON FUNCTION idgen_private.stranger_note IS
+    'why a table has no say over a tag''s or another sequence, or NULL';
+
+CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
+    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
+        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
+            format('it has no ID above %s, so change the row or raise max_value', top) END)
+    FROM idgen_private.tag WHERE tag = tag_name
+$$;
+COMMENT ON FUNCTION idgen_private.tag_obstacle IS
+    'why a tag is not advanced past a table''s ID unasked, or NULL';
+
+-- The mark is the whole server's. A stray value must not take every database's snowflakes years ahead.
+CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT snowflake < idgen_private.snowflake_floor(
+        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
+$$;
+COMMENT ON FUNCTION idgen_private.is_believable IS
+    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';

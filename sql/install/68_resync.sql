@@ -1,0 +1,130 @@
+-- idgen_resync: moving every generator past the rows of the columns that it fills.
+
+CREATE FUNCTION idgen_private.resync_sequences() RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    behind record;
+BEGIN
+    FOR behind IN SELECT seq, max(top) AS top, obstacle
+        FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
+        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
+    LOOP
+        IF behind.obstacle IS NULL THEN
+            PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
+            RETURN NEXT (behind.seq::text, 'advance'::text,
+                format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
+        ELSE
+            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.resync_sequences IS
+    'moves each sequence under idgen_nextval past its columns'' rows';
+
+CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET datestyle = iso
+AS $$
+DECLARE
+    item record;
+    advance text;
+BEGIN
+    FOR item IN SELECT *, nullif(period, '-infinity') AS day, max(top) FILTER (WHERE early) OVER
+            (PARTITION BY series) AS early_top
+        FROM idgen_private.unissued_numbers(only_series, true) ORDER BY early DESC, series, scope, period
+    LOOP
+        advance := format('SELECT @extschema@.idgen_advance_series(%L, %s, %L, %L)', item.series, item.top,
+            item.scope, item.day);
+        IF item.early AND only_series IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('%s holds numbers of %s, which series "%s" would issue again then',
+                    item.label, item.day, item.series),
+                HINT = format('Pass start => %s, choose another format, or renumber those rows.',
+                    item.early_top + 1::numeric);
+        ELSIF item.early THEN
+            RETURN NEXT idgen_private.review(item.series, format('%s holds numbers of the future date %s; '
+                'see idgen_check()', item.label, item.day));
+        ELSIF item.granted OR only_series IS NOT NULL THEN
+            PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
+            RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
+        ELSE
+            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
+                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
+    WHERE u.series = coalesce(only_series, u.series);
+    RETURN QUERY SELECT r.*
+    FROM (SELECT DISTINCT left(f.series, 128) FROM idgen_private.series_columns() f WHERE only_series IS NULL
+            AND NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")) missing(name),
+        idgen_private.review(missing.name, 'the series does not exist, and its format is not known; '
+            'idgen_create_series makes it above its columns'' rows') r;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.resync_series IS
+    'moves the counters of one new series, or of all, past the numbers that their columns hold';
+
+-- It reads every such table, as the health check does, so it has the extension owner's rights. The
+-- one step that it leaves to its caller is the mark's, which needs a superuser.
+CREATE FUNCTION idgen_private.resync_steps() RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    SET jit = off SET enable_seqscan = off SET quote_all_identifiers = off
+AS $$
+DECLARE
+    layout text := (SELECT s.layout FROM idgen_private.status() s);
+    item record;
+BEGIN
+    PERFORM idgen_private.settle_counters();
+    FOR item IN SELECT * FROM idgen_private.named_tags() ORDER BY tag LOOP
+        CONTINUE WHEN idgen_private.has_counter(item.tag)
+            AND EXISTS (SELECT FROM idgen_private.tag WHERE tag = item.tag);
+        RETURN QUERY SELECT *
+            FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
+    END LOOP;
+
+    FOR item IN SELECT tag, max(top) AS top, idgen_private.tag_obstacle(tbl, tag, top) AS obstacle
+        FROM idgen_private.unissued_values(layout, true) WHERE top IS NOT NULL GROUP BY 1, 3 ORDER BY 1, 3
+    LOOP
+        IF item.tag IS NULL AND idgen_private.is_believable(item.top, layout) THEN
+            RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
+                format('SELECT @extschema@.idgen_advance_snowflake(%s)', item.top));
+        ELSIF item.tag IS NULL THEN
+            RETURN NEXT idgen_private.review('snowflakes', format('a column holds %s, which is further '
+                'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
+        ELSIF NOT idgen_private.has_counter(item.tag) THEN
+            CONTINUE;
+        ELSIF item.obstacle IS NULL THEN
+            PERFORM idgen_private.advance_segment(item.tag, item.top);
+            RETURN NEXT (item.tag, 'advance'::text,
+                format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.top));
+        ELSE
+            RETURN NEXT idgen_private.review(item.tag, item.obstacle);
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
+    RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.resync_steps IS 'the work of idgen_resync, but for the mark';
+CALL idgen_private.allow('manager', 'FUNCTION idgen_private.resync_steps');
+
+CREATE FUNCTION @extschema@.idgen_resync() RETURNS TABLE (object text, action text, sql text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    FOR object, action, sql IN SELECT * FROM idgen_private.resync_steps() LOOP
+        IF action = 'advance mark' AND (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+            action := 'advance';
+            EXECUTE sql;
+        ELSIF action = 'advance mark' THEN
+            SELECT * INTO object, action, sql
+            FROM idgen_private.review(object, format('a superuser must run %s', sql));
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION @extschema@.idgen_resync IS
+    'completes the tags that defaults name, moves each generator past its rows, and returns the steps';
+CALL idgen_private.allow('manager', 'FUNCTION idgen_resync');
