@@ -1,8 +1,8 @@
 -- Adopting a whole schema beside its writers. The loop that commits is in C, because a procedure in
 -- PL/pgSQL cannot both commit and fix its search path.
 
--- The way back takes the columns that the other generators of this procedure leave, but not those on
--- snowflakes, which may be keeping servers apart.
+-- 'serial' takes back the columns on idgen_nextval, and those on a tag that is named after the column.
+-- It leaves those on snowflakes, which may be keeping servers apart.
 CREATE FUNCTION idgen_private.columns_to_adopt(tbl regclass, generator text) RETURNS SETOF name
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -5,8 +5,8 @@ CREATE FUNCTION idgen_private.stopped_batch(seq regclass, slot int, OUT first_id
 COMMENT ON FUNCTION idgen_private.stopped_batch IS
     'what a clean stop left of a tag''s batch in slot 0 or 1, until the tag''s first draw';
 
--- A value is a danger if its generator has yet to issue it. Rows are read with the snapshot of this
--- query, and the generators after it was taken, so rows that arrive meanwhile raise no alarm.
+-- Rows are read with the snapshot of this query, and the generators after it was taken, so rows that
+-- arrive meanwhile raise no alarm.
 CREATE FUNCTION idgen_private.unissued_values(layout text, full_scan boolean)
     RETURNS TABLE (tbl regclass, col name, tag text, top bigint, complete boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp

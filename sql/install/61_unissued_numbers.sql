@@ -61,9 +61,10 @@ $$;
 COMMENT ON FUNCTION idgen_private.may_fill IS
     'whether a table is the database owner''s, or a role that inserts into it may draw from a tag';
 
--- A number is a danger if its counter has yet to issue it. A series that is not gapless never
--- returns to an earlier period, and one that is shared also meets other servers' numbers. It cannot
--- be advanced in a later period without taking that date, so such a number is "early".
+-- A series that is not gapless never returns to an earlier period, so numbers of those are left out.
+-- Advancing it past a number of a future period would move its date there, so such a number is marked
+-- `early` instead. A shared series is searched only if it is named, since its columns also hold other
+-- servers' numbers.
 CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boolean)
     RETURNS TABLE (series text, scope text, period date, top bigint, label text, granted boolean,
         early boolean)

@@ -65,8 +65,8 @@ $$;
 COMMENT ON FUNCTION idgen_private.resync_series IS
     'moves the counters of one new series, or of all, past the numbers that their columns hold';
 
--- It reads every such table, as the health check does, so it has the extension owner's rights. The
--- one step that it leaves to its caller is the mark's, which needs a superuser.
+-- It reads every table that a generator fills, as the health check does, so it has the extension owner's
+-- rights. The one step that it leaves to its caller is the mark's, which needs a superuser.
 CREATE FUNCTION idgen_private.resync_steps() RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_seqscan = off SET quote_all_identifiers = off

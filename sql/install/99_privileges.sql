@@ -63,6 +63,6 @@ BEGIN
 END
 $$;
 
--- The owner dumps and restores these too.
+-- The database's owner dumps and restores these too.
 GRANT SELECT, INSERT ON idgen_private.series, idgen_private.series_counter TO pg_database_owner;
 GRANT SELECT, INSERT ON idgen_private.skip_owed TO pg_database_owner;

@@ -67,7 +67,8 @@ idgen_check_may_read(const char *view)
 {
 	Oid relation = get_relname_relid(view, idgen_objects()->api_schema);
 
-	if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+	if (!superuser() && (!OidIsValid(relation) ||
+						 pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for view %s", view),
 				errhint("The database's owner can grant SELECT on it."));

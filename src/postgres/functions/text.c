@@ -1,6 +1,6 @@
 /*
  * text.c
- *		The SQL functions that write UUIDs as ULIDs and TypeIDs, and read them back.
+ *		The SQL functions that write UUIDs as ULIDs and TypeIDs, and read IDs from text.
  */
 #include "postgres/compat.h"
 

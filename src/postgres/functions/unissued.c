@@ -78,8 +78,7 @@ idgen_pg_stopped_batch(PG_FUNCTION_ARGS)
 	return idgen_row_finish(fcinfo, &row);
 }
 
-/* An ordinary sequence's unissued values are the last ones up to its limit.  A setval voids them.
- */
+/* An ordinary sequence's unissued values are the last ones up to its limit, until a setval. */
 static int64
 count_cached(Oid sequence, const IdgenSequenceState *state)
 {

@@ -5,7 +5,7 @@
  * The check runs with a superuser's rights, so it reads tables directly and
  * evaluates no expression: either could run a function of their owner's choice.
  */
-#include "postgres/series/columns.h"
+#include "postgres/series/series.h"
 
 #include "access/genam.h"
 #include "access/htup_details.h"
@@ -29,6 +29,8 @@
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
+#include "postgres/functions/row.h"
+#include "postgres/series/column_text.h"
 #include "postgres/session/objects.h"
 
 /* How many rows are read from the end of a table, where the newest usually are. */
@@ -65,58 +67,35 @@ find_call(Node *node, void *context)
 	return call->node != NULL || expression_tree_walker(node, find_call, context);
 }
 
+/* Adds an argument of the call to the row, or NULL unless it is a constant text. */
+static void
+put_constant(IdgenRow *row, const Call *call, int number)
+{
+	const Const *argument = NULL;
+	bool known;
+
+	if (number < list_length(call->arguments))
+		argument = (const Const *) strip_implicit_coercions(list_nth(call->arguments, number));
+	known = argument != NULL && IsA(argument, Const) && argument->constlen == -1 &&
+			!argument->constisnull;
+	idgen_row_put(row, known, known ? argument->constvalue : 0);
+}
+
 PG_FUNCTION_INFO_V1(idgen_pg_series_call);
 Datum
 idgen_pg_series_call(PG_FUNCTION_ARGS)
 {
 	Node *stored = strip_implicit_coercions(stringToNode(TextDatumGetCString(PG_GETARG_DATUM(0))));
-	Datum values[3] = {0};
-	bool nulls[3] = {true, true, false};
-	TupleDesc columns;
+	IdgenRow row = {0};
 	Call call = {0};
 
 	if (IsA(stored, CoerceViaIO))
 		stored = (Node *) ((CoerceViaIO *) stored)->arg;
 	(void) find_call(stored, &call);
-	for (int i = 0; i < Min(list_length(call.arguments), 2); i++)
-	{
-		const Const *argument = (Const *) strip_implicit_coercions(list_nth(call.arguments, i));
-
-		if (IsA(argument, Const) && argument->constlen == -1)
-		{
-			values[i] = argument->constvalue;
-			nulls[i] = argument->constisnull;
-		}
-	}
-	values[2] = BoolGetDatum(call.node == stored);
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
-		elog(ERROR, "return type must be a row type");
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
-}
-
-void
-idgen_column_text_init(IdgenColumnText *reader, TupleDesc columns, int column,
-					   MemoryContext context)
-{
-	bool is_varlena;
-	Oid function;
-
-	getTypeOutputInfo(getBaseType(TupleDescAttr(columns, column - 1)->atttypid), &function,
-					  &is_varlena);
-	fmgr_info_cxt(function, &reader->output, context);
-	reader->column = column;
-}
-
-char *
-idgen_column_text(IdgenColumnText *reader, HeapTuple row, TupleDesc columns)
-{
-	bool null;
-	Datum value = heap_getattr(row, reader->column, columns, &null);
-	char *result = null ? NULL : OutputFunctionCall(&reader->output, value);
-
-	if (result != NULL && reader->output.fn_oid == F_BPCHAROUT)
-		result[bpchartruelen(result, (int) strlen(result))] = '\0';
-	return result;
+	put_constant(&row, &call, 0);
+	put_constant(&row, &call, 1);
+	idgen_row_put(&row, true, BoolGetDatum(call.node == stored));
+	return idgen_row_finish(fcinfo, &row);
 }
 
 typedef struct Search

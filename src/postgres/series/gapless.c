@@ -6,9 +6,9 @@
  * the caller's transaction.  The row's lock makes callers take turns, and a
  * rollback undoes the write, so the committed numbers have no gap or repeat.
  *
- * SQL can do that in every case.  Starting the executor costs more than the write,
- * so the row is first tried directly, and SQL is left with conflicts and errors.
- * The direct way fires no trigger and checks no constraint but the key.
+ * An upsert in SQL does that in every case, but starting the executor costs more than
+ * the write.  So the row is written directly, and the upsert runs only after a conflict
+ * or at the last number.  A direct write fires no trigger and checks only the key.
  */
 #include "postgres/series/counters.h"
 

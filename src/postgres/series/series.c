@@ -201,7 +201,7 @@ idgen_series_open(const char *name)
 	IdgenSeries *series = idgen_series_find(name);
 	Oid locked = InvalidOid;
 
-	/* Taking a lock brings the news of a drop, and perhaps of a new series of that name. */
+	/* While we wait for the lock, the series may be dropped, or dropped and created again. */
 	for (bool first = true; series != NULL; first = false)
 	{
 		Oid sequence = get_relname_relid(NameStr(series->sequence_name), idgen_objects()->schema);

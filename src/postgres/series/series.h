@@ -61,7 +61,7 @@ extern IdgenSeries *idgen_series_find(const char *name);
 /* Locks the series against a drop until the transaction ends.  Fails if there is none. */
 extern IdgenSeries *idgen_series_open(const char *name);
 
-/* The same, and checks that the user may draw from it.  Call it unless the next says "ready". */
+/* The same, and checks that the user may draw from it.  Needless while idgen_series_is_ready. */
 extern IdgenSeries *idgen_series_open_for_draws(const char *name);
 
 static inline bool

@@ -4,13 +4,9 @@
  */
 #include "postgres/series/counters.h"
 
-#include "access/htup_details.h"
-#include "funcapi.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
-#include "postgres/session/objects.h"
+#include "postgres/functions/row.h"
 
 PG_FUNCTION_INFO_V1(idgen_pg_series_resets);
 Datum
@@ -26,46 +22,34 @@ idgen_pg_series_resets(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(names[format.reset]);
 }
 
-static void
-check_may_read(void)
-{
-	Oid view = get_relname_relid("idgen_series_counters", idgen_objects()->api_schema);
-
-	if (!superuser() &&
-		(!OidIsValid(view) || pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, "idgen_series_counters");
-}
-
 PG_FUNCTION_INFO_V1(idgen_pg_series_position);
 Datum
 idgen_pg_series_position(PG_FUNCTION_ARGS)
 {
-	Datum values[3] = {0};
-	bool nulls[3] = {true, true, true};
+	IdgenNumber position = {0};
+	IdgenRow row = {0};
 	IdgenSeries *series;
-	IdgenNumber position;
-	TupleDesc columns;
+	DateADT period = 0;
+	bool is_batched;
+	bool has_begun;
 
-	check_may_read();
+	idgen_check_may_read("idgen_series_counters");
 	series = idgen_series_find(idgen_name_argument(fcinfo, 0, "name"));
-	if (series != NULL && !series->gapless)
+	is_batched = series != NULL && !series->gapless;
+	has_begun = is_batched && idgen_batched_position(series, &position);
+	if (has_begun)
+		period = idgen_series_stored_period(&series->format, position.date);
+	idgen_row_put(&row, has_begun, DateADTGetDatum(period));
+	idgen_row_put(&row, has_begun, Int64GetDatum(position.n));
+
+	/* The clock is read after the position, so that midnight between the two is no false alarm. */
+	if (is_batched)
 	{
 		series->stamp = -1;
-		if (idgen_batched_position(series, &position))
-		{
-			values[0] = DateADTGetDatum(idgen_series_stored_period(&series->format, position.date));
-			values[1] = Int64GetDatum(position.n);
-			nulls[0] = nulls[1] = false;
-		}
-
-		/* After the position, so that midnight between the two is no false alarm. */
-		values[2] = DateADTGetDatum(
-			idgen_series_stored_period(&series->format, idgen_series_today(series)));
-		nulls[2] = false;
+		period = idgen_series_stored_period(&series->format, idgen_series_today(series));
 	}
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
-		elog(ERROR, "return type must be a row type");
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+	idgen_row_put(&row, is_batched, DateADTGetDatum(period));
+	return idgen_row_finish(fcinfo, &row);
 }
 
 /* Headroom takes at most half of what the period has left. */

@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "postgres/series/columns.h"
+#include "postgres/series/column_text.h"
 
 /* The trigger's arguments. */
 enum

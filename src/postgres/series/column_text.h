@@ -1,11 +1,11 @@
 /*
- * columns.h
+ * column_text.h
  *		Reading a column of any type as the text of a number or a scope.
  */
-#ifndef IDGEN_SERIES_COLUMNS_H
-#define IDGEN_SERIES_COLUMNS_H
+#ifndef IDGEN_COLUMN_TEXT_H
+#define IDGEN_COLUMN_TEXT_H
 
-#include "postgres/series/series.h"
+#include "postgres/compat.h"
 
 #include "access/htup.h"
 #include "access/tupdesc.h"

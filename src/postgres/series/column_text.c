@@ -1,0 +1,35 @@
+/*
+ * column_text.c
+ *		Reading a column of any type as the text of a number or a scope.
+ */
+#include "postgres/series/column_text.h"
+
+#include "access/htup_details.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+void
+idgen_column_text_init(IdgenColumnText *reader, TupleDesc columns, int column,
+					   MemoryContext context)
+{
+	bool is_varlena;
+	Oid function;
+
+	getTypeOutputInfo(getBaseType(TupleDescAttr(columns, column - 1)->atttypid), &function,
+					  &is_varlena);
+	fmgr_info_cxt(function, &reader->output, context);
+	reader->column = column;
+}
+
+char *
+idgen_column_text(IdgenColumnText *reader, HeapTuple row, TupleDesc columns)
+{
+	bool null;
+	Datum value = heap_getattr(row, reader->column, columns, &null);
+	char *result = null ? NULL : OutputFunctionCall(&reader->output, value);
+
+	if (result != NULL && reader->output.fn_oid == F_BPCHAROUT)
+		result[bpchartruelen(result, (int) strlen(result))] = '\0';
+	return result;
+}
