@@ -5,16 +5,14 @@ CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURN
 COMMENT ON FUNCTION idgen_private.series_headroom IS
     'the ID of a series'' tag that is so many numbers above those of the current period';
 
-CREATE FUNCTION idgen_private.warn_of_counters() RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- An export that has no room for the gapless counters holds this instead, so that the import can tell
+-- whether they have come another way. Each counter adds at least 1, so a missing one lowers it.
+CREATE FUNCTION idgen_private.counter_total(series_name text) RETURNS numeric
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-BEGIN
-    RAISE WARNING 'the export leaves out the gapless counters, because there are too many'
-        USING HINT = 'Before the new server issues a number, COPY idgen_private.series_counter from the '
-            'old one into it.';
-END
+    SELECT coalesce(sum(last_value) + count(*), 0) FROM idgen_private.series_counter WHERE series = series_name
 $$;
-COMMENT ON FUNCTION idgen_private.warn_of_counters IS 'says what an export lacks, at both its ends';
+COMMENT ON FUNCTION idgen_private.counter_total IS 'a sum that rises with each of a series'' gapless counters';
 
 -- The series' tags are in the export already. Format 2 has series, and 0.1.0 refuses it, where it
 -- would otherwise leave them out in silence.
@@ -27,7 +25,8 @@ DECLARE
         FROM idgen_private.series_counter);
 BEGIN
     IF NOT counters_fit THEN
-        PERFORM idgen_private.warn_of_counters();
+        RAISE WARNING 'the export leaves out the gapless counters, because there are too many'
+            USING HINT = 'COPY idgen_private.series_counter to the new server before you import it there.';
     END IF;
     IF NOT EXISTS (SELECT FROM idgen_private.series) THEN
         RETURN state;
@@ -38,7 +37,6 @@ BEGIN
 
     RETURN state || jsonb_build_object(
         'format', 2,
-        'counters_left_out', NOT counters_fit,
         'tags', ARRAY(
             SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND entry ->> 'shared_as' IS NULL
                 THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
@@ -46,10 +44,12 @@ BEGIN
             FROM jsonb_array_elements(state -> 'tags') WITH ORDINALITY tags(entry, place)
             LEFT JOIN idgen_private.series s ON s.tag = entry ->> 'tag' ORDER BY place),
         'series', ARRAY(
-            SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text, 'counters', ARRAY(
-                SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
-                FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
-                ORDER BY c.scope, c.period))
+            SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text,
+                'counters_left_out', CASE WHEN NOT counters_fit THEN idgen_private.counter_total(s.name)::text END,
+                'counters', ARRAY(
+                    SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
+                    FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
+                    ORDER BY c.scope, c.period))
             FROM idgen_private.series s ORDER BY s.name));
 END
 $$;
@@ -63,15 +63,15 @@ DECLARE
     entry jsonb;
     theirs idgen_private.series;
     ours idgen_private.series;
+    left_out numeric;
 BEGIN
     IF state -> 'format' = '2' AND jsonb_typeof(state -> 'series') IS DISTINCT FROM 'array' THEN
         PERFORM idgen_private.refuse_state('the list of series in the state is malformed');
-    ELSIF state -> 'counters_left_out' = 'true' THEN
-        PERFORM idgen_private.warn_of_counters();
     END IF;
     FOR entry IN SELECT jsonb_array_elements(state -> 'series') WHERE state -> 'format' = '2' LOOP
         BEGIN
             theirs := jsonb_populate_record(NULL::idgen_private.series, entry);
+            left_out := entry ->> 'counters_left_out';
             INSERT INTO idgen_private.series SELECT (theirs).* ON CONFLICT (name) DO NOTHING;
             PERFORM idgen_private.series_position(theirs.name); -- which checks the time zone
             IF EXISTS (SELECT FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
@@ -99,6 +99,12 @@ BEGIN
                 MESSAGE = format('series "%s" counts in another way here than in the export', ours.name),
                 DETAIL = 'Only one of the two is gapless, or they start again at different times.',
                 HINT = 'Drop it here with idgen_drop_series(), and import again.';
+        ELSIF (SELECT idgen_private.counter_total(ours.name) < left_out WHERE left_out > 0) THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('the counters of series "%s" are missing or behind here', ours.name),
+                DETAIL = 'The export leaves out the gapless counters, because there are too many.',
+                HINT = 'COPY idgen_private.series_counter from the exporting server into this one, and '
+                    'import the same state again.';
         ELSIF ours IS DISTINCT FROM theirs THEN
             RAISE WARNING 'series "%" keeps its own settings, which differ from the export''s', ours.name
                 USING HINT = 'If they should be the same, drop it here and import again.';

@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use Idgen::Steps qw(fails succeeds);
 use Idgen::Test;
 use Test::More;
 
@@ -52,12 +53,13 @@ $node->command_ok([ qw(psql --no-psqlrc --quiet --set=ON_ERROR_STOP=1 restored -
 	'the restore');
 $node->sql('CREATE EXTENSION idgen', 'imported');
 my $importer = $node->session(dbname => 'imported');
-$importer->run('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()'));
+my @import   = ('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()'));
 like(
-	join(q{}, $_->notices),
+	join(q{}, $main->notices),
 	qr/leaves out the gapless counters/,
 	'an export of so many warns that it lacks them'
-) for $main, $importer;
+);
+fails($importer->error(@import), '55000', qr/missing or behind/, 'its import refuses to start them over');
 $node->command_ok(
 	[
 		'sh', '-c', q{psql -X postgres -c 'COPY idgen_private.series_counter TO STDOUT' |
@@ -65,6 +67,7 @@ $node->command_ok(
 	],
 	'and the manual\'s COPY brings them'
 );
+succeeds($importer->error(@import), 'and then the import works');
 
 my $DIGEST = 'SELECT count(*), sum(hashtext(scope) * last_value) FROM idgen_series_counters';
 for my $database (qw(restored imported))
@@ -73,6 +76,9 @@ for my $database (qw(restored imported))
 	is(use_scopes($node->session(dbname => $database), $SCOPES - 999, $SCOPES - 1),
 		'2 to 2', 'and goes on');
 }
+use_scopes($main, 1, 2000);
+fails($importer->error('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()')),
+	'55000', qr/missing or behind/, 'a later export is refused while the copy is out of date');
 $main->run(q{SELECT idgen_drop_series('ticket')});
 is($node->sql('SELECT count(*) FROM idgen_series_counters'), 0, 'a drop removes them all');
 
