@@ -40,15 +40,20 @@ SELECT is_empty($$SELECT relname FROM relation WHERE private
 SELECT is((SELECT (relocatable, trusted, superuser)::text FROM pg_available_extension_versions
            WHERE name = 'idgen' AND installed), '(f,f,t)', 'only superusers create the extension');
 
-SELECT columns_are('idgen_status', ARRAY['node_id', 'node_source', 'layout', 'layout_ends_at',
-    'ahead_by', 'clock_rollbacks', 'clock_jumps', 'lease_expires_at', 'coordinator_error',
-    'timeline', 'margin_used', 'margin_overruns']);
-SELECT columns_are('idgen_segments', ARRAY['tag', 'max_id', 'step', 'start', 'increment', 'max_step',
-    'prefetch', 'max_value', 'shared_as', 'current_step', 'cached', 'ids_left', 'prefetches',
-    'stalls', 'stall_time', 'last_error']);
+-- Released views gain columns only at their end, and released functions neither change nor are overloaded.
+SELECT is((SELECT string_agg(attname, ' ' ORDER BY attnum) FROM pg_attribute
+        WHERE attrelid = name::regclass AND attnum > 0) COLLATE "default", columns, name || ' keeps its columns')
+FROM (VALUES
+    ('idgen_status', 'node_id node_source layout layout_ends_at ahead_by clock_rollbacks clock_jumps '
+        'lease_expires_at coordinator_error timeline margin_used margin_overruns'),
+    ('idgen_segments', 'tag max_id step start increment max_step prefetch max_value shared_as '
+        'current_step cached ids_left prefetches stalls stall_time last_error'),
+    ('idgen_sequences', 'sequence max_id current_step cached ids_left prefetches stalls stall_time last_error'),
+    ('idgen_series', 'name format time_zone gapless start shared_as resets'),
+    ('idgen_series_counters', 'series scope period last_value')) frozen(name, columns);
 
-SELECT is((SELECT pg_get_function_arguments(oid) FROM routine WHERE proname = name), arguments,
-    name || ' keeps its arguments')
+SELECT is((SELECT regexp_replace(pg_get_function_arguments(oid), '\mIN ', '', 'g') FROM routine
+        WHERE proname = name), arguments, name || ' keeps its arguments')
 FROM (VALUES
     ('idgen_snowflake_for_shard', 'shard integer, shards integer'),
     ('idgen_segment', 'tag text'),
@@ -63,7 +68,30 @@ FROM (VALUES
     ('idgen_revoke_segment', 'tag text, grantee name'),
     ('idgen_segment_reserve',
         'tag text, count integer, OUT first_id bigint, OUT last_id bigint, OUT increment integer'),
-    ('idgen_advance_snowflake', 'past bigint')) frozen(name, arguments);
+    ('idgen_advance_snowflake', 'past bigint'),
+    ('idgen_nextval', 'seq regclass'),
+    ('idgen_lastval', ''),
+    ('idgen_adopt', 'tbl regclass, col name, generator text DEFAULT ''snowflake''::text, '
+        'tag text DEFAULT NULL::text, widen boolean DEFAULT false, dry_run boolean DEFAULT false'),
+    ('idgen_adopt_schema', 'schema name, generator text DEFAULT ''sequence''::text, dry_run boolean DEFAULT false'),
+    ('idgen_resync', ''),
+    ('idgen_unshare_segment', 'tag text'),
+    ('idgen_create_series', 'name text, format text DEFAULT ''{n}''::text, time_zone text DEFAULT ''UTC''::text, '
+        'gapless boolean DEFAULT false, start bigint DEFAULT 1, shared_as text DEFAULT NULL::text, '
+        'if_not_exists boolean DEFAULT false'),
+    ('idgen_number', 'series text, scope text DEFAULT ''''::text, on_date date DEFAULT NULL::date'),
+    ('idgen_advance_series',
+        'name text, past bigint, scope text DEFAULT ''''::text, on_date date DEFAULT NULL::date'),
+    ('idgen_drop_series', 'name text, if_exists boolean DEFAULT false'),
+    ('idgen_grant_series', 'name text, grantee name'),
+    ('idgen_revoke_series', 'name text, grantee name'),
+    ('idgen_ulid', ''),
+    ('idgen_ulid_encode', 'id uuid'),
+    ('idgen_ulid_decode', 'encoded text'),
+    ('idgen_typeid', 'prefix text'),
+    ('idgen_typeid_encode', 'prefix text, id uuid'),
+    ('idgen_typeid_decode', 'encoded text, prefix text DEFAULT NULL::text'),
+    ('idgen_try_decode', 'encoded text')) frozen(name, arguments);
 
 SELECT * FROM finish();
 ROLLBACK;
