@@ -1921,6 +1921,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.sequence_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.privilege_findings()
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
+        UNION ALL SELECT * FROM idgen_private.number_trigger_findings()
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.failover_findings()
         UNION ALL SELECT * FROM idgen_private.subscription_findings()
@@ -2003,6 +2004,47 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION idgen_private.privilege_findings IS 'the roles that may insert but not draw';
+
+CREATE FUNCTION idgen_private.check_number_trigger(tbl regclass, trigger oid) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_check_number_trigger';
+
+COMMENT ON FUNCTION idgen_private.check_number_trigger IS
+    'fails, as an insert would, unless a trigger on idgen_set_number fits its table';
+
+CREATE FUNCTION idgen_private.number_trigger_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    item record;
+    hint text;
+BEGIN
+    FOR item IN SELECT oid, tgrelid::regclass AS tbl, tgname FROM pg_trigger
+        WHERE tgparentid = 0 AND tgenabled <> 'D' AND oid = ANY (ARRAY(
+                SELECT objid FROM pg_depend
+                WHERE classid = 'pg_trigger'::regclass AND refclassid = 'pg_proc'::regclass AND refobjid = ANY (
+                    ARRAY(SELECT oid FROM pg_proc WHERE proname = 'idgen_set_number'
+                        AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')))))
+            AND NOT pg_is_other_temp_schema((SELECT relnamespace FROM pg_class WHERE oid = tgrelid))
+    LOOP
+        BEGIN
+            PERFORM idgen_private.check_number_trigger(item.tbl, item.oid);
+        EXCEPTION WHEN trigger_protocol_violated OR undefined_column OR wrong_object_type OR datatype_mismatch THEN
+            GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+            RETURN NEXT ('error'::text, 'invalid_trigger'::text, item.tbl::text,
+                format('trigger "%s" fails, because %s. %s', item.tgname, SQLERRM, hint) COLLATE "default", NULL::text);
+        END;
+    END LOOP;
+
+    RETURN QUERY SELECT 'error', 'invalid_trigger', f.tbl::text,
+        format('the trigger that fills "%s" takes a scope from "%s", but series "%s" is not gapless, so it '
+            'takes none', f.col, f.scope_column, s.name) COLLATE "default", NULL
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C"
+    WHERE f.scope_column IS NOT NULL AND NOT s.gapless;
+END
+$$;
+
+COMMENT ON FUNCTION idgen_private.number_trigger_findings IS
+    'what idgen_check finds in the triggers on idgen_set_number';
 
 CREATE FUNCTION idgen_private.series_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET datestyle = iso
@@ -2686,17 +2728,13 @@ CREATE FUNCTION idgen_private.series_headroom(name text, headroom bigint) RETURN
 COMMENT ON FUNCTION idgen_private.series_headroom IS
     'the ID of a series'' tag that is so many numbers above those of the current period';
 
-CREATE FUNCTION idgen_private.warn_of_counters() RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION idgen_private.counter_total(series_name text) RETURNS numeric
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-BEGIN
-    RAISE WARNING 'the export leaves out the gapless counters, because there are too many'
-        USING HINT = 'Before the new server issues a number, COPY idgen_private.series_counter from the '
-            'old one into it.';
-END
+    SELECT coalesce(sum(last_value) + count(*), 0) FROM idgen_private.series_counter WHERE series = series_name
 $$;
 
-COMMENT ON FUNCTION idgen_private.warn_of_counters IS 'says what an export lacks, at both its ends';
+COMMENT ON FUNCTION idgen_private.counter_total IS 'a sum that rises with each of a series'' gapless counters';
 
 CREATE FUNCTION idgen_private.export_series(state jsonb, headroom bigint) RETURNS jsonb
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -2707,7 +2745,8 @@ DECLARE
         FROM idgen_private.series_counter);
 BEGIN
     IF NOT counters_fit THEN
-        PERFORM idgen_private.warn_of_counters();
+        RAISE WARNING 'the export leaves out the gapless counters, because there are too many'
+            USING HINT = 'COPY idgen_private.series_counter to the new server before you import it there.';
     END IF;
     IF NOT EXISTS (SELECT FROM idgen_private.series) THEN
         RETURN state;
@@ -2718,7 +2757,6 @@ BEGIN
 
     RETURN state || jsonb_build_object(
         'format', 2,
-        'counters_left_out', NOT counters_fit,
         'tags', ARRAY(
             SELECT CASE WHEN headroom > 0 AND NOT s.gapless AND entry ->> 'shared_as' IS NULL
                 THEN entry || jsonb_build_object('past', idgen_private.series_headroom(s.name, headroom)::text)
@@ -2726,10 +2764,12 @@ BEGIN
             FROM jsonb_array_elements(state -> 'tags') WITH ORDINALITY tags(entry, place)
             LEFT JOIN idgen_private.series s ON s.tag = entry ->> 'tag' ORDER BY place),
         'series', ARRAY(
-            SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text, 'counters', ARRAY(
-                SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
-                FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
-                ORDER BY c.scope, c.period))
+            SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text,
+                'counters_left_out', CASE WHEN NOT counters_fit THEN idgen_private.counter_total(s.name)::text END,
+                'counters', ARRAY(
+                    SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
+                    FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
+                    ORDER BY c.scope, c.period))
             FROM idgen_private.series s ORDER BY s.name));
 END
 $$;
@@ -2743,15 +2783,15 @@ DECLARE
     entry jsonb;
     theirs idgen_private.series;
     ours idgen_private.series;
+    left_out numeric;
 BEGIN
     IF state -> 'format' = '2' AND jsonb_typeof(state -> 'series') IS DISTINCT FROM 'array' THEN
         PERFORM idgen_private.refuse_state('the list of series in the state is malformed');
-    ELSIF state -> 'counters_left_out' = 'true' THEN
-        PERFORM idgen_private.warn_of_counters();
     END IF;
     FOR entry IN SELECT jsonb_array_elements(state -> 'series') WHERE state -> 'format' = '2' LOOP
         BEGIN
             theirs := jsonb_populate_record(NULL::idgen_private.series, entry);
+            left_out := entry ->> 'counters_left_out';
             INSERT INTO idgen_private.series SELECT (theirs).* ON CONFLICT (name) DO NOTHING;
             PERFORM idgen_private.series_position(theirs.name); -- which checks the time zone
             IF EXISTS (SELECT FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
@@ -2779,6 +2819,12 @@ BEGIN
                 MESSAGE = format('series "%s" counts in another way here than in the export', ours.name),
                 DETAIL = 'Only one of the two is gapless, or they start again at different times.',
                 HINT = 'Drop it here with idgen_drop_series(), and import again.';
+        ELSIF (SELECT idgen_private.counter_total(ours.name) < left_out WHERE left_out > 0) THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('the counters of series "%s" are missing or behind here', ours.name),
+                DETAIL = 'The export leaves out the gapless counters, because there are too many.',
+                HINT = 'COPY idgen_private.series_counter from the exporting server into this one, and '
+                    'import the same state again.';
         ELSIF ours IS DISTINCT FROM theirs THEN
             RAISE WARNING 'series "%" keeps its own settings, which differ from the export''s', ours.name
                 USING HINT = 'If they should be the same, drop it here and import again.';

@@ -184,6 +184,7 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.sequence_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.privilege_findings()
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
+        UNION ALL SELECT * FROM idgen_private.number_trigger_findings()
         UNION ALL SELECT * FROM idgen_private.backup_findings()
         UNION ALL SELECT * FROM idgen_private.failover_findings()
         UNION ALL SELECT * FROM idgen_private.subscription_findings()

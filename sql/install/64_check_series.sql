@@ -1,5 +1,45 @@
 -- What the health check finds in series, and in the columns that they fill.
 
+CREATE FUNCTION idgen_private.check_number_trigger(tbl regclass, trigger oid) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_check_number_trigger';
+COMMENT ON FUNCTION idgen_private.check_number_trigger IS
+    'fails, as an insert would, unless a trigger on idgen_set_number fits its table';
+
+-- CREATE TRIGGER does not look at a function's arguments, and renaming a column does not change them.
+CREATE FUNCTION idgen_private.number_trigger_findings() RETURNS SETOF idgen_private.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    item record;
+    hint text;
+BEGIN
+    FOR item IN SELECT oid, tgrelid::regclass AS tbl, tgname FROM pg_trigger
+        WHERE tgparentid = 0 AND tgenabled <> 'D' AND oid = ANY (ARRAY(
+                SELECT objid FROM pg_depend
+                WHERE classid = 'pg_trigger'::regclass AND refclassid = 'pg_proc'::regclass AND refobjid = ANY (
+                    ARRAY(SELECT oid FROM pg_proc WHERE proname = 'idgen_set_number'
+                        AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')))))
+            AND NOT pg_is_other_temp_schema((SELECT relnamespace FROM pg_class WHERE oid = tgrelid))
+    LOOP
+        BEGIN
+            PERFORM idgen_private.check_number_trigger(item.tbl, item.oid);
+        EXCEPTION WHEN trigger_protocol_violated OR undefined_column OR wrong_object_type OR datatype_mismatch THEN
+            GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+            RETURN NEXT ('error'::text, 'invalid_trigger'::text, item.tbl::text,
+                format('trigger "%s" fails, because %s. %s', item.tgname, SQLERRM, hint) COLLATE "default", NULL::text);
+        END;
+    END LOOP;
+
+    RETURN QUERY SELECT 'error', 'invalid_trigger', f.tbl::text,
+        format('the trigger that fills "%s" takes a scope from "%s", but series "%s" is not gapless, so it '
+            'takes none', f.col, f.scope_column, s.name) COLLATE "default", NULL
+    FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C"
+    WHERE f.scope_column IS NOT NULL AND NOT s.gapless;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.number_trigger_findings IS
+    'what idgen_check finds in the triggers on idgen_set_number';
+
 CREATE FUNCTION idgen_private.series_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET datestyle = iso
 AS $$

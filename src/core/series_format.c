@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* Items above the literal bytes. */
+/* An item of a format is a literal byte, or one of these fields, whose values no byte has. */
 enum
 {
 	FIELD_N = 256,

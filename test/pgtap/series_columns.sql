@@ -88,6 +88,33 @@ SELECT lives_ok(fix, 'its fix runs') FROM findings;
 SELECT is_empty('TABLE findings', 'and then it finds nothing in all this');
 SELECT is_empty('SELECT tag FROM idgen_segments', 'and idgen_segments lists no series');
 
+CREATE FUNCTION pg_temp.findings_with(event text, arguments text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    result text;
+BEGIN
+    EXECUTE format('CREATE TRIGGER c %s EXECUTE FUNCTION idgen_set_number(%s)', event, arguments);
+    SELECT string_agg(concat_ws(' ', severity, code, object, problem), E'\n') INTO result
+    FROM idgen_check() WHERE code <> 'default_node_id';
+    DROP TRIGGER c ON notes;
+    RETURN result;
+END $$;
+SELECT matches(pg_temp.findings_with('BEFORE INSERT ON notes FOR EACH ROW', arguments),
+    '(?n)\Aerror invalid_trigger public.notes .*' || cause || '.*\Z',
+    format('it finds a trigger with the arguments (%s) before any insert', arguments))
+FROM (VALUES ('', 'two to four'), ('a, ticket, c, d, e', 'two to four'), ('shrot, ticket', '"shrot"'),
+    ('short, ticket, tenant', '"tenant"'), ($$short, ticket, '', dya$$, '"dya"'),
+    ('total, ticket', 'generated'), ('short, ticket, day', 'scope column'),
+    ($$short, ticket, '', by_day$$, 'date column'), ($$short, 'order', by_day$$, 'not gapless'))
+    bad(arguments, cause);
+SELECT matches(pg_temp.findings_with(event, 'short, ticket'), '^error invalid_trigger .*before the insert',
+    'and one that fires ' || event)
+FROM unnest(ARRAY['AFTER INSERT ON notes FOR EACH ROW', 'BEFORE INSERT ON notes',
+    'BEFORE INSERT OR UPDATE ON notes FOR EACH ROW']) event;
+ALTER TABLE tickets RENAME tenant TO customer;
+SELECT results_eq('SELECT code, object FROM findings', $$VALUES ('invalid_trigger', 'public.tickets')$$,
+    'a renamed column is found too, once for a table and its partitions');
+ALTER TABLE tickets RENAME customer TO tenant;
+
 INSERT INTO orders VALUES (5, :'today' || '-700'), (6, '20200101-900'), (7, 'old/12'), (8, NULL);
 INSERT INTO tickets VALUES (2, 50), (9, 7);
 INSERT INTO invoices VALUES ('a', NULL, 'INV-2019-040'), ('a', NULL, 'INV-2018-9');

@@ -6,7 +6,9 @@
 
 #include "access/detoast.h"
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
@@ -41,16 +43,18 @@ typedef struct Numbering
 } Numbering;
 
 static void
-check_trigger(FunctionCallInfo fcinfo)
+check_event(bool is_before_row_insert)
 {
-	const TriggerData *data = (const TriggerData *) fcinfo->context;
-
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(data->tg_event) ||
-		!TRIGGER_FIRED_BY_INSERT(data->tg_event) || !TRIGGER_FIRED_FOR_ROW(data->tg_event))
+	if (!is_before_row_insert)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("idgen_set_number works only before the insert of a row"),
 				errhint("Create the trigger as BEFORE INSERT ... FOR EACH ROW."));
-	if (data->tg_trigger->tgnargs <= ARG_SERIES || data->tg_trigger->tgnargs > ARGS)
+}
+
+static void
+check_argument_count(const Trigger *trigger)
+{
+	if (trigger->tgnargs <= ARG_SERIES || trigger->tgnargs > ARGS)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("idgen_set_number takes two to four arguments"),
 				errhint("They are (column, series [, scope_column [, date_column]])."));
@@ -58,11 +62,11 @@ check_trigger(FunctionCallInfo fcinfo)
 
 /* Only the optional columns may be left out, or given as ''. */
 static int
-find_column(const TriggerData *data, int argument)
+find_column(Relation table, const Trigger *trigger, int argument)
 {
 	const char *name =
-		argument < data->tg_trigger->tgnargs ? data->tg_trigger->tgargs[argument] : "";
-	TupleDesc columns = RelationGetDescr(data->tg_relation);
+		argument < trigger->tgnargs ? trigger->tgargs[argument] : "";
+	TupleDesc columns = RelationGetDescr(table);
 	int column;
 
 	if (name[0] == '\0' && argument != ARG_COLUMN)
@@ -72,10 +76,10 @@ find_column(const TriggerData *data, int argument)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%.*s\" of table \"%s\" does not exist",
 					   pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN), name,
-					   RelationGetRelationName(data->tg_relation)),
+					   RelationGetRelationName(table)),
 				errhint("Create trigger \"%s\" again with the column's name, in which letter case "
 						"counts.",
-						data->tg_trigger->tgname));
+						trigger->tgname));
 	if (TupleDescAttr(columns, column - 1)->attgenerated)
 		ereport(
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -85,16 +89,17 @@ find_column(const TriggerData *data, int argument)
 }
 
 static Numbering *
-new_numbering(const TriggerData *data, MemoryContext context)
+new_numbering(Relation table, const Trigger *trigger, MemoryContext context)
 {
-	TupleDesc columns = RelationGetDescr(data->tg_relation);
+	TupleDesc columns = RelationGetDescr(table);
 	Numbering *numbering = MemoryContextAllocZero(context, sizeof(Numbering));
 	Oid function;
 	int scope_column;
 
-	numbering->column = find_column(data, ARG_COLUMN);
-	scope_column = find_column(data, ARG_SCOPE_COLUMN);
-	numbering->date_column = find_column(data, ARG_DATE_COLUMN);
+	check_argument_count(trigger);
+	numbering->column = find_column(table, trigger, ARG_COLUMN);
+	scope_column = find_column(table, trigger, ARG_SCOPE_COLUMN);
+	numbering->date_column = find_column(table, trigger, ARG_DATE_COLUMN);
 
 	numbering->modifier = TupleDescAttr(columns, numbering->column - 1)->atttypmod;
 	getTypeInputInfo(SPI_gettypeid(columns, numbering->column), &function,
@@ -200,9 +205,10 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 	Datum value;
 	text *number;
 
-	check_trigger(fcinfo);
+	check_event(CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BEFORE(data->tg_event) &&
+				TRIGGER_FIRED_BY_INSERT(data->tg_event) && TRIGGER_FIRED_FOR_ROW(data->tg_event));
 	if (fcinfo->flinfo->fn_extra == NULL)
-		fcinfo->flinfo->fn_extra = new_numbering(data, fcinfo->flinfo->fn_mcxt);
+		fcinfo->flinfo->fn_extra = new_numbering(data->tg_relation, data->tg_trigger, fcinfo->flinfo->fn_mcxt);
 	numbering = fcinfo->flinfo->fn_extra;
 	columns = RelationGetDescr(data->tg_relation);
 	row = data->tg_trigtuple;
@@ -220,4 +226,31 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 							  numbering->input_parameter, numbering->modifier);
 	return PointerGetDatum(
 		heap_modify_tuple_by_cols(row, columns, 1, &numbering->column, &value, &(bool){false}));
+}
+
+/* For idgen_check(): raises the error that an insert would get for the trigger's definition. */
+PG_FUNCTION_INFO_V1(idgen_pg_check_number_trigger);
+Datum
+idgen_pg_check_number_trigger(PG_FUNCTION_ARGS)
+{
+	Relation table = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+	const TriggerDesc *triggers;
+
+	if (table == NULL)
+		PG_RETURN_VOID();
+
+	/* A copy, since a look at the catalogs can rebuild the relation's own. */
+	triggers = CopyTriggerDesc(table->trigdesc);
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (trigger->tgoid != PG_GETARG_OID(1))
+			continue;
+		check_event(trigger->tgtype ==
+					(TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_ROW));
+		(void) new_numbering(table, trigger, CurrentMemoryContext);
+	}
+	relation_close(table, AccessShareLock);
+	PG_RETURN_VOID();
 }
