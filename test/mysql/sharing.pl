@@ -161,4 +161,15 @@ like($first->sql->error(q{SELECT idgen_segment('last') FROM digits}),
 is($first->sql->value(q{SELECT idgen_currval('last')}),
 	'9223372036854775806', 'below the largest BIGINT');
 
+# PostgreSQL has never drawn from the counter "idle".
+$redis->wipe;
+wait_until('the coordinator has been told of it',
+	sub { $redis->command('EXISTS', 'idgen:made.idle') });
+$other->create_tag('newcomer', shared_as => q{'idle'});
+like(
+	$other->sql->error(q{SELECT idgen_segment('newcomer')}),
+	qr/^1290: .* lost a shared counter/,
+	'after a loss of all records, a new tag does not start a counter afresh'
+);
+
 done_testing();
