@@ -117,6 +117,15 @@ drawn_node($server->start);
 $route->cut;
 is($server->stop, 0, 'a silent coordinator does not keep it from stopping');
 
+# A new node id makes the lease's thread the first to read the clock.
+my $jumping = Idgen::MySQL->new('jumping', clock => 0, settings => { coordinator => $redis->url });
+drawn_node($jumping);
+$jumping->set_clock('+2y')->configure(node_id => 800);
+is(drawn_node($jumping), 800, 'a lease is taken after a jump of the clock');
+cmp_ok(($jumping->sql->value('SELECT idgen_last_snowflake()') - $id) >> 22,
+	'<', 3_600_000, 'and does not make the server believe it');
+$jumping->crash;
+
 # Each driver brings its client library into the server's process.
 for my $kind (qw(postgresql zookeeper mysql))
 {
