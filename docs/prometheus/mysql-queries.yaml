@@ -10,14 +10,15 @@ jobs:
       - name: idgen_status
         help: This server's node id, clock, coordinator and failed draws
         values: [node_id, clock_rollbacks, clock_jumps, ahead_seconds, coordinator_failing,
-                 failed_draws]
+                 failed_draws, safe_lag_seconds]
         query: |
           SELECT IFNULL(idgen_status('node_id'), -1) + 0 AS node_id,
                  idgen_status('clock_rollbacks') + 0 AS clock_rollbacks,
                  idgen_status('clock_jumps') + 0 AS clock_jumps,
                  IFNULL(idgen_status('ahead_by'), 0) / 1000 AS ahead_seconds,
                  idgen_status('coordinator_error') IS NOT NULL AS coordinator_failing,
-                 idgen_status('failed_draws') + 0 AS failed_draws
+                 idgen_status('failed_draws') + 0 AS failed_draws,
+                 IFNULL(idgen_status('safe_lag') / 1000, 1e9) AS safe_lag_seconds
 
       - name: idgen_segment
         help: Each tag's progress and waits

@@ -503,6 +503,14 @@ BEGIN
         'the table cannot tell which server last reserved, so a replica that lags when it is promoted '
         'repeats IDs; with the new column, each tag skips the failover margin once',
         CONCAT('ALTER TABLE ', @@global.idgen_leaf_table, ' ADD last_reservation VARCHAR(400)'));
+
+    -- A primary cannot see a replica that is cut off, so the replica says so itself.
+    CALL idgen.note(findings, has_local_tags AND @@global.read_only AND NOT EXISTS (
+            SELECT 1 FROM information_schema.processlist
+            WHERE command = 'Slave_IO' AND state NOT RLIKE '(?i)connect|relay log space'),
+        'warning', 'replica_cut_off', 'replication',
+        'this read-only server receives nothing from a primary, so it can be more than the failover margin '
+        'behind; if you must promote it, first advance each tag above the IDs that the primary has issued', NULL);
     CALL idgen.note(findings, NOT EXISTS (
             SELECT 1 FROM information_schema.views WHERE table_schema = 'idgen' AND table_name = 'segments'
                 AND LOCATE(CONCAT(leaf, '.biz_tag'), REGEXP_REPLACE(view_definition, '[` ]', ''))),
@@ -536,8 +544,10 @@ CREATE OR REPLACE PROCEDURE idgen.check_tags(INOUT findings LONGTEXT, INOUT answ
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the tags'
 BEGIN
     DECLARE name, counter, failure TEXT;
-    DECLARE remaining, waits, larger, batch BIGINT;
+    DECLARE remaining, waits, larger, batch, safe_lag BIGINT;
     DECLARE is_shared, is_ending, is_stalling BOOLEAN;
+    DECLARE has_replica BOOLEAN DEFAULT EXISTS (
+        SELECT 1 FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%');
     DECLARE tags CURSOR FOR
         SELECT tag, shared_as IS NOT NULL, ids_left,
             CAST(ids_left AS DECIMAL(20)) * increment < (CAST(max_value AS DECIMAL(20)) - `start` + 1) / 5,
@@ -563,6 +573,12 @@ BEGIN
             CONCAT('a batch has ', batch, ' IDs, so a replica that misses two reservations repeats IDs when it is '
                 'promoted; lower the tag''s max_step, or raise the margin here and in the option file'),
             CONCAT('SET GLOBAL idgen_failover_margin = ', 10 * batch));
+
+        -- By default a replica takes a minute to notice that its primary is silent.
+        SET safe_lag = CAST(idgen_tag_status(name, 'safe_lag') AS SIGNED);
+        CALL idgen.note(findings, has_replica AND safe_lag < 60000, 'warning', 'margin_used', name,
+            CONCAT('the failover margin covers only the last ', safe_lag, ' ms of this tag, so a replica that lags '
+                'by more repeats IDs when it is promoted; if this lasts, raise idgen_failover_margin'), NULL);
         IF is_shared AND answers THEN
             SET counter = idgen_tag_status(name, 'counter');
             SET answers = IFNULL(counter, '') NOT LIKE 'coordinator_error %';
@@ -766,6 +782,47 @@ BEGIN
 END//
 DELIMITER ;
 
+-- The health check: triggers that idgen_require_privileges stops, since they call idgen as
+-- their definer. A view calls it as the account that reads the view.
+
+DELIMITER //
+CREATE OR REPLACE FUNCTION idgen.may_have(account TEXT, kind TEXT) RETURNS BOOLEAN
+READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: false if a definer lacks the grant to draw, mask or unmask'
+RETURN EXISTS (
+    SELECT 1 FROM information_schema.user_privileges
+    WHERE privilege_type = 'EXECUTE' AND REPLACE(grantee, '''', '') IN (account, 'PUBLIC@'))
+    OR EXISTS (
+        SELECT 1 FROM information_schema.schema_privileges
+        WHERE privilege_type = 'EXECUTE' AND CONCAT('idgen_', kind) LIKE table_schema
+            AND (account LIKE REPLACE(grantee, '''', '') OR REPLACE(grantee, '''', '') = 'PUBLIC@'))
+    -- A role that is a definer may hold the grant through another role.
+    OR account LIKE '%@'//
+
+CREATE OR REPLACE PROCEDURE idgen.check_grants(INOUT findings LONGTEXT)
+SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the definers of triggers'
+BEGIN
+    DECLARE label, account, needed, host TEXT;
+    DECLARE callers CURSOR FOR
+        SELECT CONCAT(trigger_schema, '.', trigger_name), definer, kind
+        FROM information_schema.triggers JOIN (
+            SELECT 'draw' AS kind, 'segment(_reserve)?' AS functions
+            UNION ALL SELECT 'mask', 'mask' UNION ALL SELECT 'unmask', 'unmask'
+        ) AS kinds ON CONVERT(action_statement USING utf8mb4) RLIKE CONCAT('(?i)\\bidgen_', functions, '`?\\s*[(]');
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+
+    OPEN callers;
+    LOOP
+        FETCH callers INTO label, account, needed;
+        SET host = SUBSTRING_INDEX(account, '@', -1);
+        CALL idgen.note(findings, NOT idgen.may_have(account, needed), 'error', 'missing_grant', label,
+            CONCAT('this trigger fails, since its definer ', account, ' may not ', needed),
+            CONCAT('GRANT EXECUTE ON idgen_', needed, '.* TO ',
+                idgen.quoted(LEFT(account, CHAR_LENGTH(account) - CHAR_LENGTH(host) - 1)), '@', idgen.quoted(host)));
+    END LOOP;
+END//
+DELIMITER ;
+
 -- The health check's entry points. They run as the account that installed idgen, so that a monitor
 -- needs only EXECUTE on them.
 
@@ -781,6 +838,9 @@ BEGIN
     CALL idgen.check_coordinator(findings, answers);
     CALL idgen.check_tags(findings, answers);
     CALL idgen.check_columns(findings, answers);
+    IF @@global.idgen_require_privileges THEN
+        CALL idgen.check_grants(findings);
+    END IF;
     SET group_concat_max_len = longest;
 END//
 

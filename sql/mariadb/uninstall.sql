@@ -48,6 +48,8 @@ DROP FUNCTION IF EXISTS idgen.unissued;
 DROP PROCEDURE IF EXISTS idgen.find_unissued;
 DROP PROCEDURE IF EXISTS idgen.check_values;
 DROP PROCEDURE IF EXISTS idgen.check_columns;
+DROP FUNCTION IF EXISTS idgen.may_have;
+DROP PROCEDURE IF EXISTS idgen.check_grants;
 DROP PROCEDURE IF EXISTS idgen.find_problems;
 DROP PROCEDURE IF EXISTS idgen.health_check;
 DROP PROCEDURE IF EXISTS idgen.health_counts;

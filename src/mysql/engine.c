@@ -158,6 +158,14 @@ SHOW(stall_time)
 	show_number(text, idgen_tag_totals().stall_us / 1000);
 }
 
+SHOW(safe_lag)
+{
+	int64_t lag_ms = idgen_tag_totals().safe_lag_ms;
+
+	if (lag_ms != IDGEN_NONE)
+		show_number(text, lag_ms);
+}
+
 SHOW(last_error)
 {
 	idgen_work_last_error(text);

@@ -26,6 +26,7 @@ extern void idgen_engine_stop(void);
 	X(prefetches)                                                                                  \
 	X(stalls)                                                                                      \
 	X(stall_time)                                                                                  \
+	X(safe_lag)                                                                                    \
 	X(last_error)                                                                                  \
 	X(failed_draws)                                                                                \
 	X(setting_error)                                                                               \

@@ -82,11 +82,13 @@ show_figure(const IdgenTag *tag, const char *field, char text[IDGEN_MESSAGE_SIZE
 				   {"prefetches", idgen_load(&segment->prefetches)},
 				   {"stalls", idgen_load(&tag->stalls)},
 				   {"stall_microseconds", idgen_load(&tag->stall_us)},
+				   {"safe_lag", idgen_safe_lag_ms(&tag->state.safe_lag)},
 				   {"failed_draws", idgen_load(&tag->failed_draws)}};
 
 	for (size_t i = 0; i < sizeof(figures) / sizeof(figures[0]); i++)
 		if (strcmp(field, figures[i].name) == 0)
-			return snprintf(text, IDGEN_MESSAGE_SIZE, "%" PRId64, figures[i].value) > 0;
+			return figures[i].value == IDGEN_NONE ||
+				   snprintf(text, IDGEN_MESSAGE_SIZE, "%" PRId64, figures[i].value) > 0;
 	if (strcmp(field, "last_error") != 0)
 		return false;
 	idgen_tag_last_error(tag, text);

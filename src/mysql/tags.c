@@ -247,13 +247,17 @@ idgen_tag_last_error(const IdgenTag *tag, char message[IDGEN_MESSAGE_SIZE])
 IdgenTagTotals
 idgen_tag_totals(void)
 {
-	IdgenTagTotals totals = {0};
+	IdgenTagTotals totals = {.safe_lag_ms = IDGEN_NONE};
 
 	for (int i = 0; i < IDGEN_CACHE_BUCKETS; i++)
 		for (IdgenEntry *entry = idgen_tags.buckets[i]; entry != NULL; entry = entry->next)
 		{
 			const IdgenTag *tag = (IdgenTag *) entry;
+			int64_t lag_ms = idgen_safe_lag_ms(&tag->state.safe_lag);
 
+			if (lag_ms != IDGEN_NONE &&
+				(totals.safe_lag_ms == IDGEN_NONE || lag_ms < totals.safe_lag_ms))
+				totals.safe_lag_ms = lag_ms;
 			totals.prefetches += idgen_load(&tag->state.segment.prefetches);
 			totals.stalls += idgen_load(&tag->stalls);
 			totals.stall_us += idgen_load(&tag->stall_us);

@@ -42,6 +42,7 @@ typedef struct IdgenTagTotals
 	int64_t prefetches;
 	int64_t stalls;
 	int64_t stall_us;
+	int64_t safe_lag_ms; /* the least of any tag, or IDGEN_NONE */
 } IdgenTagTotals;
 
 extern IdgenTagTotals idgen_tag_totals(void);

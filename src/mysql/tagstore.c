@@ -187,13 +187,14 @@ static bool
 store_write(void *context, IdgenStored *stored)
 {
 	IdgenTagStore *store = context;
-	IdgenReservation reservation = {.margin = idgen_config()->failover_margin,
-									.limit = stored->limit,
-									.counter = store->row.counter};
+	IdgenReservation *reservation = &store->reservation;
 
-	memcpy(reservation.server, store->server, sizeof(reservation.server));
+	*reservation = (IdgenReservation){.margin = idgen_config()->failover_margin,
+									  .limit = stored->limit,
+									  .counter = store->row.counter};
+	memcpy(reservation->server, store->server, sizeof(reservation->server));
 	idgen_store(&store->state->written, stored->limit);
-	return idgen_tagrow_write(&store->row, &reservation);
+	return idgen_tagrow_write(&store->row, reservation);
 }
 
 static bool
@@ -209,6 +210,7 @@ store_sync(void *context)
 		return false;
 	}
 	idgen_store(&state->committed, idgen_load(&state->written));
+	idgen_safe_lag_note(&state->safe_lag, &store->row, &store->reservation);
 	return true;
 }
 

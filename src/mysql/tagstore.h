@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "mysql/safelag.h"
 #include "mysql/tagrow.h"
 
 /* What the server keeps of a tag from one job to the next. */
@@ -22,6 +23,7 @@ typedef struct IdgenTagState
 	IdgenAtomic written;
 
 	IdgenAtomic is_shared; /* as the row was last read */
+	IdgenSafeLag safe_lag;
 } IdgenTagState;
 
 /* One job's store.  Pass the core `store` and `row.rules`. */
@@ -31,6 +33,7 @@ typedef struct IdgenTagStore
 	IdgenTagRow row;
 	IdgenTagState *state;
 	char server[IDGEN_SERVER_NAME_SIZE];
+	IdgenReservation reservation; /* as it was last written */
 	int64_t past; /* set it before idgen_segment_advance, so that a shared counter follows */
 	bool mended;  /* that advance has voided every server's batches */
 } IdgenTagStore;

@@ -126,6 +126,26 @@ is($sql->run('INSERT INTO owned VALUES ()')->value(q{SELECT idgen_currval('owned
 	2, 'with that, the owner of a database can adopt');
 
 $sql->run(
+	q{CREATE DEFINER = owner@localhost VIEW masked AS SELECT idgen_mask(id, 'key') AS id FROM owned},
+	q{CREATE DEFINER = app@localhost TRIGGER granted BEFORE UPDATE ON owned FOR EACH ROW DO idgen_mask(1, 'key')},
+	q{CREATE TRIGGER roots BEFORE DELETE ON owned FOR EACH ROW DO idgen_unmask(1, 'key')}
+);
+is_deeply($server->findings, [], 'by default a definer needs no grant');
+$server->configure(require_privileges => 1);
+my $insert = 'INSERT INTO owned VALUES (NULL)';
+like($sql->error($insert), qr/^1227/, "with require_privileges, a trigger needs its definer's");
+is($sql->error('SELECT * FROM masked'), q{}, 'a view does not');
+like($server->session('owner')->error('SELECT * FROM masked'), qr/^1227/, "but its reader's");
+is_deeply(
+	$server->findings,
+	['missing_grant test.idgen_owned_id'],
+	'the health check finds the trigger'
+);
+is_deeply($server->mend('missing_grant')->findings, [], 'and its fix is a grant');
+is($sql->error($insert), q{}, 'with which the trigger works');
+$server->configure(require_privileges => 0);
+
+$sql->run(
 	'CREATE USER monitor@localhost',
 	'GRANT EXECUTE ON PROCEDURE idgen.health_check TO monitor@localhost',
 	'GRANT SELECT ON idgen.segments TO monitor@localhost',

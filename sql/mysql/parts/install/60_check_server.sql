@@ -60,6 +60,15 @@ BEGIN
         'the table cannot tell which server last reserved, so a replica that lags when it is promoted '
         'repeats IDs; with the new column, each tag skips the failover margin once',
         CONCAT('ALTER TABLE ', @@global.@setting@leaf_table, ' ADD last_reservation VARCHAR(400)'));
+
+    -- A primary cannot see a replica that is cut off, so the replica says so itself.
+    CALL idgen.note(findings, has_local_tags AND @@global.read_only AND NOT EXISTS (
+@mariadb             SELECT 1 FROM information_schema.processlist
+@mariadb             WHERE command = 'Slave_IO' AND state NOT RLIKE '(?i)connect|relay log space'),
+@mysql             SELECT 1 FROM performance_schema.replication_connection_status WHERE service_state = 'ON'),
+        'warning', 'replica_cut_off', 'replication',
+        'this read-only server receives nothing from a primary, so it can be more than the failover margin '
+        'behind; if you must promote it, first advance each tag above the IDs that the primary has issued', NULL);
     CALL idgen.note(findings, NOT EXISTS (
             SELECT 1 FROM information_schema.views WHERE table_schema = 'idgen' AND table_name = 'segments'
                 AND LOCATE(CONCAT(leaf, '.biz_tag'), REGEXP_REPLACE(view_definition, '[` ]', ''))),
@@ -93,8 +102,10 @@ CREATE OR REPLACE PROCEDURE idgen.check_tags(INOUT findings LONGTEXT, INOUT answ
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the tags'
 BEGIN
     DECLARE name, counter, failure TEXT;
-    DECLARE remaining, waits, larger, batch BIGINT;
+    DECLARE remaining, waits, larger, batch, safe_lag BIGINT;
     DECLARE is_shared, is_ending, is_stalling BOOLEAN;
+    DECLARE has_replica BOOLEAN DEFAULT EXISTS (
+        SELECT 1 FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%');
     DECLARE tags CURSOR FOR
         SELECT tag, shared_as IS NOT NULL, ids_left,
             CAST(ids_left AS DECIMAL(20)) * increment < (CAST(max_value AS DECIMAL(20)) - `start` + 1) / 5,
@@ -120,6 +131,12 @@ BEGIN
             CONCAT('a batch has ', batch, ' IDs, so a replica that misses two reservations repeats IDs when it is '
                 'promoted; lower the tag''s max_step, or raise the margin here and in the option file'),
             CONCAT('SET GLOBAL @setting@failover_margin = ', 10 * batch));
+
+        -- By default a replica takes a minute to notice that its primary is silent.
+        SET safe_lag = CAST(idgen_tag_status(name, 'safe_lag') AS SIGNED);
+        CALL idgen.note(findings, has_replica AND safe_lag < 60000, 'warning', 'margin_used', name,
+            CONCAT('the failover margin covers only the last ', safe_lag, ' ms of this tag, so a replica that lags '
+                'by more repeats IDs when it is promoted; if this lasts, raise @setting@failover_margin'), NULL);
         IF is_shared AND answers THEN
             SET counter = idgen_tag_status(name, 'counter');
             SET answers = IFNULL(counter, '') NOT LIKE 'coordinator_error %';

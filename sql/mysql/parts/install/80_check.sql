@@ -13,6 +13,9 @@ BEGIN
     CALL idgen.check_coordinator(findings, answers);
     CALL idgen.check_tags(findings, answers);
     CALL idgen.check_columns(findings, answers);
+    IF @@global.@setting@require_privileges THEN
+        CALL idgen.check_grants(findings);
+    END IF;
     SET group_concat_max_len = longest;
 END//
 
