@@ -50,6 +50,7 @@ typedef struct IdgenPrimary
 #define IDGEN_ALL_ATTACHED (-1)
 
 struct IdgenCounterCache;
+struct IdgenWitness;
 
 /* Drivers built for 0.1.0's library share this layout, so members are added only at the end. */
 typedef struct IdgenBackend
@@ -75,6 +76,7 @@ typedef struct IdgenBackend
 	bool (*confirm)(void *context, int replicas, bool *confirmed, IdgenProblem *problem);
 
 	struct IdgenCounterCache *cache; /* NULL, or kept by counter.c for this back end's one user */
+	struct IdgenWitness *witness;    /* NULL, or shared by all back ends of one server */
 } IdgenBackend;
 
 #define IDGEN_URL_SIZE 1024

@@ -99,9 +99,10 @@ idgen_bound_ceiling(const IdgenBound *bound, const IdgenHealth *health, const Id
 
 /* Writes a higher bound, and records it as confirmed once every replica has it. */
 static bool
-raise_bound(const IdgenBackend *backend, IdgenBound *bound, const IdgenHealth *health, int replicas,
+raise_bound(const IdgenBackend *backend, IdgenBound *bound, const IdgenHealth *health,
 			int64_t target, bool *undisturbed, IdgenProblem *problem)
 {
+	int replicas = (int) health->replicas;
 	int64_t era = bound->era;
 	bool confirmed = true;
 	int64_t raise = 0;
@@ -128,26 +129,30 @@ raise_bound(const IdgenBackend *backend, IdgenBound *bound, const IdgenHealth *h
 
 bool
 idgen_bound_cover(const IdgenBackend *backend, IdgenBound *bound, const IdgenHealth *health,
-				  const IdgenTagRules *rules, int64_t last, bool issuing, bool *covered,
-				  IdgenProblem *problem)
+				  const IdgenTagRules *rules, int64_t last, bool *covered, IdgenProblem *problem)
 {
-	int attached = health->primary.attached;
-
-	/* A replica that misses a counter's first bound misses the counter too, which is noticed. */
-	int replicas = bound->proposed == IDGEN_NONE && !issuing ? attached : (int) health->replicas;
-
 	*covered = true;
 	if (health->primary.process == 0 ||
 		(bound->confirmed != IDGEN_NONE && last <= idgen_bound_ceiling(bound, health, rules)))
 		return true;
-	if (attached >= replicas &&
-		!raise_bound(backend, bound, health, replicas, bound_above(rules, last), covered, problem))
+	if (health->primary.attached >= health->replicas &&
+		!raise_bound(backend, bound, health, bound_above(rules, last), covered, problem))
 		return false;
 	return !*covered || last <= bound->confirmed ||
-		   idgen_problem(
-			   problem, IDGEN_FLEET_UNREACHABLE,
-			   "The counter has reached the bound that every replica knows, and a failover could repeat IDs "
-			   "above it.  Replicas needed: %d; attached: %d.  Attach the one that is missing, or to go on without it, "
-			   "set ?replicas=%d in every server's URL.",
-			   replicas, attached, attached);
+		   idgen_bound_report_missing(
+			   health,
+			   "The counter has reached the bound that every replica knows, and a failover could repeat IDs above it.",
+			   problem);
+}
+
+bool
+idgen_bound_report_missing(const IdgenHealth *health, const char *refusal, IdgenProblem *problem)
+{
+	int attached = health->primary.attached;
+
+	return idgen_problem(
+		problem, IDGEN_FLEET_UNREACHABLE,
+		"%s  Replicas needed: %d; attached: %d.  Attach the one that is missing, or to go on without it, "
+		"set ?replicas=%d in every server's URL.",
+		refusal, (int) health->replicas, attached, attached);
 }

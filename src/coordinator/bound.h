@@ -41,6 +41,10 @@ extern int64_t idgen_bound_ceiling(const IdgenBound *bound, const IdgenHealth *h
  */
 extern bool idgen_bound_cover(const IdgenBackend *backend, IdgenBound *bound,
 							  const IdgenHealth *health, const IdgenTagRules *rules, int64_t last,
-							  bool issuing, bool *covered, IdgenProblem *problem);
+							  bool *covered, IdgenProblem *problem);
+
+/* Fails with a sentence that says what was refused, and with the way to go on. */
+extern bool idgen_bound_report_missing(const IdgenHealth *health, const char *refusal,
+									   IdgenProblem *problem);
 
 #endif

@@ -9,6 +9,8 @@
  * write.  It then flags the counter, so that servers without such proof stop as
  * well, and so that the error cannot pass by itself as the number catches up.
  * health.c tells the rest of the fleet, and bound.c makes a failover safe.
+ * Each running server then raises the stopped counter to the highest ID that it
+ * remembers (witness.c).  A repair waits for that, and must not be lower.
  *
  * A read can show a write that no replica has yet.  So a call that must leave the
  * counter in some state succeeds only by a write of its own, even of the same value.
@@ -20,6 +22,7 @@
 
 #include "coordinator/bound.h"
 #include "coordinator/record.h"
+#include "coordinator/witness.h"
 
 /* Well under IDGEN_WATCH_MS, in which a server learns of a loss anyway. */
 #define CACHE_US 200000
@@ -246,7 +249,7 @@ allocate(Attempt *attempt, int64_t last, bool *done)
 							 "The counter has %" PRId64 " IDs left.",
 							 idgen_tag_ids_above(rules, last));
 	if (!idgen_bound_cover(attempt->backend, &attempt->bound, &attempt->health, rules,
-						   call->batch.last, true, &covered, &call->problem))
+						   call->batch.last, &covered, &call->problem))
 		return false;
 	if (!covered)
 		return true;
@@ -257,6 +260,44 @@ allocate(Attempt *attempt, int64_t last, bool *done)
 	if (*done)
 		remember(attempt);
 	return true;
+}
+
+/* Comes before the counter's first bound, so that a replica which has that has the counter too. */
+static bool
+make_counter(Attempt *attempt, int64_t last)
+{
+	const IdgenHealth *health = &attempt->health;
+	IdgenProblem *problem = &attempt->call->problem;
+
+	if (health->shows_loss)
+		return idgen_problem(
+			problem, IDGEN_FLEET_COUNTER_LOST,
+			"No counter is made while a loss is shown, since it may be one of those that were lost.");
+	if (health->primary.process != 0 && health->primary.attached < health->replicas)
+		return idgen_bound_report_missing(
+			health, "No counter is made while a replica is away, since a failover would lose it.",
+			problem);
+	return swap_counter(attempt, last, &(bool){0});
+}
+
+/* Lets a repair go ahead only once every running server has had time to testify. */
+static bool
+begin_repair(Attempt *attempt)
+{
+	const IdgenBackend *backend = attempt->backend;
+	IdgenCounterCall *call = attempt->call;
+
+	if (!idgen_health_report(backend, IDGEN_NEWS_STILL_LOST, &call->problem) ||
+		!idgen_health_has_fresh_notice(backend, &call->is_early, &call->problem))
+		return false;
+	if (call->is_early)
+		return idgen_problem(
+			&call->problem, IDGEN_FLEET_UNREACHABLE,
+			"The servers are still telling it how far the counter had gone, which takes %d ms.",
+			IDGEN_DISCARD_MS);
+
+	/* Also while the counter is still stopped, in case this call gets no further. */
+	return idgen_health_report(backend, IDGEN_NEWS_MENDED, &call->problem);
 }
 
 /* One try at the call.  It is over unless this returns true without setting `done`. */
@@ -280,7 +321,8 @@ try_call(Attempt *attempt, bool *done)
 		return catch_up(attempt);
 
 	last = attempt->record.exists ? attempt->record.number : IDGEN_NONE;
-	proves_loss = attempt->record.exists ? last < reserved && !joining : made;
+	proves_loss = attempt->record.exists ? last < reserved && !joining
+										 : made || attempt->bound.proposed != IDGEN_NONE;
 	last = idgen_max(last, reserved);
 
 	/* Whoever may run the health check chooses its arguments, so they must stop nothing. */
@@ -296,17 +338,34 @@ try_call(Attempt *attempt, bool *done)
 		return stop_counter(attempt, last, done);
 	if (call->action == IDGEN_COUNTER_ALLOCATE)
 		return allocate(attempt, last, done);
-
-	/* Also while the counter is still stopped, in case this call gets no further. */
-	if (attempt->counter.lost &&
-		!idgen_health_report(attempt->backend, IDGEN_NEWS_MENDED, &call->problem))
+	if (!attempt->record.exists)
+		return make_counter(attempt, last);
+	if (attempt->counter.lost && !begin_repair(attempt))
 		return false;
 	attempt->counter.lost = false;
 	if (call->action == IDGEN_COUNTER_ADVANCE)
 		last = idgen_max(last, round_down(&call->rules, call->past));
 	return idgen_bound_cover(attempt->backend, &attempt->bound, &attempt->health, &call->rules,
-							 last, false, &covered, &call->problem) &&
+							 last, &covered, &call->problem) &&
 		   (!covered || swap_counter(attempt, last, done));
+}
+
+static bool
+keep_trying(const IdgenBackend *backend, IdgenCounterCall *call, const char *key,
+			bool (*try_once)(Attempt *attempt, bool *done))
+{
+	bool done = false;
+
+	for (int tries = 0; !done; tries++)
+	{
+		Attempt attempt = {.backend = backend, .call = call, .key = key};
+
+		if (tries == IDGEN_SWAP_TRIES)
+			return idgen_record_contended(key, &call->problem);
+		if (!try_once(&attempt, &done))
+			return false;
+	}
+	return true;
 }
 
 void
@@ -329,6 +388,21 @@ cached_ceiling(const IdgenCounterCache *cache, const char *name)
 	return ceiling;
 }
 
+static bool
+note_for_witness(const IdgenBackend *backend, IdgenCounterCall *call)
+{
+	int64_t highest = call->reserved;
+
+	if (backend->witness == NULL || call->action == IDGEN_COUNTER_VERIFY)
+		return true;
+	if (call->action == IDGEN_COUNTER_ALLOCATE)
+		highest = call->batch.last;
+	else if (call->action == IDGEN_COUNTER_ADVANCE)
+		highest = idgen_max(highest, call->past);
+	return idgen_witness_note(backend->witness, call, round_down(&call->rules, highest)) ||
+		   idgen_problem(&call->problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+}
+
 bool
 idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call)
 {
@@ -338,19 +412,12 @@ idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call)
 	bool made;
 
 	call->problem = (IdgenProblem){0};
+	call->is_early = false;
 	make_key("counter", call->name, key);
-	if (!try_add(backend, key, call, cached_ceiling(backend->cache, call->name), &done))
+	if (!try_add(backend, key, call, cached_ceiling(backend->cache, call->name), &done) ||
+		(!done && !keep_trying(backend, call, key, try_call)))
 		return false;
-	for (int tries = 0; !done; tries++)
-	{
-		Attempt attempt = {.backend = backend, .call = call, .key = key};
-
-		if (tries == IDGEN_SWAP_TRIES)
-			return idgen_record_contended(key, &call->problem);
-		if (!try_call(&attempt, &done))
-			return false;
-	}
-	if (makes && !find_trace(backend, call, true, &made))
+	if (!note_for_witness(backend, call) || (makes && !find_trace(backend, call, true, &made)))
 		return false;
 
 	/* Any advance may be the repair of a loss that only the operator knows of. */
@@ -358,15 +425,39 @@ idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call)
 	return !call->mended || idgen_health_report(backend, IDGEN_NEWS_MENDED, &call->problem);
 }
 
-bool
-idgen_counter_leave_trace(const IdgenBackend *backend, const char *name, IdgenProblem *problem)
+static bool
+bears_out(const IdgenRecord *record, const IdgenCounterCall *call)
 {
-	IdgenCounterCall call = {0};
-	bool made;
-	bool ok;
+	return record->exists && record->number >= call->reserved;
+}
 
-	(void) snprintf(call.name, sizeof(call.name), "%s", name);
-	ok = find_trace(backend, &call, true, &made);
-	*problem = call.problem;
-	return ok;
+/* A missing counter is stopped with no news: batches stay good until a call meets it. */
+static bool
+try_testify(Attempt *attempt, bool *done)
+{
+	IdgenCounterCall *call = attempt->call;
+
+	if (!read_records(attempt))
+		return false;
+	if (!idgen_bound_is_current(&attempt->bound, &attempt->health))
+		return catch_up(attempt);
+	*done = bears_out(&attempt->record, call);
+	if (*done)
+		return true;
+	if (attempt->record.exists && !attempt->counter.lost &&
+		!idgen_health_report(attempt->backend, IDGEN_NEWS_SET_BACK, &call->problem))
+		return false;
+	attempt->counter.lost = true;
+	return swap_counter(attempt, call->reserved, done);
+}
+
+bool
+idgen_counter_testify(const IdgenBackend *backend, IdgenCounterCall *call)
+{
+	char key[IDGEN_KEY_SIZE];
+	IdgenRecord record = {0};
+
+	make_key("counter", call->name, key);
+	return backend->get(backend->context, key, &record, &call->problem) &&
+		   (bears_out(&record, call) || keep_trying(backend, call, key, try_testify));
 }

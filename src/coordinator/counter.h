@@ -25,7 +25,8 @@ typedef struct IdgenCounterCall
 	IdgenCounterAction action;
 	char name[IDGEN_COUNTER_NAME_SIZE];
 	bool only_raises; /* an advance that fails where an allocation would */
-	bool mended; /* an advance has voided all batches: wait IDGEN_DISCARD_MS before saying so */
+	bool mended;   /* an advance has voided all batches: wait IDGEN_DISCARD_MS before saying so */
+	bool is_early; /* it failed only since servers are still telling what they remember */
 	IdgenTagRules rules; /* start, increment, max_value and max_step count */
 	int64_t reserved;    /* the highest ID that this tag was ever given, or IDGEN_NONE */
 	int64_t past;        /* to advance */
@@ -59,8 +60,7 @@ extern void idgen_counter_cache_follow(IdgenCounterCache *cache, const IdgenPrim
 /* A call that failed may be made again: at worst it leaves a gap. */
 extern bool idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call);
 
-/* Says that a counter was made once, so that a new tag does not start a lost one afresh. */
-extern bool idgen_counter_leave_trace(const IdgenBackend *backend, const char *name,
-									  IdgenProblem *problem);
+/* Stops the counter at `reserved` if it is missing or below that.  `action` is not used. */
+extern bool idgen_counter_testify(const IdgenBackend *backend, IdgenCounterCall *call);
 
 #endif

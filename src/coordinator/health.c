@@ -164,6 +164,19 @@ idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *p
 	return true;
 }
 
+/* A notice is the time at which it was given, unless the clock has been set back. */
+bool
+idgen_health_has_fresh_notice(const IdgenBackend *backend, bool *is_fresh, IdgenProblem *problem)
+{
+	IdgenHealth health = {0};
+	int64_t now;
+
+	if (!get_health(backend, &health, problem) || !backend->time(backend->context, &now, problem))
+		return false;
+	*is_fresh = health.notice > now - IDGEN_DISCARD_MS && health.notice < now + IDGEN_DISCARD_MS;
+	return true;
+}
+
 bool
 idgen_health_note_raise(const IdgenBackend *backend, int64_t *raise, IdgenProblem *problem)
 {

@@ -10,7 +10,7 @@
 /* Each server reads the record this often. */
 #define IDGEN_WATCH_MS 1000
 
-/* By then, each server that can reach the coordinator has given up its batches after a notice. */
+/* So long after a notice, each server in reach has given up its batches and testified. */
 #define IDGEN_DISCARD_MS (2 * IDGEN_WATCH_MS)
 
 typedef struct IdgenHealth
@@ -49,6 +49,10 @@ extern bool idgen_health_read(const IdgenBackend *backend, IdgenHealth *health,
 
 extern bool idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *problem);
 
+/* Is the last notice less than IDGEN_DISCARD_MS old? */
+extern bool idgen_health_has_fresh_notice(const IdgenBackend *backend, bool *is_fresh,
+										  IdgenProblem *problem);
+
 /* Has there been a failover since that era, or is this the other side of a split? */
 static inline bool
 idgen_health_has_failed_over(const IdgenHealth *health, int64_t era)
@@ -60,8 +64,7 @@ idgen_health_has_failed_over(const IdgenHealth *health, int64_t era)
 static inline bool
 idgen_health_lacks_bounds(const IdgenHealth *health, const IdgenHealth *before)
 {
-	return health->era != before->era && health->raises > 0 &&
-		   health->inherited < before->confirmed;
+	return health->era != before->era && health->inherited < before->confirmed;
 }
 
 /* Counts a raise of a bound if `*raise` is 0, and sets it.  Otherwise notes that one as confirmed.

@@ -9,8 +9,11 @@
 
 #include <string.h>
 
+#include "coordinator/witness.h"
+
 #define IDLE_US 1000000
 #define MIN_PAUSE_US 50000
+#define TESTIMONIES_PER_STEP 64
 
 static int64_t
 now_us(const IdgenKeeper *keeper)
@@ -57,6 +60,12 @@ note_problem(IdgenKeeper *keeper, const IdgenProblem *problem)
 		keeper->server->log(keeper->context, "the coordinator is in order again", NULL);
 }
 
+static IdgenWitness *
+witness_of(const IdgenKeeper *keeper)
+{
+	return keeper->lessee.backend != NULL ? keeper->lessee.backend->witness : NULL;
+}
+
 /* Under a new URL the lease is kept: it may well lead to the same coordinator. */
 bool
 idgen_keeper_follow(IdgenKeeper *keeper, const IdgenKeeperSettings *settings)
@@ -64,6 +73,9 @@ idgen_keeper_follow(IdgenKeeper *keeper, const IdgenKeeperSettings *settings)
 	IdgenLessee *lessee = &keeper->lessee;
 	bool is_new = settings->id != keeper->settings.id;
 
+	/* But it may lead to another fleet, whose counters have nothing to do with ours. */
+	if (is_new && keeper->settings.id != 0 && witness_of(keeper) != NULL)
+		idgen_witness_forget(witness_of(keeper));
 	keeper->settings = *settings;
 	lessee->ttl_ms = settings->ttl_ms;
 	if (!is_new)
@@ -174,7 +186,34 @@ heed_news(IdgenKeeper *keeper)
 			keeper->context,
 			"the coordinator has a new primary: shared counters skip ahead, and no node id is granted for one lease",
 			NULL);
+	if (witness_of(keeper) != NULL &&
+		(health->notice != keeper->heeded.notice || health->era != keeper->heeded.era ||
+		 keeper->lessee.memory.fleet != keeper->heeded_fleet))
+		idgen_witness_summon(witness_of(keeper));
 	keeper->heeded = *health;
+	keeper->heeded_fleet = keeper->lessee.memory.fleet;
+}
+
+/* Tells of a few counters, so that the lease is not kept waiting.  The next step goes on. */
+static void
+testify(IdgenKeeper *keeper)
+{
+	IdgenWitness *witness = witness_of(keeper);
+	IdgenCounterCall call;
+
+	for (int told = 0; witness != NULL && idgen_witness_next(witness, &call); told++)
+	{
+		if (told == TESTIMONIES_PER_STEP)
+		{
+			keeper->lessee.due_us = 0;
+			return;
+		}
+		if (!idgen_counter_testify(keeper->lessee.backend, &call) &&
+			(call.problem.status == IDGEN_FLEET_UNREACHABLE ||
+			 call.problem.status == IDGEN_FLEET_BAD_SETTING))
+			return;
+		idgen_witness_told(witness);
+	}
 }
 
 void
@@ -234,6 +273,8 @@ idgen_keeper_step(IdgenKeeper *keeper)
 	keeper->status.settings_id = keeper->settings.id;
 	keeper->status.answered = keeper->accepted.count;
 	publish(keeper);
+	if (problem.status != IDGEN_FLEET_UNREACHABLE)
+		testify(keeper);
 }
 
 void
@@ -252,6 +293,8 @@ void
 idgen_keeper_stop(IdgenKeeper *keeper)
 {
 	idgen_lessee_release(&keeper->lessee);
+	if (witness_of(keeper) != NULL)
+		idgen_witness_forget(witness_of(keeper));
 	keeper->status = (IdgenKeeperStatus){0};
 	publish(keeper);
 }

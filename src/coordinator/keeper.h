@@ -79,6 +79,7 @@ typedef struct IdgenKeeper
 	IdgenLeaseRequests accepted;
 	int64_t accept_after_us;
 	IdgenHealth heeded;
+	int64_t heeded_fleet;
 	int64_t discard_us; /* 0, or when to discard once more */
 } IdgenKeeper;
 

@@ -16,6 +16,7 @@
 
 #include "coordinator/counter.h"
 #include "coordinator/driver.h"
+#include "coordinator/witness.h"
 #include "core/host.h"
 
 #define POLL_SLICE_MS 50
@@ -384,13 +385,14 @@ idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *probl
 IdgenLink *
 idgen_link_create(const char *url, const char *password_file, bool (*interrupted)(void))
 {
+	static IdgenWitness witness;
 	IdgenLink *link = calloc(1, sizeof(*link));
 
 	if (link == NULL)
 		return NULL;
 	link->waiter.wait = wait_for;
-	link->backend = (IdgenBackend){link,     link_time,     link_get,     link_swap,
-								   link_add, link_describe, link_confirm, &link->cache};
+	link->backend = (IdgenBackend){link,          link_time,    link_get,     link_swap, link_add,
+								   link_describe, link_confirm, &link->cache, &witness};
 	link->cache.monotonic_us = idgen_system_monotonic_us;
 	link->url = strdup(url);
 	link->password_file = strdup(password_file != NULL ? password_file : "");

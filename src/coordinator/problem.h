@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#define IDGEN_DETAIL_SIZE 512
+#define IDGEN_DETAIL_SIZE 511
 
 typedef enum IdgenFleetStatus
 {
@@ -36,6 +36,12 @@ typedef struct IdgenProblem
 {
 	IdgenFleetStatus status;
 	char detail[IDGEN_DETAIL_SIZE]; /* whole sentences, and never a password */
+
+	/*
+	 * With IDGEN_FLEET_BAD_SETTING: it is the coordinator that refuses, as for a wrong
+	 * password.  0.1.0 has a longer detail, whose last byte is this one and is never set.
+	 */
+	bool is_refusal;
 } IdgenProblem;
 
 /* What went wrong, in lower case, and what to do about it, as a sentence. */
@@ -49,9 +55,22 @@ idgen_problem(IdgenProblem *problem, IdgenFleetStatus status, const char *format
 	va_list arguments;
 
 	problem->status = status;
+	problem->is_refusal = false;
 	va_start(arguments, format);
 	(void) vsnprintf(problem->detail, sizeof(problem->detail), format, arguments);
 	va_end(arguments);
+	return false;
+}
+
+/* Marks a problem, if it `lasts`, as a refusal that another try will not mend.  Returns false. */
+static inline bool
+idgen_problem_lasts(IdgenProblem *problem, bool lasts)
+{
+	if (lasts)
+	{
+		problem->status = IDGEN_FLEET_BAD_SETTING;
+		problem->is_refusal = true;
+	}
 	return false;
 }
 

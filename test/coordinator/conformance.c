@@ -186,7 +186,14 @@ test_loss(void)
 	TAP_INT(act(&fresh, IDGEN_COUNTER_ADVANCE), IDGEN_FLEET_COUNTER_LOST, "nor too low an advance");
 	fresh.past = 20;
 	act(&fresh, IDGEN_COUNTER_ADVANCE);
-	TAP_INT(allocate(&a, 1, 10), 21, "an advance over all that is known does");
+	TAP_INT(fresh.is_early, true, "a repair waits for the servers to testify");
+	a.reserved = 30;
+	idgen_counter_testify(backend, &a);
+	TAP_INT(act(&fresh, IDGEN_COUNTER_ADVANCE), IDGEN_FLEET_COUNTER_LOST, "and must heed them");
+	fresh.past = 30;
+	while (act(&fresh, IDGEN_COUNTER_ADVANCE) != IDGEN_FLEET_OK && fresh.is_early)
+		usleep(100000);
+	TAP_INT(allocate(&a, 1, 10), 31, "an advance over all that is known mends it");
 
 	a = counter("missing", 1, 1, INT64_MAX);
 	TAP_INT(allocate(&a, 1, 1), -IDGEN_FLEET_COUNTER_LOST, "a missing counter is no fresh start");

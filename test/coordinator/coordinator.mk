@@ -11,12 +11,17 @@ $(BUILD)/test/coordinator/%.o: override CPPFLAGS += -Itest
 $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard src/core/*.c src/coordinator/*.c))
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
+test/coordinator/zookeeper.pl: build/preload/lookups.so
+build/preload/lookups.so: test/coordinator/lookups.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -fPIC -shared -o $@ $< -ldl
+
 PG_TESTS += test/coordinator/leases.pl
 OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,losses mysql outage pooler postgresql redis replicas \
 	settings tls zookeeper)
 
 test-valkey: ## run the tests of the Redis coordinator on Valkey
 	@prefix=$$(test/tools/conda-env valkey valkey-server) && IDGEN_VALKEY=$$prefix \
-		$(MAKE) -s test T='$(patsubst %,test/coordinator/%.pl,conformance redis replicas)'
+		$(MAKE) -s test T='$(patsubst %,test/coordinator/%.pl,conformance losses redis replicas)'
 
 .PHONY: test-valkey

@@ -2,10 +2,13 @@
 use strict;
 use warnings;
 
+use File::Temp qw(tempdir);
 use Idgen::Coordinator;
 use Idgen::Fleet qw(eventually fails_with findings new_member node_of point status_error);
+use Idgen::Steps qw(fails);
 use Idgen::Test;
-use List::Util qw(max);
+use IPC::Run                qw(run);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $ORDER = q{idgen_segment('order')};
@@ -21,13 +24,15 @@ $_->sql(
 ) for @nodes;
 node_of($_) for @nodes;
 
+# Runs the manual's script.
 sub repair
 {
-	my ($tag) = @_;
-	my $highest =
-	  max map { $_->sql("SELECT coalesce(max_id, 0) FROM idgen_segments WHERE tag = '$tag'") }
-	  @nodes;
-	$east->sql("SELECT idgen_advance_segment('$tag', $highest)");
+	my ($script) = slurp_file('docs/fleet.md') =~ /^```sh\n(.*?)^```/ms;
+	my $directory = tempdir(TMPDIR => 1);
+	my $output;
+	run [ qw(sh -c), $script, 'repair', map { $_->connstr('postgres') } @nodes ], \undef, '>&',
+	  \$output, init => sub { chdir $directory }
+	  or die "the repair failed: $output\n";
 	return;
 }
 
@@ -41,9 +46,9 @@ like(status_error($west), qr/lost a shared counter/, 'the status of every server
 like($west->log_since(0), qr/WARNING: +idgen: .*lost a shared counter/, 'and so does its log');
 fails_with($west, $ORDER, 'XX001', 'has gone back', 'the batch in its memory is given up');
 fails_with($west, $OTHER, 'XX001', 'has gone back', 'other counters stop too');
-repair($_) for qw(order other);
+repair();
 $ledger->add($_->session->draw($ORDER, 500)) for $west, $east;
-$ledger->is_unique('one advance for each counter mends the fleet');
+$ledger->is_unique("the manual's repair mends the fleet");
 $west->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
 is(findings($west), q{}, 'and the status and the check are clear again');
 
@@ -54,7 +59,45 @@ $west->sql("SELECT $OTHER");
 $east->sql(q{SELECT idgen_advance_segment('other', 5000)});
 cmp_ok($west->sql("SELECT $OTHER"),
 	'>', 5000, 'a repair voids batches even if no server knew of the loss');
-repair('order');
+
+# West is idle, and has the highest IDs. The operator looks only at east.
+sub repair_too_low
+{
+	my ($name, $lose) = @_;
+	$ledger->add($west->session->draw($ORDER, 1500));
+	my ($low, $high) =
+	  map { $_->sql(q{SELECT max_id FROM idgen_segments WHERE tag = 'order'}) } @nodes;
+	my $operator  = $east->session;
+	my $meanwhile = $lose->($low);
+	$operator->start("SELECT idgen_advance_segment('order', $low)");
+	wait_until('the advance ends', sub { $meanwhile->(); $operator->is_ready });
+	fails($operator->finish_error, 'XX001', "at least $high ", "too low a repair of $name fails");
+	fails_with($east, $ORDER, 'XX001', 'has gone back', 'and leaves it stopped');
+	repair();
+	$ledger->add($_->session->draw($ORDER, 500)) for @nodes;
+	$ledger->is_unique('no ID comes again');
+	return;
+}
+
+my $client = $east->session;
+repair_too_low(
+	'a missing counter',
+	sub {
+		$redis->command(qw(DEL idgen:counter.order));
+		return sub {
+			$ledger->add(
+				eval { $client->value(q{SELECT first_id FROM idgen_segment_reserve('order', 1)}); }
+				  // ());
+		};
+	}
+);
+repair_too_low(
+	'a counter that went back unseen',
+	sub {
+		$redis->command(qw(HSET idgen:counter.order number), @_);
+		return sub { };
+	}
+);
 
 # Only a lease shows this loss.
 my $key = 'idgen:node.' . node_of($east);
@@ -66,10 +109,24 @@ fails_with($west, $ORDER, 'XX001', 'has gone back', 'and stops the counters');
 $west->stop;
 
 $redis->wipe;
-wait_until('east tells of its counters', sub { $redis->command(qw(EXISTS idgen:made.order)) });
+wait_until('east tells of its counters', sub { $redis->command(qw(EXISTS idgen:counter.order)) });
 fails_with($east, q{idgen_create_segment('anew', shared_as => 'order')},
 	'XX001', 'went missing',
 	'after a total loss, a new tag does not start a counter that a server has used');
+fails_with(
+	$east, q{idgen_create_segment('unknown', shared_as => 'unknown')},
+	'XX001',
+	'while a loss is shown',
+	'nor one that a stopped server may have used'
+);
+$west->start;
+repair();
+is(
+	$east->session->error(q{SELECT idgen_create_segment('unknown', shared_as => 'unknown')})
+	  ->{message},
+	q{}, 'until the fleet is repaired'
+);
+$west->stop;
 
 # A fleet whose leases were once a day long takes a new layout.
 $east->reconfigure('idgen.lease_ttl' => '1d');

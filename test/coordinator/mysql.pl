@@ -29,7 +29,7 @@ my ($setup) = slurp_file('docs/fleet-coordinators.md') =~ /^(CREATE DATABASE cen
 $central->sql($setup =~ s/PASSWORD/$PASSWORD/r);
 point($node, $url, password_file('hunter3'));
 fails_with(
-	$node, 'idgen_reopen_fleet()', '22023',
+	$node, 'idgen_reopen_fleet()', '58000',
 	'Access denied.*Correct what',
 	'a wrong password is named, as lasting'
 );
@@ -91,7 +91,7 @@ my $client = "ssl-cert=$tls->{cert}&ssl_key=$tls->{key}";
 point($node, "$url?ssl-ca=$tls->{ca}&$client", $file);
 is(eventually($node, $DRAW), 5, 'so does TLS, with a certificate on each side');
 point($node, "$url?ssl-ca=" . new_certificates()->{ca} . "&$client", $file);
-fails_with($node, $DRAW, '22023', 'certificate',
+fails_with($node, $DRAW, '58000', 'certificate',
 	"a server that another authority signed is refused");
 point($node, "$url?ssl-mode=REQUIRED&$client", $file);
 is($node->sql("SELECT $DRAW"), 6, 'unless the URL asks only for encryption');
@@ -151,7 +151,7 @@ if ($central->is_mariadb)
 	# The worker may still be waiting for the old coordinator, so let it reach the new one first.
 	point($node, $replica->url . '?ssl-mode=REQUIRED');
 	status_error($node, qr/TLS|SSL/);
-	fails_with($node, $DRAW, '22023', 'TLS|SSL',
+	fails_with($node, $DRAW, '58000', 'TLS|SSL',
 		'a server without TLS is refused if the URL asks for it');
 }
 keeps_secret($node, 'hunter', 'no password reaches a log or a view');

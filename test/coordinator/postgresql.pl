@@ -3,7 +3,8 @@ use strict;
 use warnings;
 
 use Idgen::Coordinator;
-use Idgen::Fleet  qw(eventually findings keeps_secret new_member password_file point status_error);
+use Idgen::Fleet
+  qw(eventually fails_with findings keeps_secret new_member password_file point status_error);
 use Idgen::Manual qw(sql_blocks);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
@@ -58,6 +59,7 @@ like(
 	'a wrong password is named'
 );
 keeps_secret($node, 'hunter', 'and not shown');
+fails_with($node, 'idgen_reopen_fleet()', '58000', 'Correct what', 'its hint promises no recovery');
 
 # The server's lease is put back at the new place, which takes the same rights as a first one.
 point($node, $url, password_file($PASSWORD));

@@ -81,6 +81,7 @@ is($node->sql(q{SELECT idgen_segment('rewound')}), 11, 'but an advance does');
 $redis->command(qw(DEL idgen:counter.rewound));
 fails_with($node, q{idgen_create_segment('newcomer', shared_as => 'rewound')},
 	'XX001', 'went missing', 'a new tag does not start a deleted counter afresh');
+$node->sql(q{SELECT idgen_advance_segment('rewound', 11)});
 
 # Two tags of one server stand for those of two servers.
 $node->sql(
@@ -136,7 +137,7 @@ point($node, "redis://idgen\@$address/5", password_file($long));
 is($node->sql(q{SELECT idgen_segment('blind')}), 2, 'a password of 3,000 bytes works');
 point($node, "redis://idgen\@$address/5", password_file("$long!"));
 fails_with(
-	$node, q{idgen_segment('blind')}, '22023',
+	$node, q{idgen_segment('blind')}, '58000',
 	'refused the user.*Correct what the detail names',
 	'and a wrong one has a hint that promises no recovery'
 );

@@ -77,6 +77,13 @@ fails_with(
 	'nor does an advance'
 );
 
+fails_with(
+	$east, q{idgen_create_segment('new', shared_as => 'new')},
+	'58000',
+	'No counter is made while a replica is away.*replicas=0',
+	'and none is made that the replica would lack'
+);
+
 # The pair is split: east stays with the old primary.
 my $origin  = node_of($east);
 my $standby = $east->new_standby('standby', conf => { 'idgen.coordinator' => $two->url });
@@ -128,6 +135,23 @@ $second->follow($first);
 point($east, $first->url);
 ok(status_error($east, qr/lost a shared counter/),
 	'a return to a copy that lacks a confirmed bound is a loss');
+
+# The replica is away, by the operator's leave, before the fleet has any bound.
+$east->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+$_->stop for $first, $second;
+($first, $second) = map { Idgen::Coordinator->new('redis') } 1, 2;
+$second->follow($first);
+settle($east, $first->url);
+$second->detach_from($first);
+settle($east, $first->url . '?replicas=0');
+$east->sql($SETUP);
+settle($east, $first->url);
+$second->command(qw(REPLICAOF NO ONE));
+point($east, $second->url);
+ok(
+	status_error($east, qr/lost a shared counter/),
+	'so is a failover to a copy that lacks all bounds'
+);
 
 my $watched = Idgen::Coordinator->new('sentinel', replicas => 1, query => q{});
 my $ledger  = new_ledger();

@@ -68,7 +68,8 @@ sub check_tls
 	{
 		my ($address, $cause, $name) = @{$case};
 		point($node, "rediss://$address");
-		fails_with($node, $DRAW, '22023', $cause, "refused: $name");
+		fails_with($node, $DRAW, $cause =~ /^cacert|^cert and/ ? '22023' : '58000',
+			$cause, "refused: $name");
 	}
 	point($node, "rediss://$place/1?cacert=$tls->{ca}");
 	like(

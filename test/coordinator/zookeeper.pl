@@ -2,9 +2,11 @@
 use strict;
 use warnings;
 
+use Cwd        qw(abs_path);
+use File::Temp qw(tempfile);
 use Idgen::Coordinator;
-use Idgen::Fleet qw(eventually keeps_secret new_member node_of password_file point status_error
-  with_frozen_worker);
+use Idgen::Fleet qw(eventually fails_with keeps_secret new_member node_of password_file point
+  status_error with_frozen_worker);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
 use IPC::Run                qw(run);
@@ -51,6 +53,28 @@ sub check_new_password
 	return;
 }
 
+# A slow name server must delay no batch.
+sub check_lookups
+{
+	my ($zookeeper) = @_;
+	my (undef, $lookups) = tempfile(TMPDIR => 1);
+	my $node = do
+	{
+		local $ENV{IDGEN_LOOKUPS} = $lookups;
+		local $ENV{LD_PRELOAD}    = join q{ }, $ENV{LD_PRELOAD} // (),
+		  abs_path('build/preload/lookups.so');
+		new_member('counting', $zookeeper->url(1));
+	};
+	my $at_start = -s $lookups;
+	$node->sql("SELECT $CREATE");
+	my $connected = -s $lookups;
+	ok($connected > $at_start, 'the host is looked up for a connection');
+	$node->session->draw($TICKET, 20);
+	is(-s $lookups, $connected, 'and not for a batch');
+	$node->stop;
+	return;
+}
+
 sub check_logins
 {
 	my $zookeeper = Idgen::Coordinator->new('zookeeper');
@@ -65,9 +89,12 @@ sub check_logins
 	like(status_error($node), qr/not authenticated/, 'whose znodes are closed to others');
 	point($node, "zookeeper://idgen\@$place", password_file('hunter3'));
 	like(status_error($node), qr/not authenticated/, 'and to a wrong password');
+	fails_with($node, $TICKET, '58000', 'Correct what', 'for which the hint promises no recovery');
 	check_new_password($zookeeper, $node, $place);
 	keeps_secret($node, 'hunter', 'no password reaches a log or a view');
-	$_->stop for $node, $zookeeper;
+	$node->stop;
+	check_lookups($zookeeper);
+	$zookeeper->stop;
 	return;
 }
 

@@ -57,8 +57,9 @@ fail(const Connection *connection, IdgenProblem *problem)
 				 (code == CR_SSL_CONNECTION_ERROR &&
 				  strcasestr(mysql_error(connection->mysql), "certificate") != NULL);
 
-	return idgen_problem(problem, lasts ? IDGEN_FLEET_BAD_SETTING : IDGEN_FLEET_UNREACHABLE,
-						 "MySQL reported error %u: %.400s.", code, mysql_error(connection->mysql));
+	idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "MySQL reported error %u: %.400s.", code,
+				  mysql_error(connection->mysql));
+	return idgen_problem_lasts(problem, lasts);
 }
 
 /* Waits for what a suspended call of the library needs. */

@@ -45,8 +45,7 @@ fail_with_state(const char *state, const char *message, IdgenProblem *problem)
 
 	fail(message, problem);
 	for (size_t i = 0; state != NULL && i < sizeof(lasting) / sizeof(lasting[0]); i++)
-		if (strncmp(state, lasting[i], 2) == 0)
-			problem->status = IDGEN_FLEET_BAD_SETTING;
+		idgen_problem_lasts(problem, strncmp(state, lasting[i], 2) == 0);
 	return false;
 }
 

@@ -139,12 +139,11 @@ await(Connection *connection, int submitted, IdgenProblem *problem)
 	/* The client's own timeout can come before the link's. */
 	if (code == ZOPERATIONTIMEOUT)
 		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "ZooKeeper did not answer in time.");
-	return code == ZOK || code == ZNONODE || code == ZNODEEXISTS || code == ZBADVERSION ||
-		   idgen_problem(problem,
-						 code == ZNOAUTH || code == ZAUTHFAILED || code == ZINVALIDACL
-							 ? IDGEN_FLEET_BAD_SETTING
-							 : IDGEN_FLEET_UNREACHABLE,
-						 "ZooKeeper reported: %s.", zerror(code));
+	if (code == ZOK || code == ZNONODE || code == ZNODEEXISTS || code == ZBADVERSION)
+		return true;
+	idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "ZooKeeper reported: %s.", zerror(code));
+	return idgen_problem_lasts(problem,
+							   code == ZNOAUTH || code == ZAUTHFAILED || code == ZINVALIDACL);
 }
 
 /* The client reports either fault as if the servers were out of reach. */

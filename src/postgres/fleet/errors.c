@@ -7,11 +7,12 @@
 #include "mb/pg_wchar.h"
 
 static int
-sqlstate_of(IdgenFleetStatus status)
+sqlstate_of(const IdgenProblem *problem)
 {
-	switch (status)
+	switch (problem->status)
 	{
 		case IDGEN_FLEET_BAD_SETTING:
+			return problem->is_refusal ? ERRCODE_SYSTEM_ERROR : ERRCODE_INVALID_PARAMETER_VALUE;
 		case IDGEN_FLEET_COUNTER_DIFFERS:
 			return ERRCODE_INVALID_PARAMETER_VALUE;
 		case IDGEN_FLEET_NOT_BUILT:
@@ -50,7 +51,7 @@ idgen_fleet_describe(const IdgenProblem *problem)
 void
 idgen_fleet_report(const IdgenProblem *problem, const char *task)
 {
-	ereport(ERROR, errcode(sqlstate_of(problem->status)),
+	ereport(ERROR, errcode(sqlstate_of(problem)),
 			errmsg("%s: %s", task, idgen_fleet_message(problem->status)),
 			errdetail("%s", detail_of(problem)), errhint("%s", idgen_fleet_hint(problem->status)));
 }

@@ -163,6 +163,9 @@ idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 res
 		request.call.mended ? idgen_system_monotonic_us() + (int64) IDGEN_DISCARD_MS * 1000 : 0;
 	for (int64 left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
 		idgen_sleep(IDGEN_WAIT_COORDINATOR, left_us);
+
+	/* One of them may have remembered more than `past`, and stopped the counter. */
+	(void) idgen_fleet_last(shared_as, rules, reserved);
 }
 
 void

@@ -38,6 +38,7 @@ PIN_FIELD(IdgenKeeperStatus, problem, 88);
 PIN_FIELD(IdgenKeeperStatus, failing_since_us, 608);
 PIN_SIZE(IdgenKeeperStatus, 616);
 PIN_FIELD(IdgenProblem, detail, 4);
+PIN_FIELD(IdgenProblem, is_refusal, 515);
 PIN_SIZE(IdgenProblem, 516);
 
 PIN_FIELD(IdgenFleetSlot, done, 8);

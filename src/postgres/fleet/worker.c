@@ -11,10 +11,8 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
-#include "nodes/pg_list.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
-#include "utils/memutils.h"
 
 #include "coordinator/identity.h"
 #include "coordinator/link.h"
@@ -31,10 +29,6 @@ static IdgenFleetShmem *shmem;
 static IdgenLink *coordinator;
 static IdgenKeeper keeper;
 static int64 leave_by_us;
-
-/* The counters that have given this server a batch, and the fleet that was last told of them. */
-static List *counters;
-static int64 told_fleet;
 
 static bool
 is_interrupted(void)
@@ -83,11 +77,9 @@ follow_settings(void)
 	if (!idgen_keeper_follow(&keeper, &latest))
 		return false;
 
-	list_free_deep(counters);
-	counters = NIL;
-
 	/* The link never sees a URL that held a password, but is to say so. */
 	idgen_link_destroy(coordinator);
+	keeper.lessee.backend = NULL;
 	coordinator = idgen_link_create(
 		strcmp(settings.coordinator, IDGEN_COORDINATOR_HAD_PASSWORD) == 0 ? "password="
 																		  : settings.coordinator,
@@ -99,35 +91,6 @@ follow_settings(void)
 }
 
 static void
-remember_counter(const char *name)
-{
-	MemoryContext context;
-	ListCell *cell;
-
-	foreach (cell, counters)
-		if (strcmp(lfirst(cell), name) == 0)
-			return;
-	context = MemoryContextSwitchTo(TopMemoryContext);
-	counters = lappend(counters, pstrdup(name));
-	MemoryContextSwitchTo(context);
-}
-
-/* A coordinator that has lost everything must not let a new tag start one of them afresh. */
-static void
-tell_of_counters(void)
-{
-	IdgenProblem problem;
-	ListCell *cell;
-
-	if (keeper.lessee.fleet == told_fleet)
-		return;
-	foreach (cell, counters)
-		if (!idgen_counter_leave_trace(keeper.lessee.backend, lfirst(cell), &problem))
-			return;
-	told_fleet = keeper.lessee.fleet;
-}
-
-static void
 keep_lease(void)
 {
 	bool is_due;
@@ -135,10 +98,8 @@ keep_lease(void)
 	LWLockAcquire(&shmem->lock, LW_EXCLUSIVE);
 	is_due = idgen_keeper_accept(&keeper, &shmem->lease_requests);
 	LWLockRelease(&shmem->lock);
-	if (!is_due)
-		return;
-	idgen_keeper_step(&keeper);
-	tell_of_counters();
+	if (is_due)
+		idgen_keeper_step(&keeper);
 }
 
 /* Runs the oldest request, and returns whether there was one. */
@@ -167,9 +128,8 @@ run_request(void)
 		copy.request.call.mended = idgen_lessee_reopen(&keeper.lessee, &copy.request.call.problem);
 	else if (copy.request.is_inspection)
 		idgen_link_inspect(coordinator, &copy.request.findings, &copy.request.call.problem);
-	else if (idgen_counter_call(keeper.lessee.backend, &copy.request.call) &&
-			 copy.request.call.action == IDGEN_COUNTER_ALLOCATE)
-		remember_counter(copy.request.call.name);
+	else
+		idgen_counter_call(keeper.lessee.backend, &copy.request.call);
 	copy.done = true;
 
 	/* Its caller may have given up, and the slot be another's. */
@@ -177,7 +137,8 @@ run_request(void)
 	if (oldest->ticket == copy.ticket)
 		*oldest = copy;
 	LWLockRelease(&shmem->lock);
-	idgen_keeper_note_call(&keeper, &copy.request.call.problem, began_us);
+	if (!copy.request.call.is_early)
+		idgen_keeper_note_call(&keeper, &copy.request.call.problem, began_us);
 	ConditionVariableBroadcast(&shmem->changed);
 	return true;
 }

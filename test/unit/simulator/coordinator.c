@@ -291,7 +291,7 @@ coordinator_connect(Connection *connection)
 	*connection = (Connection){.backend = {connection, backend_time, backend_get, backend_swap,
 										   coordinator.adds ? backend_add : NULL,
 										   coordinator.has_replica ? backend_describe : NULL,
-										   backend_confirm, &connection->cache},
+										   backend_confirm, &connection->cache, NULL},
 							   .cache = {.monotonic_us = server_host.monotonic_us}};
 	return &connection->backend;
 }

@@ -385,7 +385,7 @@ found_fleet(void)
 		create(&servers[i]);
 
 	spawn(raise_counter, NULL, &servers[0]);
-	sleep_us(SECOND);
+	sleep_us(SECOND + IDGEN_DISCARD_MS * MS);
 	counter_is_lost = false;
 	coordinator.lose_one_in = (int) ANY_OF(0, 30, 200);
 	coordinator.latency_us = ANY_OF(MS, MS, 100 * MS);

@@ -98,6 +98,7 @@ member_start(Server *server)
 	Membership *membership = server->membership;
 	Member *member = member_of(server);
 
+	idgen_witness_forget(&member->witness);
 	*member =
 		(Member){.membership = *membership,
 				 .wanted_at_boot = membership->wanted,
@@ -106,6 +107,7 @@ member_start(Server *server)
 							.lessee = {.host = &server_host, .snowflake = &server->snowflake}}};
 	member->keeper.lessee.backend = coordinator_connect(&member->for_leases);
 	coordinator_connect(&member->for_counters);
+	member->for_leases.backend.witness = member->for_counters.backend.witness = &member->witness;
 	membership->held = membership->stopping = false;
 	server->rules.lease = (IdgenLease){0};
 	membership->process = spawn(run_keeper, server, server);
@@ -158,7 +160,10 @@ member_call(IdgenCounterCall *call)
 	Connection another;
 
 	if (!server->is_up || connection->is_busy)
+	{
 		coordinator_connect(connection = &another);
+		another.backend.witness = server->is_up ? &member_of(server)->witness : NULL;
+	}
 	memcpy(call->name, "order", sizeof("order"));
 	call->rules = server->tag;
 	connection->is_busy = true;

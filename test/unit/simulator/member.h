@@ -7,6 +7,7 @@
 
 #include "coordinator/counter.h"
 #include "coordinator/waiting.h"
+#include "coordinator/witness.h"
 #include "simulator/coordinator.h"
 #include "simulator/server.h"
 
@@ -18,6 +19,7 @@ typedef struct Member
 	IdgenKeeper keeper;
 	IdgenKeeperStatus status; /* as published */
 	IdgenLeaseRequests requests;
+	IdgenWitness witness;
 	Connection for_leases;
 	Connection for_counters;
 } Member;

@@ -108,8 +108,11 @@ start_tls(Channel *channel, const char *host, const Access *access, IdgenProblem
 	is_owned = redisInitiateSSL(channel->redis, session) == REDIS_OK;
 	ok = is_owned ? shake_hands(channel, session, problem) : lost(channel, problem);
 	if (!ok && SSL_get_verify_result(session) != X509_V_OK)
-		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "Redis's certificate is refused: %s.",
+	{
+		idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Redis's certificate is refused: %s.",
 					  X509_verify_cert_error_string(SSL_get_verify_result(session)));
+		idgen_problem_lasts(problem, true);
+	}
 	if (!is_owned)
 		SSL_free(session);
 	return ok;
@@ -162,13 +165,12 @@ channel_log_in(Channel *channel, const Access *access, IdgenProblem *problem)
 
 	/* Only the error's code, since some errors quote the command's arguments. */
 	reply = channel->reply;
-	return reply->type != REDIS_REPLY_ERROR ||
-		   idgen_problem(problem,
-						 strstr(reply->str, "max number of clients") != NULL
-							 ? IDGEN_FLEET_UNREACHABLE
-							 : IDGEN_FLEET_BAD_SETTING,
-						 "Redis refused the user name or password (%.*s).",
-						 (int) strcspn(reply->str, " "), reply->str);
+	if (reply->type != REDIS_REPLY_ERROR)
+		return true;
+	idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+				  "Redis refused the user name or password (%.*s).", (int) strcspn(reply->str, " "),
+				  reply->str);
+	return idgen_problem_lasts(problem, strstr(reply->str, "max number of clients") == NULL);
 }
 
 bool
@@ -211,18 +213,17 @@ channel_expect(const Channel *channel, int type, size_t elements, IdgenProblem *
 										  "DENIED",      "ERR DB index", "ERR unknown command",
 										  "ERR The user"};
 	const redisReply *reply = channel->reply;
-	IdgenFleetStatus status = IDGEN_FLEET_UNREACHABLE;
 
 	if (reply->type == type && reply->elements == elements)
 		return true;
 	if (channel_refused(channel, "MOVED") || channel_refused(channel, "CLUSTERDOWN") ||
 		channel_refused(channel, "ERR SELECT is not allowed in cluster"))
 		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, IDGEN_NO_CLUSTER);
+	idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "Redis answered: %s",
+				  reply->type == REDIS_REPLY_ERROR ? reply->str : "something unexpected.");
 	for (size_t i = 0; i < sizeof(lasting) / sizeof(lasting[0]); i++)
-		if (channel_refused(channel, lasting[i]))
-			status = IDGEN_FLEET_BAD_SETTING;
-	return idgen_problem(problem, status, "Redis answered: %s",
-						 reply->type == REDIS_REPLY_ERROR ? reply->str : "something unexpected.");
+		idgen_problem_lasts(problem, channel_refused(channel, lasting[i]));
+	return false;
 }
 
 const char *
