@@ -5,7 +5,6 @@
 #include "mysql/counters.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "coordinator/waiting.h"
@@ -17,16 +16,6 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static IdgenLink *coordinator;
 static IdgenKeeperStatus outage; /* only its problem and failing_since_us are used */
-
-/* The counters that have given this server a batch.  The list only grows, so reading takes no lock.
- */
-typedef struct UsedCounter
-{
-	const struct UsedCounter *next;
-	char name[IDGEN_COUNTER_NAME_SIZE];
-} UsedCounter;
-
-static const UsedCounter *_Atomic used_counters;
 
 bool
 idgen_counters_equal(const IdgenSharedCounter *one, const IdgenSharedCounter *other)
@@ -72,43 +61,17 @@ fail(const char *subject, const IdgenProblem *problem, IdgenError *error)
 
 /* With the mutex.  Returns whether to try again. */
 static bool
-note_outcome(IdgenFleetWait *wait, const IdgenProblem *problem, int64_t began_us)
+note_outcome(IdgenFleetWait *wait, const IdgenCounterCall *call, int64_t began_us)
 {
-	outage.problem = *problem;
-	if (problem->status != IDGEN_FLEET_UNREACHABLE)
+	bool may_pass = call->problem.status == IDGEN_FLEET_UNREACHABLE;
+
+	outage.problem = call->problem;
+	if (!may_pass || call->is_early)
 		outage.failing_since_us = 0;
 	else if (outage.failing_since_us == 0)
 		outage.failing_since_us = began_us;
-	return outage.failing_since_us != 0 && !is_interrupted() &&
+	return may_pass && !is_interrupted() &&
 		   idgen_wait_has_time(wait, &outage, outage.settings_id, idgen_system_monotonic_us());
-}
-
-/* With the mutex.  Without the memory for it, the next batch tries again. */
-static void
-remember_counter(const char *name)
-{
-	UsedCounter *added;
-
-	for (const UsedCounter *used = used_counters; used != NULL; used = used->next)
-		if (strcmp(used->name, name) == 0)
-			return;
-	added = malloc(sizeof(*added));
-	if (added == NULL)
-		return;
-	added->next = used_counters;
-	memcpy(added->name, name, sizeof(added->name));
-	used_counters = added;
-}
-
-bool
-idgen_counters_leave_traces(const IdgenBackend *backend)
-{
-	IdgenProblem ignored;
-
-	for (const UsedCounter *used = used_counters; used != NULL; used = used->next)
-		if (!idgen_counter_leave_trace(backend, used->name, &ignored))
-			return false;
-	return true;
 }
 
 bool
@@ -133,9 +96,7 @@ idgen_counters_call(const IdgenSharedCounter *counter, IdgenCounterCall *call, I
 		if (!lock_link(error))
 			return false;
 		succeeded = idgen_counter_call(idgen_link_backend(coordinator), call);
-		if (succeeded && call->action == IDGEN_COUNTER_ALLOCATE)
-			remember_counter(call->name);
-		again = note_outcome(&wait, &call->problem, began_us);
+		again = note_outcome(&wait, call, began_us);
 		pthread_mutex_unlock(&mutex);
 		if (succeeded)
 			return true;

@@ -27,9 +27,6 @@ extern bool idgen_counters_equal(const IdgenSharedCounter *one, const IdgenShare
 extern bool idgen_counters_call(const IdgenSharedCounter *counter, IdgenCounterCall *call,
 								IdgenError *error);
 
-/* As idgen_counter_leave_trace, for each counter that has given this server a batch. */
-extern bool idgen_counters_leave_traces(const IdgenBackend *backend);
-
 /* The coordinator's own settings that could lose a record. */
 extern bool idgen_counters_inspect(IdgenFindings *findings, IdgenError *error);
 

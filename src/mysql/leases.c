@@ -93,7 +93,6 @@ keep_lease(IdgenLink *link)
 									 .backend = idgen_link_backend(link),
 									 .snowflake = &idgen_snowflakes}};
 	const IdgenConfig *config;
-	int64_t told_fleet = 0;
 
 	while ((config = idgen_config())->installed)
 	{
@@ -106,13 +105,8 @@ keep_lease(IdgenLink *link)
 		if (!is_due && idgen_config()->installed)
 			idgen_work_wait(&changed, &mutex, idgen_keeper_due_us(&keeper, &requests));
 		pthread_mutex_unlock(&mutex);
-		if (!is_due)
-			continue;
-		idgen_keeper_step(&keeper);
-
-		/* A coordinator that has lost everything must not let a new tag start a counter afresh. */
-		if (keeper.lessee.fleet != told_fleet && idgen_counters_leave_traces(keeper.lessee.backend))
-			told_fleet = keeper.lessee.fleet;
+		if (is_due)
+			idgen_keeper_step(&keeper);
 	}
 	stopping = true;
 	idgen_keeper_stop(&keeper);

@@ -164,12 +164,17 @@ is($first->sql->value(q{SELECT idgen_currval('last')}),
 # PostgreSQL has never drawn from the counter "idle".
 $redis->wipe;
 wait_until('the coordinator has been told of it',
-	sub { $redis->command('EXISTS', 'idgen:made.idle') });
+	sub { $redis->command('EXISTS', 'idgen:counter.idle') });
 $other->create_tag('newcomer', shared_as => q{'idle'});
 like(
 	$other->sql->error(q{SELECT idgen_segment('newcomer')}),
 	qr/^1290: .* lost a shared counter/,
 	'after a loss of all records, a new tag does not start a counter afresh'
+);
+like(
+	$other->sql->error(q{SELECT idgen_advance_segment('newcomer', 5)}),
+	qr/^1290: .* lost a shared counter/,
+	'and a repair that is lower than another server remembers fails'
 );
 
 done_testing();

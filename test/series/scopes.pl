@@ -59,7 +59,12 @@ like(
 	qr/leaves out the gapless counters/,
 	'an export of so many warns that it lacks them'
 );
-fails($importer->error(@import), '55000', qr/missing or behind/, 'its import refuses to start them over');
+fails(
+	$importer->error(@import),
+	'55000',
+	qr/missing or behind/,
+	'its import refuses to start them over'
+);
 $node->command_ok(
 	[
 		'sh', '-c', q{psql -X postgres -c 'COPY idgen_private.series_counter TO STDOUT' |
@@ -77,8 +82,12 @@ for my $database (qw(restored imported))
 		'2 to 2', 'and goes on');
 }
 use_scopes($main, 1, 2000);
-fails($importer->error('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()')),
-	'55000', qr/missing or behind/, 'a later export is refused while the copy is out of date');
+fails(
+	$importer->error('SELECT idgen_import_state($1)', $main->value('SELECT idgen_export_state()')),
+	'55000',
+	qr/missing or behind/,
+	'a later export is refused while the copy is out of date'
+);
 $main->run(q{SELECT idgen_drop_series('ticket')});
 is($node->sql('SELECT count(*) FROM idgen_series_counters'), 0, 'a drop removes them all');
 

@@ -64,8 +64,7 @@ check_argument_count(const Trigger *trigger)
 static int
 find_column(Relation table, const Trigger *trigger, int argument)
 {
-	const char *name =
-		argument < trigger->tgnargs ? trigger->tgargs[argument] : "";
+	const char *name = argument < trigger->tgnargs ? trigger->tgargs[argument] : "";
 	TupleDesc columns = RelationGetDescr(table);
 	int column;
 
@@ -208,7 +207,8 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 	check_event(CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BEFORE(data->tg_event) &&
 				TRIGGER_FIRED_BY_INSERT(data->tg_event) && TRIGGER_FIRED_FOR_ROW(data->tg_event));
 	if (fcinfo->flinfo->fn_extra == NULL)
-		fcinfo->flinfo->fn_extra = new_numbering(data->tg_relation, data->tg_trigger, fcinfo->flinfo->fn_mcxt);
+		fcinfo->flinfo->fn_extra =
+			new_numbering(data->tg_relation, data->tg_trigger, fcinfo->flinfo->fn_mcxt);
 	numbering = fcinfo->flinfo->fn_extra;
 	columns = RelationGetDescr(data->tg_relation);
 	row = data->tg_trigtuple;
