@@ -50,7 +50,10 @@ open_for_draws(FunctionCallInfo fcinfo, IdgenTag *tag)
 	uint64 changes = idgen_relation_changes;
 
 	if (tag != NULL && tag->relation_changes == changes)
+	{
+		__builtin_prefetch((const void *) tag->page.lsn_at);
 		idgen_sequence_lock(tag->sequence, RowExclusiveLock, false);
+	}
 	if (tag == NULL || tag->relation_changes != idgen_relation_changes)
 	{
 		changes = idgen_relation_changes;

@@ -9,6 +9,8 @@
  */
 #include "postgres/session/tag.h"
 
+#include <openssl/sha.h>
+
 #include "access/detoast.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
@@ -66,10 +68,15 @@ NameData
 idgen_tag_sequence_name(const char *name)
 {
 	const char *utf8 = pg_server_to_any(name, (int) strlen(name), PG_UTF8);
-	bytea *hash = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(utf8)));
+	unsigned char hash[SHA256_DIGEST_LENGTH];
 	NameData result = {"tag_"};
+	SHA256_CTX state;
 
-	hex_encode(VARDATA_ANY(hash), HASH_BYTES, result.data + strlen(result.data));
+	/* The server's sha256() sets up OpenSSL's providers, which would slow each new connection. */
+	SHA256_Init(&state);
+	SHA256_Update(&state, utf8, strlen(utf8));
+	SHA256_Final(hash, &state);
+	hex_encode((const char *) hash, HASH_BYTES, result.data + strlen(result.data));
 	return result;
 }
 

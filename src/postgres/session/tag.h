@@ -29,14 +29,15 @@ typedef struct IdgenTag
 	IdgenPage page;
 	NameData sequence_name;
 
-	/* All that a draw touches is together, since thousands of tags outgrow the processor's caches.
-	 */
+	/* What each draw touches is together: thousands of tags outgrow the processor's caches. */
 	uint64 scope; /* in which the tag was locked and checked for drawing */
 	IdgenSegment *segment;
 	IdgenWindow window;
 	int64 last_id;
-	uint64 discards;       /* as idgen_discards was at the last draw; 0 before the first */
-	struct IdgenTag *next; /* in the cache's chain */
+	uint64 discards;           /* as idgen_discards was at the last draw; 0 before the first */
+	struct IdgenTag *next;     /* in the cache's chain */
+	struct IdgenTag *follower; /* the tag that was last asked for after this one */
+	uint64 removals;           /* from the cache, when that was set; any later one voids it */
 	size_t name_length;
 	char name[FLEXIBLE_ARRAY_MEMBER];
 } IdgenTag;

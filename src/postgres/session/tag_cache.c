@@ -4,6 +4,9 @@
  *
  * A chained hash table.  PostgreSQL's simplehash is left damaged by an allocation
  * that fails, and its dynahash is too slow to be asked for each row.
+ *
+ * Rows often name one tag many times running, or several in a recurring order.
+ * So the tag that came next the last time is tried before the table.
  */
 #include "postgres/session/tag_cache.h"
 
@@ -19,6 +22,8 @@ static MemoryContext context;
 static IdgenTag **buckets;
 static uint32 size; /* a power of two */
 static uint32 count;
+static uint64 removals = 1;
+static IdgenTag *last_recalled;
 
 static IdgenTag **
 bucket_of(const char *name, size_t length)
@@ -26,13 +31,52 @@ bucket_of(const char *name, size_t length)
 	return &buckets[hash_bytes((const unsigned char *) name, (int) length) & (size - 1)];
 }
 
+static bool
+has_name(const IdgenTag *tag, const char *name, size_t length)
+{
+	return tag->name_length == length && memcmp(tag->name, name, length) == 0;
+}
+
+static IdgenTag *
+follower_of(const IdgenTag *tag)
+{
+	return tag != NULL && tag->removals == removals ? tag->follower : NULL;
+}
+
+/* Has the processor fetch what the next two draws are likely to touch. */
+static void
+look_ahead(const IdgenTag *tag)
+{
+	const IdgenTag *next = follower_of(tag);
+	const IdgenTag *after = follower_of(next);
+
+	if (after == NULL)
+		return;
+	__builtin_prefetch(next->segment);
+	__builtin_prefetch(&after->scope);
+	__builtin_prefetch(&after->follower);
+	__builtin_prefetch(after->name + 16);
+}
+
 IdgenTag *
 idgen_tag_recall(const char *name, size_t length)
 {
-	IdgenTag *tag = count > 0 ? *bucket_of(name, length) : NULL;
+	IdgenTag *tag = follower_of(last_recalled);
 
-	while (tag != NULL && (tag->name_length != length || memcmp(tag->name, name, length) != 0))
-		tag = tag->next;
+	if (tag != NULL && has_name(tag, name, length))
+		look_ahead(tag);
+	else
+	{
+		tag = count > 0 ? *bucket_of(name, length) : NULL;
+		while (tag != NULL && !has_name(tag, name, length))
+			tag = tag->next;
+		if (last_recalled != NULL)
+		{
+			last_recalled->follower = tag;
+			last_recalled->removals = removals;
+		}
+	}
+	last_recalled = tag;
 	return tag;
 }
 
@@ -54,6 +98,8 @@ idgen_tag_cache_remove(IdgenTag *tag)
 		link = &(*link)->next;
 	*link = tag->next;
 	count--;
+	removals++;
+	last_recalled = NULL;
 	idgen_scope_end();
 	if (tag->shared_as != NULL)
 		pfree(tag->shared_as);

@@ -28,7 +28,8 @@ sub _session_with
 	$session->run(<<~"SQL");
         SELECT count(idgen_create_segment('tag ' || g, step => 100000000)) FROM generate_series(0, $count - 1) g;
         SELECT count(idgen_segment('tag ' || g)) FROM generate_series(0, $count - 1) g;
-        CREATE TABLE rows AS SELECT 'tag ' || g % least($count, 10) AS few, 'tag ' || g % $count AS every
+        CREATE TABLE rows AS SELECT 'tag ' || g % least($count, 10) AS few, 'tag ' || g % $count AS every,
+                'tag ' || abs(hashint4(g) % $count) AS any_one
             FROM generate_series(1, $rows) g;
         SET max_parallel_workers_per_gather = 0;
         SQL
@@ -113,8 +114,9 @@ sub run
 			},
 			@sessions
 		),
-		_compare($bench, 'ten tags in turn', $column->('few'),   @several),
-		_compare($bench, 'all tags in turn', $column->('every'), @several),
+		_compare($bench, 'ten tags in turn',   $column->('few'),     @several),
+		_compare($bench, 'all tags in turn',   $column->('every'),   @several),
+		_compare($bench, 'all tags at random', $column->('any_one'), @several),
 	);
 
 	my $each = ((_memory($sessions[-1]))[1] - (_memory($sessions[1]))[1]) / ($sessions[-2] - 1);
