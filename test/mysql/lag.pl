@@ -48,7 +48,8 @@ $replica->sql->run("STOP $copy IO_THREAD");
 finds($replica, 'one that does not says so', 'replica_cut_off replication');
 
 # The primary sees a replica again, though the first one hears no more.
-my $another = Idgen::MySQL->new('another', options => { 'read-only' => 1 });
+my $another =
+  Idgen::MySQL->new('another', settings => { node_id => 3 }, options => { 'read-only' => 1 });
 $another->follow($primary)->catch_up($primary);
 my %issued = (covered => reserve('covered', 10_000));
 finds($primary, 'a range of the whole margin is covered');

@@ -278,8 +278,11 @@ driver_open(void *context, char *address, const char *password, IdgenWaiter *wai
 		return fail(connection, problem);
 	connection->is_idle = true;
 	if (options.tls && mysql_get_ssl_cipher(connection->mysql) == NULL)
-		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
-							 "The URL asks for TLS, which the MySQL server does not offer.");
+	{
+		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+					  "The URL asks for TLS, which the MySQL server does not offer.");
+		return idgen_problem_lasts(problem, true);
+	}
 
 	/* Under TLS the library reads from a blocking socket.  Until here its timeout bounds that. */
 	if (fcntl(mysql_get_socket(connection->mysql), F_SETFL, O_NONBLOCK) != 0)
