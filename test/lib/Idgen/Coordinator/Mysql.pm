@@ -23,7 +23,12 @@ sub is_mariadb { return !$PREFIX }
 sub init
 {
 	my ($self) = @_;
-	my @options = ('--no-defaults', "--datadir=$self->{directory}/data", @SMALL);
+
+	# A server that starts deletes the temporary tables in its tmpdir, whoever made them.
+	my @options = (
+		'--no-defaults',               "--datadir=$self->{directory}/data",
+		"--tmpdir=$self->{directory}", @SMALL
+	);
 	my @command =
 	  $PREFIX
 	  ? ("$PREFIX/bin/mysqld", @options, '--initialize-insecure')

@@ -190,7 +190,8 @@ sub _initialise
 	my $self = __PACKAGE__->_define('template',
 		options =>
 		  { 'log-bin' => undef, 'skip-log-bin' => undef, 'character-set-server' => 'latin1' });
-	my @options = ('--no-defaults', "--datadir=$self->{directory}/data");
+	my @options =
+	  ('--no-defaults', "--datadir=$self->{directory}/data", "--tmpdir=$self->{directory}");
 	_run(
 		$PREFIX
 		? [
