@@ -2107,7 +2107,8 @@ AS $$
                     'sequence ' || worst_sequence::regclass) END,
             ceil(margin_used * 100),
             CASE WHEN waits AND margin_overruns = 0 THEN 'draws wait' ELSE 'a promotion could repeat IDs' END,
-            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows' END), NULL
+            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows'
+                ELSE ', of which a narrow counter takes only a hundredth of its range: widen such a one' END), NULL
     FROM here JOIN pg_database d ON d.oid = worst_database
     LEFT JOIN LATERAL (
         SELECT t.tag, s.name FROM idgen_private.tag t LEFT JOIN idgen_private.series s USING (tag)
@@ -3086,6 +3087,28 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet
 
 COMMENT ON FUNCTION @extschema@.idgen_reopen_fleet IS
     'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
+
+CREATE OR REPLACE FUNCTION idgen_private.fleet_findings()
+RETURNS TABLE (severity text, code text, object text, problem text, fix text)
+LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT CASE WHEN lease_expires_at IS NULL THEN 'error' ELSE 'warning' END,
+        'coordinator_error', 'idgen.coordinator', coordinator_error, NULL
+    FROM idgen_private.status() WHERE coordinator_error IS NOT NULL
+    UNION ALL
+    SELECT 'warning', risks[i][1], 'idgen.coordinator', risks[i][2], NULL
+    FROM idgen_private.coordinator_risks() risks, generate_subscripts(risks, 1) i
+    UNION ALL
+    SELECT 'error', faults[i][1], s.tag,
+        CASE WHEN faults[i][1] = 'counter_lost' AND series.name IS NOT NULL THEN format(
+            'the coordinator has lost the counter of this series; find the largest last_value of the latest '
+            'period in idgen_series_counters on all servers that share it, and run '
+            'SELECT idgen_advance_series(%L, that_value)', series.name) COLLATE "default" ELSE faults[i][2] END, NULL
+    FROM idgen_private.segments s LEFT JOIN idgen_private.series ON series.tag = s.tag COLLATE "C",
+        idgen_private.counter_faults(s.shared_as, s.start, s.increment, s.max_value,
+            coalesce(s.max_id, -1)) faults,
+        generate_subscripts(faults, 1) i
+$$;
 
 CREATE FUNCTION idgen_private.lock_segment(tag text) RETURNS text
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_lock_segment';

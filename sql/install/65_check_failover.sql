@@ -13,7 +13,8 @@ AS $$
                     'sequence ' || worst_sequence::regclass) END,
             ceil(margin_used * 100),
             CASE WHEN waits AND margin_overruns = 0 THEN 'draws wait' ELSE 'a promotion could repeat IDs' END,
-            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows' END), NULL
+            CASE WHEN series IS NOT NULL THEN ', of which a series takes only what its width allows'
+                ELSE ', of which a narrow counter takes only a hundredth of its range: widen such a one' END), NULL
     FROM here JOIN pg_database d ON d.oid = worst_database
     LEFT JOIN LATERAL (
         SELECT t.tag, s.name FROM idgen_private.tag t LEFT JOIN idgen_private.series s USING (tag)

@@ -28,8 +28,12 @@ AS $$
     SELECT 'warning', risks[i][1], 'idgen.coordinator', risks[i][2], NULL
     FROM idgen_private.coordinator_risks() risks, generate_subscripts(risks, 1) i
     UNION ALL
-    SELECT 'error', faults[i][1], s.tag, faults[i][2], NULL
-    FROM idgen_private.segments s,
+    SELECT 'error', faults[i][1], s.tag,
+        CASE WHEN faults[i][1] = 'counter_lost' AND series.name IS NOT NULL THEN format(
+            'the coordinator has lost the counter of this series; find the largest last_value of the latest '
+            'period in idgen_series_counters on all servers that share it, and run '
+            'SELECT idgen_advance_series(%L, that_value)', series.name) COLLATE "default" ELSE faults[i][2] END, NULL
+    FROM idgen_private.segments s LEFT JOIN idgen_private.series ON series.tag = s.tag COLLATE "C",
         idgen_private.counter_faults(s.shared_as, s.start, s.increment, s.max_value,
             coalesce(s.max_id, -1)) faults,
         generate_subscripts(faults, 1) i

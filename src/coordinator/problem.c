@@ -34,7 +34,7 @@ static const struct
 		 "Set another node id, or none to be given a free one, or wait for that lease to run out."},
 	[IDGEN_FLEET_COUNTER_LOST] =
 		{"the coordinator has lost a shared counter",
-		 "For each shared tag that idgen_check() reports, find the largest max_id on all the servers that share it, and pass that to idgen_advance_segment() on one of them.  It must not be below an ID that the detail names."},
+		 "For each shared tag that idgen_check() reports, find the largest max_id on all the servers that share it, and pass that to idgen_advance_segment() on one of them.  It must not be below an ID that this message names."},
 	[IDGEN_FLEET_COUNTER_DIFFERS] =
 		{"the tag's settings differ from those of its shared counter",
 		 "Give the tag the counter's start, increment and max_value, or share it under another name."},

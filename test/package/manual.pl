@@ -26,6 +26,9 @@ for my $page (glob('README*.md'), map { "docs/$_.md" } @PAGES)
 		diag($errors);
 		last;
 	}
+	cmp_ok($node->sql('INSERT INTO products DEFAULT VALUES RETURNING id'),
+		'>', 1, 'the identity that comes back goes on above its rows')
+	  if $page eq 'docs/migrating.md';
 	$node->stop;
 }
 done_testing();

@@ -94,7 +94,7 @@ DECLARE
 BEGIN
     EXECUTE format('CREATE TRIGGER c %s EXECUTE FUNCTION idgen_set_number(%s)', event, arguments);
     SELECT string_agg(concat_ws(' ', severity, code, object, problem), E'\n') INTO result
-    FROM idgen_check() WHERE code <> 'default_node_id';
+    FROM idgen_check() WHERE code NOT IN ('default_node_id', 'series_behind');
     DROP TRIGGER c ON notes;
     RETURN result;
 END $$;

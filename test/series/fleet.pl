@@ -74,6 +74,11 @@ like(
 	qr/counter_lost idgen_series:order/,
 	'and the health check reports the loss'
 );
+like(
+	$sessions[1]->value(q{SELECT problem FROM idgen_check() WHERE code = 'counter_lost'}),
+	qr/idgen_advance_series\('order'/,
+	'with the repair that a series takes'
+);
 my $past = $sessions[0]->value('SELECT last_value FROM idgen_series_counters');
 $sessions[1]->run(q{SELECT idgen_advance_series('order', $1)}, $past);
 draw(1000, 0 .. 2);
