@@ -11,6 +11,8 @@
  */
 #include "mysql/safelag.h"
 
+#include <string.h>
+
 #include "mysql/settings.h"
 
 static void
@@ -40,6 +42,10 @@ idgen_safe_lag_note(IdgenSafeLag *lag, const IdgenTagRow *row, const IdgenReserv
 {
 	const IdgenTrail *trail = &lag->trail;
 	int oldest = 0;
+
+	/* A replica that has another shared_as draws from elsewhere, which no margin makes up for. */
+	if (strcmp(row->last.counter.name, committed->counter.name) != 0)
+		idgen_raise(&lag->needed_us, idgen_system_monotonic_us());
 
 	/* A shared counter knows every ID. */
 	if (committed->counter.name[0] != '\0')

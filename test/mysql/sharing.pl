@@ -97,6 +97,7 @@ draw($first, 500);
 my $highest = $ledger->highest;
 cmp_ok(draw(change($other, 'shared_as = NULL'), 10),
 	'>', $highest, 'a tag that leaves goes on above all that the counter gave out');
+isnt($other->status('safe_lag'), q{}, 'no margin covers a replica that has not heard of that');
 draw(change($other, q{shared_as = 'orders'}), 1);
 draw(change($first, 'step = 49'),             1);
 $postgres->sql(q{SELECT idgen_alter_segment('order', step => 49)});
@@ -116,6 +117,19 @@ $first->sql->run(
 );
 is($first->sql->value(q{SELECT idgen_segment('idle')}),
 	1_001_001, 'after a promotion it skips the margin too');
+
+# A replica that takes a tag for local would skip only the margin.
+my $third = Idgen::MySQL->new('third', settings => { coordinator => $redis->url });
+$third->create_tag('new', shared_as => q{'new'});
+$third->create_tag('late');
+$third->sql->run(q{SELECT idgen_segment('new'), idgen_segment('late')});
+is($third->status('safe_lag'), q{}, 'a tag that was always shared allows any lag');
+$third->sql->run(
+	q{UPDATE idgen.leaf_alloc SET shared_as = 'late' WHERE biz_tag = 'late'},
+	'DO idgen_refresh()',
+	q{SELECT idgen_segment('late')}
+);
+isnt($third->status('safe_lag'), q{}, 'one that is shared later does not');
 
 $first->create_tag('local', step => 1, max_step => 1);
 $route->cut;
