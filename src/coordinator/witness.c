@@ -28,10 +28,7 @@ find_or_add(IdgenWitness *witness, const IdgenCounterCall *call)
 	IdgenWitnessed *added;
 
 	for (size_t i = 0; i < witness->count; i++)
-		if (strcmp(counters[i].name, call->name) == 0 &&
-			counters[i].rules.start == call->rules.start &&
-			counters[i].rules.increment == call->rules.increment &&
-			counters[i].rules.max_value == call->rules.max_value)
+		if (strcmp(counters[i].name, call->name) == 0)
 			return &counters[i];
 	if ((counters = realloc(counters, (witness->count + 1) * sizeof(*counters))) == NULL)
 		return NULL;
@@ -45,6 +42,14 @@ find_or_add(IdgenWitness *witness, const IdgenCounterCall *call)
 	return added;
 }
 
+/* A counter keeps its rules for good, so one that has others was removed and made again. */
+static bool
+is_same_counter(const IdgenTagRules *one, const IdgenTagRules *other)
+{
+	return one->start == other->start && one->increment == other->increment &&
+		   one->max_value == other->max_value;
+}
+
 bool
 idgen_witness_note(IdgenWitness *witness, const IdgenCounterCall *call, int64_t highest)
 {
@@ -52,7 +57,12 @@ idgen_witness_note(IdgenWitness *witness, const IdgenCounterCall *call, int64_t 
 
 	pthread_mutex_lock(&mutex);
 	if ((counter = find_or_add(witness, call)) != NULL)
-		counter->highest = idgen_max(counter->highest, highest);
+	{
+		if (is_same_counter(&counter->rules, &call->rules))
+			highest = idgen_max(highest, counter->highest);
+		counter->rules = call->rules;
+		counter->highest = highest;
+	}
 	pthread_mutex_unlock(&mutex);
 	return counter != NULL;
 }

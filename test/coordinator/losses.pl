@@ -128,6 +128,15 @@ is(
 );
 $west->stop;
 
+# The operator removes a counter that was made with a wrong start, and makes it again.
+$east->sql(q{SELECT idgen_drop_segment('unknown')});
+$redis->command('DEL', map { "idgen:$_.unknown" } qw(counter made bound));
+$east->sql(q{SELECT idgen_create_segment('unknown', start => 500, shared_as => 'unknown')});
+$redis->command(qw(DEL idgen:counter.unknown));
+$east->sql(q{SELECT idgen_advance_segment('other', 0)});
+like(wait_until('east tells of it', sub { $redis->command(qw(HGET idgen:counter.unknown text)) }),
+	qr/start=500 /, 'a lost counter comes back with the settings that it had last');
+
 # A fleet whose leases were once a day long takes a new layout.
 $east->reconfigure('idgen.lease_ttl' => '1d');
 point($east, $redis->url(1));
