@@ -175,6 +175,16 @@ like($first->sql->error(q{SELECT idgen_segment('last') FROM digits}),
 is($first->sql->value(q{SELECT idgen_currval('last')}),
 	'9223372036854775806', 'below the largest BIGINT');
 
+# The server that repairs has no proof of the loss, so its advance goes through at first.
+$_->create_tag('unseen', shared_as => q{'unseen'}) for $first, $other;
+$_->sql->run(q{SELECT idgen_segment('unseen')})    for $first, $other;
+$redis->command(qw(HSET idgen:counter.unseen number 1000));
+like(
+	$first->sql->error(q{SELECT idgen_advance_segment('unseen', 1000)}),
+	qr/^1290: .* at least 2000 /,
+	'too low a repair of a counter that went back unseen fails'
+);
+
 # PostgreSQL has never drawn from the counter "idle".
 $redis->wipe;
 wait_until('the coordinator has been told of it',
