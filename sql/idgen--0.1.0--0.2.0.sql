@@ -1678,18 +1678,6 @@ CREATE FUNCTION idgen_private.series_rows(tbl regclass, col name, scope_column n
 COMMENT ON FUNCTION idgen_private.series_rows IS
     'the numbers of a format that a column holds; without full_scan, those at the table''s end';
 
-CREATE FUNCTION idgen_private.may_fill(tbl regclass, tag text) RETURNS boolean
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT pg_has_role(relowner, 'pg_database_owner', 'USAGE') OR EXISTS (
-        SELECT FROM aclexplode(coalesce(relacl, acldefault('r', relowner)))
-        WHERE privilege_type = 'INSERT' AND has_sequence_privilege(grantee, idgen_private.tag_sequence(tag), 'USAGE'))
-    FROM pg_class WHERE oid = tbl
-$$;
-
-COMMENT ON FUNCTION idgen_private.may_fill IS
-    'whether a table is the database owner''s, or a role that inserts into it may draw from a tag';
-
 CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boolean)
     RETURNS TABLE (series text, scope text, period date, top bigint, label text, granted boolean,
         early boolean)
@@ -1697,7 +1685,7 @@ CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boole
 AS $$
     WITH source AS MATERIALIZED (
         SELECT s.name, s.format, f.col, f.scope, f.scope_column, member,
-            bool_or(idgen_private.may_fill(f.tbl, s.tag)) AS granted
+            bool_or(idgen_private.stranger_note(f.tbl, idgen_private.tag_sequence(s.tag)) IS NULL) AS granted
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
         WHERE f.direct AND idgen_private.has_counter(s.tag)
@@ -2067,7 +2055,7 @@ AS $$
             count(*), CASE
                 WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
                     'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
-                WHEN NOT granted THEN '; no role that inserts there may draw from the series' END),
+                WHEN NOT granted THEN '; the table''s owner may not draw from the series' END),
         CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
     UNION ALL
@@ -2400,8 +2388,8 @@ BEGIN
             PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
             RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
         ELSE
-            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
-                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
+            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but the table''s owner '
+                'may not draw from the series; if the number is in use, run %s', item.label, item.top, advance));
         END IF;
     END LOOP;
     RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r
@@ -3122,12 +3110,19 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_counter_last
 COMMENT ON FUNCTION idgen_private.counter_last IS
     'the last ID that a tag''s counter has given to any server, or -1';
 
+CREATE FUNCTION idgen_private.watch_unshared(tag text) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_watch_unshared';
+
+COMMENT ON FUNCTION idgen_private.watch_unshared IS
+    'applies idgen.on_standby_lag to the standbys for which a tag is still shared';
+
 CREATE FUNCTION @extschema@.idgen_unshare_segment(tag text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     counter text := idgen_private.lock_segment(tag);
     top bigint;
+    item record;
 BEGIN
     IF counter IS NULL THEN
         RAISE NOTICE 'tag "%" is not shared, skipping', tag;
@@ -3143,8 +3138,18 @@ BEGIN
                 'have issued higher ones.',
             HINT = 'Before the next draw, pass their largest max_id to idgen_advance_segment().';
     END;
-    top := greatest(top, (SELECT idgen_private.columns_top(n.tables, n.columns)
-        FROM idgen_private.named_tags() n WHERE n.tag = idgen_unshare_segment.tag));
+    FOR item IN SELECT idgen_private.columns_top(ARRAY[tbl], ARRAY[col]) AS top,
+            idgen_private.stranger_note(tbl, idgen_private.tag_sequence(n.tag)) AS note
+        FROM idgen_private.named_tags() n, unnest(n.tables, n.columns) pair(tbl, col)
+        WHERE n.tag = idgen_unshare_segment.tag
+    LOOP
+        IF item.note IS NULL THEN
+            top := greatest(top, item.top);
+        ELSIF item.top > coalesce(top, -1) THEN
+            RAISE WARNING 'tag "%" is not advanced past %: %', tag, item.top, item.note
+                USING HINT = 'If that ID is in use, pass it to idgen_advance_segment() before the next draw.';
+        END IF;
+    END LOOP;
 
     UPDATE idgen_private.tag t SET shared_as = NULL WHERE t.tag = idgen_unshare_segment.tag;
     IF NOT FOUND THEN
@@ -3155,6 +3160,7 @@ BEGIN
     PERFORM idgen_private.advance_segment(tag, coalesce(top, -1));
     PERFORM idgen_private.resync_series(s.name) FROM idgen_private.series s
     WHERE s.tag = idgen_unshare_segment.tag;
+    PERFORM idgen_private.watch_unshared(tag);
     RAISE WARNING 'tag "%" no longer takes its IDs from counter "%"', tag, counter
         USING DETAIL = 'A server that still does, or that unshares too, will issue the same IDs as this one.',
         HINT = 'Stop the others, or give each a start and an increment of its own.';

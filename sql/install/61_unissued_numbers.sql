@@ -49,18 +49,6 @@ CREATE FUNCTION idgen_private.series_rows(tbl regclass, col name, scope_column n
 COMMENT ON FUNCTION idgen_private.series_rows IS
     'the numbers of a format that a column holds; without full_scan, those at the table''s end';
 
--- Another role's scratch copy of a table has its default too, and must not move the counters.
-CREATE FUNCTION idgen_private.may_fill(tbl regclass, tag text) RETURNS boolean
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT pg_has_role(relowner, 'pg_database_owner', 'USAGE') OR EXISTS (
-        SELECT FROM aclexplode(coalesce(relacl, acldefault('r', relowner)))
-        WHERE privilege_type = 'INSERT' AND has_sequence_privilege(grantee, idgen_private.tag_sequence(tag), 'USAGE'))
-    FROM pg_class WHERE oid = tbl
-$$;
-COMMENT ON FUNCTION idgen_private.may_fill IS
-    'whether a table is the database owner''s, or a role that inserts into it may draw from a tag';
-
 -- A series that is not gapless never returns to an earlier period, so numbers of those are left out.
 -- Advancing it past a number of a future period would move its date there, so such a number is marked
 -- `early` instead. A shared series is searched only if it is named, since its columns also hold other
@@ -72,7 +60,7 @@ CREATE FUNCTION idgen_private.unissued_numbers(only_series text, full_scan boole
 AS $$
     WITH source AS MATERIALIZED (
         SELECT s.name, s.format, f.col, f.scope, f.scope_column, member,
-            bool_or(idgen_private.may_fill(f.tbl, s.tag)) AS granted
+            bool_or(idgen_private.stranger_note(f.tbl, idgen_private.tag_sequence(s.tag)) IS NULL) AS granted
         FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
             idgen_private.table_family(f.tbl) member
         WHERE f.direct AND idgen_private.has_counter(s.tag)

@@ -61,7 +61,7 @@ AS $$
             count(*), CASE
                 WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
                     'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
-                WHEN NOT granted THEN '; no role that inserts there may draw from the series' END),
+                WHEN NOT granted THEN '; the table''s owner may not draw from the series' END),
         CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
     UNION ALL

@@ -49,8 +49,8 @@ BEGIN
             PERFORM idgen_private.advance_series(item.series, item.top, item.scope, item.day);
             RETURN NEXT (item.series::text COLLATE "default", 'advance'::text, advance);
         ELSE
-            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but no role that inserts '
-                'there may draw from the series; if the number is in use, run %s', item.label, item.top, advance));
+            RETURN NEXT idgen_private.review(item.series, format('%s holds %s, but the table''s owner '
+                'may not draw from the series; if the number is in use, run %s', item.label, item.top, advance));
         END IF;
     END LOOP;
     RETURN QUERY SELECT r.* FROM idgen_private.unreadable_numbers() u, idgen_private.review(u.label, u.problem) r

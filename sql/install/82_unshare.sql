@@ -10,12 +10,18 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_counter_last
 COMMENT ON FUNCTION idgen_private.counter_last IS
     'the last ID that a tag''s counter has given to any server, or -1';
 
+CREATE FUNCTION idgen_private.watch_unshared(tag text) RETURNS void
+LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_watch_unshared';
+COMMENT ON FUNCTION idgen_private.watch_unshared IS
+    'applies idgen.on_standby_lag to the standbys for which a tag is still shared';
+
 CREATE FUNCTION @extschema@.idgen_unshare_segment(tag text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     counter text := idgen_private.lock_segment(tag);
     top bigint;
+    item record;
 BEGIN
     IF counter IS NULL THEN
         RAISE NOTICE 'tag "%" is not shared, skipping', tag;
@@ -31,8 +37,18 @@ BEGIN
                 'have issued higher ones.',
             HINT = 'Before the next draw, pass their largest max_id to idgen_advance_segment().';
     END;
-    top := greatest(top, (SELECT idgen_private.columns_top(n.tables, n.columns)
-        FROM idgen_private.named_tags() n WHERE n.tag = idgen_unshare_segment.tag));
+    FOR item IN SELECT idgen_private.columns_top(ARRAY[tbl], ARRAY[col]) AS top,
+            idgen_private.stranger_note(tbl, idgen_private.tag_sequence(n.tag)) AS note
+        FROM idgen_private.named_tags() n, unnest(n.tables, n.columns) pair(tbl, col)
+        WHERE n.tag = idgen_unshare_segment.tag
+    LOOP
+        IF item.note IS NULL THEN
+            top := greatest(top, item.top);
+        ELSIF item.top > coalesce(top, -1) THEN
+            RAISE WARNING 'tag "%" is not advanced past %: %', tag, item.top, item.note
+                USING HINT = 'If that ID is in use, pass it to idgen_advance_segment() before the next draw.';
+        END IF;
+    END LOOP;
 
     UPDATE idgen_private.tag t SET shared_as = NULL WHERE t.tag = idgen_unshare_segment.tag;
     IF NOT FOUND THEN
@@ -43,6 +59,7 @@ BEGIN
     PERFORM idgen_private.advance_segment(tag, coalesce(top, -1));
     PERFORM idgen_private.resync_series(s.name) FROM idgen_private.series s
     WHERE s.tag = idgen_unshare_segment.tag;
+    PERFORM idgen_private.watch_unshared(tag);
     RAISE WARNING 'tag "%" no longer takes its IDs from counter "%"', tag, counter
         USING DETAIL = 'A server that still does, or that unshares too, will issue the same IDs as this one.',
         HINT = 'Stop the others, or give each a start and an increment of its own.';

@@ -36,9 +36,16 @@ $ledger->is_rising('the tag goes on above all that the counter has given out');
 
 $coordinator->stop;
 $here->run('INSERT INTO orders VALUES ($1)', $there->value('TABLE orders'));
+$here->run(
+	q{CREATE ROLE stranger; CREATE TABLE scratch (id bigint DEFAULT idgen_segment('unasked'));
+	ALTER TABLE scratch OWNER TO stranger; INSERT INTO scratch VALUES (9000)}
+);
 $here->run(q{SELECT idgen_unshare_segment('unasked')});
-like(join(q{}, $here->notices), qr/could not be read.*advance/s,
-	'without a coordinator it says so');
+like(
+	join(q{}, $here->notices),
+	qr/could not be read.*advance.*not advanced past 9000/s,
+	'without a coordinator it says so, and names the row of a role that may not draw'
+);
 is($here->value(q{SELECT idgen_segment('unasked')}),
 	12, 'and goes on above its own IDs and its rows');
 

@@ -174,6 +174,7 @@ SELECT is_empty('TABLE findings', 'until they are advanced');
 CREATE TABLE scratch (number text DEFAULT idgen_number('ticket', 'scratch'));
 ALTER TABLE scratch OWNER TO clerk;
 INSERT INTO scratch VALUES ('5000');
+GRANT INSERT ON scratch TO CURRENT_USER;
 SELECT is(array_agg(action), '{review}', 'the table of a role that may not draw moves no counter')
 FROM idgen_resync();
 SELECT idgen_grant_series('ticket', 'clerk');

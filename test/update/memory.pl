@@ -41,6 +41,20 @@ sub layout
 	return \%layout;
 }
 
+# A problem's is_refusal is the last byte of the release's detail, which holds only a terminator.
+sub join_refusals
+{
+	my ($members) = @_;
+	for my $problem (map { /^(.*)[.]is_refusal$/ } keys %$members)
+	{
+		my ($offset, $size) = split /[+]/, $members->{"$problem.detail"};
+		next if $members->{"$problem.is_refusal"} ne ($offset + $size) . '+1';
+		delete $members->{"$problem.is_refusal"};
+		$members->{"$problem.detail"} = "$offset+" . ($size + 1);
+	}
+	return;
+}
+
 for my $block (@BLOCKS)
 {
 	my ($name, $old_type, $new_type) = @{$block};
@@ -55,6 +69,7 @@ for my $block (@BLOCKS)
 		"$new_type has its size"
 	);
 	delete @{ $new->{member} }{ @{ $ADDED{$new_type} // [] } };
+	join_refusals($new->{member});
 	my %balance;
 	$balance{$_}++ for values %{ $new->{member} };
 	$balance{$_}-- for values %{ $old->{member} };

@@ -4,6 +4,7 @@
  */
 #include "postgres/failover/watch.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
@@ -19,6 +20,7 @@
 
 #define FORMAT 1
 #define LOG_EVERY_US 60000000
+#define FIRST_NAP_US 100
 
 typedef struct Watch
 {
@@ -101,6 +103,24 @@ must_wait(void)
 	return settings->on_standby_lag == IDGEN_LAG_WAIT && settings->margin > 0;
 }
 
+/* For a standby that is too far behind.  Returns whether to look at it again. */
+static bool
+wait_or_report(Oid sequence, const IdgenTag *tag, IdgenReplica *slowest, int64 *nap_us)
+{
+	ErrorContextCallback context = {error_context_stack, explain_wait, slowest};
+
+	if (!must_wait())
+	{
+		report_overrun(sequence, tag, slowest);
+		return false;
+	}
+	error_context_stack = &context;
+	idgen_sleep(IDGEN_WAIT_STANDBY, *nap_us);
+	error_context_stack = context.previous;
+	*nap_us = Min(*nap_us * 3 / 2, 20000);
+	return true;
+}
+
 /* From where on a standby is sure to have the counter as this reservation found it. */
 static XLogRecPtr
 first_position(const IdgenTrail *trail, const IdgenPage *before, const IdgenPage *after)
@@ -119,8 +139,8 @@ idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 {
 	IdgenMarginRecord record = idgen_margin_read();
 	IdgenPosition found = idgen_counter_position(sequence, tag, before, record.margin);
+	int64 nap_us = FIRST_NAP_US;
 	IdgenReplica slowest;
-	ErrorContextCallback context = {error_context_stack, explain_wait, &slowest};
 
 	if (record.margin == 0)
 	{
@@ -135,7 +155,7 @@ idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 		idgen_trail_begin(trail, &found.rules, first_position(trail, before, after), found.limit);
 	idgen_trail_add(trail, &found.rules, after->lsn, after->value);
 
-	for (int64 nap_us = 100; idgen_slowest_replica(&slowest); nap_us = Min(nap_us * 3 / 2, 20000))
+	while (idgen_slowest_replica(&slowest))
 	{
 		record_standbys();
 		trail->rules.margin = slowest.position < record.lsn
@@ -145,31 +165,67 @@ idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 		/* A standby that is away may have been promoted, and then begins each period at 1. */
 		if (!slowest.is_connected)
 			trail->rules.timed_floor = INT64_MIN;
-		if (idgen_trail_is_covered(trail, slowest.position))
+		if (idgen_trail_is_covered(trail, slowest.position) ||
+			!wait_or_report(sequence, tag, &slowest, &nap_us))
 			return;
-		if (!must_wait())
-		{
-			report_overrun(sequence, tag, &slowest);
-			return;
-		}
-		error_context_stack = &context;
-		idgen_sleep(IDGEN_WAIT_STANDBY, nap_us);
-		error_context_stack = context.previous;
 	}
+}
+
+void
+idgen_watch_shared(IdgenTrail *trail, const IdgenTag *tag, const IdgenPage *after)
+{
+	IdgenMarginRules rules = idgen_margin_of_tag(&tag->rules, idgen_margin_read().margin);
+	int64 nap_us = FIRST_NAP_US;
+	IdgenReplica slowest;
+
+	/* One point, which covers exactly the standbys that have the change. */
+	if (trail->rules.increment == 0)
+		idgen_trail_begin(trail, &rules, after->lsn, after->value);
+	while (rules.margin > 0 && idgen_slowest_replica(&slowest) &&
+		   !idgen_trail_is_covered(trail, slowest.position))
+		if (!wait_or_report(tag->sequence, tag, &slowest, &nap_us))
+			return;
+	trail->count = 0;
+}
+
+void
+idgen_watch_until_commit(IdgenAnnex *annex)
+{
+	/* A trail that holds for no rules, so that the next reservation knows of the change. */
+	if (TransactionIdIsValid(annex->altered_in) && annex->altered_in == GetTopTransactionIdIfAny())
+		annex->trail = (IdgenTrail){.count = 1};
 }
 
 void
 idgen_watch_new_rules(IdgenTag *tag)
 {
-	IdgenTrail *trail = &idgen_entry_annex(idgen_tag_entry(tag))->trail;
+	IdgenAnnex *annex = idgen_entry_annex(idgen_tag_entry(tag));
 	IdgenPage page = idgen_page_read(tag->sequence);
 
-	/* A trail that holds for no rules, so that the next reservation knows of the change. */
-	*trail = (IdgenTrail){.count = 1};
+	annex->altered_in = GetTopTransactionId();
+	idgen_watch_until_commit(annex);
 
 	/* If the swap fails, another write has moved the page's LSN for us. */
 	if (page.value != PG_INT64_MAX)
 		(void) idgen_page_swap(tag->sequence, &page, page.value);
+}
+
+void
+idgen_watch_new_counter(IdgenTag *tag)
+{
+	int64 nap_us = FIRST_NAP_US;
+	IdgenReplica slowest;
+	XLogRecPtr position;
+
+	idgen_watch_new_rules(tag);
+	position = idgen_page_read(tag->sequence).lsn;
+	XLogFlush(position);
+
+	/* A restart would lose the trail, so a standby that is away is not left to the next draw. */
+	while (idgen_failover_settings()->margin > 0 && idgen_slowest_replica(&slowest) &&
+		   slowest.position < position && (must_wait() || !slowest.is_connected) &&
+		   wait_or_report(tag->sequence, tag, &slowest, &nap_us))
+		;
 }
 
 /* The trail is read without its lock, so the figure is only fit for display. */

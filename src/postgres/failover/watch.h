@@ -18,8 +18,20 @@
 extern void idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 									const IdgenPage *before, const IdgenPage *after);
 
+/*
+ * The same for a shared tag that has a trail, which it has only after an alter.  A
+ * standby that lacks the alter would draw from another counter, whatever its margin.
+ */
+extern void idgen_watch_shared(IdgenTrail *trail, const IdgenTag *tag, const IdgenPage *after);
+
 /* For an alter, under its lock: a standby that lacks the new rules would skip by the old ones. */
 extern void idgen_watch_new_rules(IdgenTag *tag);
+
+/* The same where shared_as changes. */
+extern void idgen_watch_new_counter(IdgenTag *tag);
+
+/* After a reservation: one in the alter's own transaction does not show that a standby has that. */
+extern void idgen_watch_until_commit(IdgenAnnex *annex);
 
 /* How many reservations have gone beyond the margin since the server started. */
 extern int64 idgen_watch_overruns(void);

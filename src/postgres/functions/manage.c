@@ -247,8 +247,10 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 				   &tag))
 		report_unseen_row(tag.name);
 
-	if (tag.rules.start != old.start || tag.rules.increment != old.increment ||
-		tag.rules.max_value != old.max_value)
+	if (tag.rules.counter != old.counter)
+		idgen_watch_new_counter(idgen_tag_open(tag.name, ShareRowExclusiveLock));
+	else if (tag.rules.start != old.start || tag.rules.increment != old.increment ||
+			 tag.rules.max_value != old.max_value)
 		idgen_watch_new_rules(idgen_tag_open(tag.name, ShareRowExclusiveLock));
 
 	/* Other servers may have had higher IDs from the old counter than this one. */
@@ -274,6 +276,17 @@ idgen_pg_lock_segment(PG_FUNCTION_ARGS)
 	if (tag->shared_as == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(tag->shared_as));
+}
+
+PG_FUNCTION_INFO_V1(idgen_pg_watch_unshared);
+Datum
+idgen_pg_watch_unshared(PG_FUNCTION_ARGS)
+{
+	const char *name = idgen_name_argument(fcinfo, ARG_TAG, "tag");
+
+	PreventCommandIfReadOnly("idgen_unshare_segment()");
+	idgen_watch_new_counter(idgen_tag_open(name, ShareRowExclusiveLock));
+	PG_RETURN_VOID();
 }
 
 /* The last ID that a tag's counter has given to any server. */

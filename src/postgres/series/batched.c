@@ -48,7 +48,7 @@ explain_error(void *argument)
 	else if (geterrcode() == ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED)
 		errhint("If a restore has left it without its counter, finish the restore or import the "
 				"origin's state. Failing that, drop the series and create it again.");
-	errcontext("drawing from series \"%s\"", series->name);
+	errcontext("series \"%s\"", series->name);
 }
 
 static int64
@@ -136,6 +136,9 @@ void
 idgen_batched_advance(IdgenSeries *series, const IdgenNumber *past)
 {
 	const IdgenSeriesFormat *format = &series->format;
+	ErrorContextCallback context = {error_context_stack, explain_error, series};
+
+	error_context_stack = &context;
 
 	/* An advance into a period would otherwise spare it the margin that it may be owed. */
 	if (idgen_timeline() > 1 && idgen_tag_open(series->tag, RowExclusiveLock)->shared_as == NULL)
@@ -143,6 +146,7 @@ idgen_batched_advance(IdgenSeries *series, const IdgenNumber *past)
 	if (past->n >= 0)
 		DirectFunctionCall2(idgen_pg_advance_segment, CStringGetTextDatum(series->tag),
 							Int64GetDatum(idgen_series_id(format, past->date, past->n)));
+	error_context_stack = context.previous;
 }
 
 bool

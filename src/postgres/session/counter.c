@@ -86,8 +86,9 @@ store_sync(void *context)
 	if (counter->sequence.shared_as == NULL)
 		idgen_watch_reservation(&counter->annex->trail, counter->sequence.limit, counter->tag,
 								&counter->found, &counter->sequence.page);
-	else
-		counter->annex->trail.count = 0;
+	else if (counter->annex->trail.count > 0)
+		idgen_watch_shared(&counter->annex->trail, counter->tag, &counter->sequence.page);
+	idgen_watch_until_commit(counter->annex);
 	return true;
 }
 

@@ -39,7 +39,8 @@ typedef struct IdgenEntry
 typedef struct IdgenAnnex
 {
 	int format;
-	bool is_local; /* not shared, as of its last reservation */
+	bool is_local;            /* not shared, as of its last reservation */
+	TransactionId altered_in; /* the last transaction that gave a tag new rules */
 	IdgenTrail trail;
 	IdgenStopped stopped;
 
