@@ -101,8 +101,14 @@ like(
 	'a grant on trigger_sql still works'
 ) if !is_mariadb;
 
+# The margin begins with the script, so for a minute the check says how little lag it covers.
+sub lasting_findings
+{
+	return [ grep { !/^margin_used/ } @{ $primary->findings } ];
+}
+
 is_deeply(
-	$primary->findings,
+	lasting_findings(),
 	[
 		is_mariadb ? 'unguarded_column test.orders.id' : 'auto_increment_trigger test.orders.id',
 		'unguarded_column test.orders.number'
@@ -110,7 +116,7 @@ is_deeply(
 	"the health check names the last release's risky columns"
 );
 $primary->mend($_) for qw(auto_increment_trigger unguarded_column);
-is_deeply($primary->findings, [], 'and its fixes mend them');
+is_deeply(lasting_findings(), [], 'and its fixes mend them');
 takes_orders($primary, 'after the fixes');
 is_deeply($replica->findings, [], 'the check runs on a replica too');
 
