@@ -30,13 +30,13 @@ my @CALLED  = (
 );
 my @SENT = ("SELECT $SEGMENT", $TICKET);
 
-# What is divided by what, and the goal.
+# What is divided by what.
 my @RATIOS = (
-	[ 'idgen_snowflake()', 'UUID_SHORT()', 'at most 1.5' ],
-	[ $SEGMENT,            'UUID_SHORT()', 'at most 1.5' ],
-	[ $SHARED,             $SEGMENT,       'at most 1.1' ],
-	[ $NEXT,               $SEGMENT,       'at least 3' ],
-	[ 'idgen_uuid()',      'UUID()',       'at most 1' ],
+	[ 'idgen_snowflake()', 'UUID_SHORT()' ],
+	[ $SEGMENT,            'UUID_SHORT()' ],
+	[ $SHARED,             $SEGMENT ],
+	[ $NEXT,               $SEGMENT ],
+	[ 'idgen_uuid()',      'UUID()' ],
 	[ $TICKET,             "SELECT $SEGMENT" ],
 	[ $TICKET,             $SEGMENT ]
 );
@@ -117,15 +117,12 @@ sub report
 	{
 		$text .= table_row("`$what`", map { figure(@{ $_->{costs}{$what} // [] }) } @servers);
 	}
-	$text .= "\n" . table_row('Ratio', 'Goal', @names) . table_row('---', '---', ('--:') x @names);
+	$text .= "\n" . table_row('Ratio', @names) . table_row('---', ('--:') x @names);
 	for my $ratio (@RATIOS)
 	{
-		my ($above, $below, $goal) = @{$ratio};
-		$text .= table_row(
-			"`$above` / `$below`",
-			$goal // q{},
-			map { ratio($_->{costs}, $above, $below) } @servers
-		);
+		my ($above, $below) = @{$ratio};
+		$text .=
+		  table_row("`$above` / `$below`", map { ratio($_->{costs}, $above, $below) } @servers);
 	}
 	my @processors = output('cat', '/proc/cpuinfo') =~ /^model name\s*: (.*)/mg;
 	return
