@@ -18,12 +18,12 @@ $(TORTURE_TESTS) test/torture/checker.pl test/torture/fleet.pl: $(TORTURE_PROGRA
 torture = TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),$(1)) TORTURE_FAULTS=$(or $(FAULTS),$(2)) \
 	TEST_TIMEOUT=3600 $(MAKE) -s test T='$(3)'
 
-torture: ## torture-server, then torture-fleet; SEED=N repeats a schedule, IDS= and FAULTS= size it
+torture: ## torture-failover, torture-server and torture-fleet; SEED=N repeats a schedule, IDS= and FAULTS= size it
 	@$(MAKE) -s torture-server SEED=$(torture_seed)
 	@$(MAKE) -s torture-fleet SEED=$(torture_seed)
 
-torture-server: ## draw 100 million IDs under 300 faults, with nextval as a control
-	+@$(call torture,100000000,300,$(TORTURE_TESTS))
+torture-server: ## draw at least 100 million IDs under 1,400 faults, with nextval as a control
+	+@$(call torture,100000000,1400,$(TORTURE_TESTS))
 
 torture-fleet: ## torture four servers on each coordinator; COORDINATORS=redis picks some
 	+@for kind in $(or $(COORDINATORS),postgresql redis zookeeper mysql sentinel pgbouncer); do \
