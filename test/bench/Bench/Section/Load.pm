@@ -57,6 +57,9 @@ sub run
 		  interleave($bench->rounds(2), map { _contender($session, $_, @how) } $SERIAL,
 			@GENERATORS);
 		$text .= costs($name, 's', $samples, $SERIAL, @GENERATORS);
+
+		# COPY inserts in groups under nextval, and row by row under any other volatile default.
+		next if $name eq 'COPY';
 		for my $key (@GENERATORS)
 		{
 			my $speed = ratio($samples, $SERIAL, $key);
