@@ -68,7 +68,8 @@ extend_locked(IdgenMark *mark, const IdgenStore *store, IdgenSnowflake *snowflak
 	status = idgen_snowflake_next_tick(rules, idgen_load(&snowflake->word.last), now_ms, &tick);
 	if (status != IDGEN_OK)
 		return status;
-	if (idgen_mark_state(mark, rules, tick, now_ms) == IDGEN_MARK_AMPLE)
+	if (idgen_mark_state(mark, rules, idgen_layout_fingerprint(&rules->layout), tick, now_ms) ==
+		IDGEN_MARK_AMPLE)
 		return IDGEN_OK;
 
 	/* Never below our own last write: callers may be about to issue up to it. */

@@ -35,14 +35,14 @@ idgen_mark_end_of_tick(const IdgenSnowflakeRules *rules, int64_t tick)
 }
 
 IdgenMarkState
-idgen_mark_state(const IdgenMark *mark, const IdgenSnowflakeRules *rules, int64_t tick,
-				 int64_t now_ms)
+idgen_mark_state(const IdgenMark *mark, const IdgenSnowflakeRules *rules, int64_t fingerprint,
+				 int64_t tick, int64_t now_ms)
 {
 	const IdgenLayout *layout = &rules->layout;
 	int64_t limit = idgen_load(&mark->limit);
 
 	/* The node id counts because a standby reads its primary's from the mark. */
-	if (limit == IDGEN_NONE || idgen_load(&mark->layout) != idgen_layout_fingerprint(layout) ||
+	if (limit == IDGEN_NONE || idgen_load(&mark->layout) != fingerprint ||
 		idgen_layout_node_of(layout, limit) != rules->lease.node)
 		return IDGEN_MARK_UNREAD;
 

@@ -30,8 +30,9 @@ typedef enum IdgenMarkState
 
 extern void idgen_mark_init(IdgenMark *mark);
 
+/* `fingerprint` is that of the rules' layout, which a draw works out once for all its marks. */
 extern IdgenMarkState idgen_mark_state(const IdgenMark *mark, const IdgenSnowflakeRules *rules,
-									   int64_t tick, int64_t now_ms);
+									   int64_t fingerprint, int64_t tick, int64_t now_ms);
 
 /* The tick for a new mark; with a divisor of 2, the one below which a new mark is due. */
 extern int64_t idgen_mark_tick_ahead(const IdgenLayout *layout, int64_t tick, int64_t now_ms,

@@ -241,6 +241,7 @@ idgen_snowflake_draw(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session,
 					 IdgenSnowflakeCall *call)
 {
 	const IdgenLayout *layout = &rules->layout;
+	int64_t fingerprint = idgen_layout_fingerprint(layout);
 	int64_t opened = -1;
 	IdgenStatus status;
 
@@ -280,7 +281,7 @@ idgen_snowflake_draw(IdgenSnowflake *snowflake, IdgenSnowflakeSession *session,
 		{
 			/* A mark of another layout goes first: that layout may be the cause of a failure. */
 			IdgenMarkState state =
-				idgen_mark_state(marks[call->mark], rules, next.tick, call->now.ms);
+				idgen_mark_state(marks[call->mark], rules, fingerprint, next.tick, call->now.ms);
 
 			if (state == IDGEN_MARK_UNREAD || (state == IDGEN_MARK_SHORT && status == IDGEN_OK))
 			{

@@ -175,7 +175,8 @@ a_mark_covers_whole_ticks_only(void)
 	server_draw(&server);
 	idgen_add(&server.marks[0].limit, -1);
 	tick = idgen_layout_tick_of(&server.rules.layout, server.disks[0].durable.limit);
-	TAP_INT(idgen_mark_state(&server.marks[0], &server.rules, tick, rig_wall_ms()),
+	TAP_INT(idgen_mark_state(&server.marks[0], &server.rules,
+							 idgen_layout_fingerprint(&server.rules.layout), tick, rig_wall_ms()),
 			IDGEN_MARK_SHORT,
 			"a limit inside a tick, as another layout's can be, does not cover it");
 }
