@@ -16,7 +16,7 @@ use IPC::Run     qw(run);
 use JSON::PP     qw(decode_json encode_json);
 use Time::HiRes  qw(CLOCK_MONOTONIC clock_gettime);
 
-my $ROUNDS     = $ENV{ROUNDS} || 15;
+my $ROUNDS     = $ENV{ROUNDS} || 41;
 my $CALLS      = 1_000_000;
 my $STATEMENTS = 100;
 

@@ -117,7 +117,7 @@ sub _statements
 }
 
 # Each size has a database of its own, so that the small one has a small index.
-sub _scopes_timer
+sub _session_with
 {
 	my ($bench, $server, $scopes) = @_;
 	$server->sql("CREATE DATABASE scopes_$scopes");
@@ -128,6 +128,12 @@ sub _scopes_timer
 	);
 	$session->run('VACUUM idgen_private.series_counter');
 	$session->run('SET synchronous_commit = off');
+	return $session;
+}
+
+sub _scopes_timer
+{
+	my ($bench, $session, $scopes) = @_;
 	return $bench->row_timer(
 		"SELECT count(idgen_number('ticket', 'tenant ' || 1 + floor(random() * $scopes)::int))
 		FROM generate_series(1, 1000)", 1000, $session
@@ -137,16 +143,20 @@ sub _scopes_timer
 sub _scopes
 {
 	my ($bench, $server) = @_;
+	my $million = 1000 + $bench->scaled(999_000);
+	my ($few, $many) = map { _session_with($bench, $server, $_) } 1000, $million;
 	my @timers = (
-		'a thousand scopes' => _scopes_timer($bench, $server, 1000),
-		'a million scopes'  => _scopes_timer($bench, $server, 1000 + $bench->scaled(999_000))
+		'a thousand scopes'          => _scopes_timer($bench, $few,  1000),
+		'a thousand among a million' => _scopes_timer($bench, $many, 1000),
+		'a million scopes'           => _scopes_timer($bench, $many, $million)
 	);
 	my $samples = interleave($bench->rounds(41), @timers);
 	return (
 		costs('Gapless, from a random scope', 'ns a number', $samples, pairkeys @timers),
 		at_most(
 			'a million scopes: at most %s times the cost of a thousand',
-			ratio($samples, reverse pairkeys @timers), 1.5
+			ratio($samples, 'a million scopes', 'a thousand scopes'),
+			1.5
 		)
 	);
 }
