@@ -7,6 +7,7 @@ use warnings;
 use parent 'Idgen::Node';
 
 use Carp qw(croak);
+use Cwd  qw(abs_path);
 use Idgen::Clock;
 use Idgen::Wait qw(wait_until);
 use Time::HiRes qw(time);
@@ -59,6 +60,7 @@ sub start
 	my ($self, %options) = @_;
 	local %ENV = (%ENV, $self->{clock}->environment, FAKETIME_CACHE_DURATION => 1);
 	delete $ENV{FAKETIME_NO_CACHE};
+	local $ENV{LD_PRELOAD} = abs_path('build/preload/epoll.so') . " $ENV{LD_PRELOAD}";
 	$self->SUPER::start(%options);
 	return;
 }
