@@ -21,7 +21,8 @@ my @BLOCKS = (
 # Members that lie where the release leaves zeros: in padding, or in the rest of an allocation.
 my %ADDED = (
 	IdgenEntry      => [qw(.annex)],
-	IdgenFleetShmem => [ map { ".slots[].request.$_" } qw(reopens call.only_raises call.mended) ],
+	IdgenFleetShmem =>
+	  [ map { ".slots[].request.$_" } qw(reopens call.only_raises call.mended call.is_early) ],
 );
 
 # The release allocates this much for each, whatever the size of its type.

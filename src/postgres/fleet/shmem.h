@@ -4,7 +4,7 @@
  *
  * During an upgrade, processes of 0.1.0 and of this release use the block at
  * the same time, in either role.  So neither its layout nor its meaning may change.
- * `reopens` and the call's two flags lie in what was padding, which 0.1.0 leaves zero.
+ * `reopens` and the call's three flags lie in what was padding, which 0.1.0 leaves zero.
  */
 #ifndef IDGEN_FLEET_SHMEM_H
 #define IDGEN_FLEET_SHMEM_H
