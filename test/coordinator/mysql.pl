@@ -100,7 +100,9 @@ like(status_error($node), qr/did not answer/, 'the wait for a silent server ends
 $central->thaw;
 ok(eventually($node, $DRAW), 'and service resumes');
 
-my $replica = Idgen::Coordinator->new('mysql');
+# From 11.4 MariaDB makes itself a certificate, unless it is told not to.
+my $replica =
+  Idgen::Coordinator->new('mysql', arguments => [ $central->is_mariadb ? '--skip-ssl' : () ]);
 my ($source, $follower) = $central->is_mariadb ? qw(master slave) : qw(source replica);
 my ($log,    $position) = split /\t/,
   $central->sql($central->is_mariadb ? 'SHOW MASTER STATUS' : 'SHOW BINARY LOG STATUS');
