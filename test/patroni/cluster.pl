@@ -138,8 +138,11 @@ $former = change_primary(
 		$victim->signal_relays('STOP');
 		my $next = await_primary($victim);
 		write_on($_) for $next, $victim;
+
+		# If it were thawed, it could take the leader's key back from the new primary.
+		$victim->stop_patroni;
 		$victim->signal_relays('CONT');
-		$victim->signal_patroni('CONT');
+		$victim->start;
 		wait_until('it steps down',
 			sub { (($victim->ask('patroni') // {})->{role} // q{}) eq 'replica' });
 		return $next;

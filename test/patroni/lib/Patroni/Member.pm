@@ -106,11 +106,17 @@ sub ask
 	return $body ? $response->{content} : decode_json($response->{content});
 }
 
+sub stop_patroni
+{
+	my ($self) = @_;
+	return $self->{patroni}->stop;
+}
+
 # As if its machine had lost power.
 sub kill_all
 {
 	my ($self) = @_;
-	$self->{patroni}->stop;
+	$self->stop_patroni;
 	my ($postmaster) = slurp_file("$self->{directory}/data/postmaster.pid") =~ /^(\d+)/
 	  or croak "$self->{name} has no postmaster";
 	kill 'STOP', $postmaster;
