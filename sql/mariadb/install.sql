@@ -240,7 +240,7 @@ BEGIN
     DECLARE field, kind, full_type, collation_used, extras, remark, own_check, problem TEXT;
     DECLARE draw, blank, old_trigger, old_draw, new_trigger, top TEXT;
     DECLARE size, largest, tag_end BIGINT;
-    DECLARE nullable, counts, referenced, is_shared BOOLEAN;
+    DECLARE nullable, counts, referenced, is_shared, is_misspelt BOOLEAN;
     DECLARE steps LONGTEXT DEFAULT '[]';
 
     SET generator = LOWER(TRIM(generator));
@@ -278,6 +278,7 @@ BEGIN
         FROM idgen.segments s WHERE s.tag = tag;
 
         -- A slip in the name would give each shard a counter of its own.
+        SELECT COUNT(*) > 0 INTO is_misspelt FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag));
         SET problem = CASE
             WHEN tag_end > largest AND is_shared
                 THEN 'the tag goes beyond the column, and a shared counter cannot be narrowed; make the column a BIGINT'
@@ -286,7 +287,7 @@ BEGIN
             WHEN tag_end IS NOT NULL THEN NULL
             WHEN @@global.idgen_coordinator <> ''
                 THEN 'there is no such tag; on a server with a coordinator, create it first, with or without shared_as'
-            WHEN EXISTS (SELECT 1 FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag)))
+            WHEN is_misspelt
                 THEN 'there is no such tag, but one differs only in letter case or spaces; give that, or create this first'
         END;
     END IF;
@@ -414,11 +415,14 @@ CREATE OR REPLACE PROCEDURE idgen.adopt_sql(
 READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statements that move a column to a generator, above its rows and its old counter'
 BEGIN
-    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, FALSE);
+    DECLARE steps LONGTEXT;
 
+    -- Under SET, both would lock the rows that they read.
+    SELECT idgen.adoption(db, tbl, col, generator, tag, FALSE) INTO steps;
     CALL idgen.run(CONCAT(
-        'SET @idgen_found = EXISTS (SELECT 1 FROM ', idgen.quoted(db), '.', idgen.quoted(tbl), ' WHERE ',
-        idgen.quoted(col), IF(LOWER(TRIM(generator)) IN ('snowflake', 'segment'), ' = 0)', ' = '''')')));
+        'SELECT EXISTS (SELECT 1 FROM ', idgen.quoted(db), '.', idgen.quoted(tbl), ' WHERE ',
+        idgen.quoted(col), IF(LOWER(TRIM(generator)) IN ('snowflake', 'segment'), ' = 0)', ' = '''')'),
+        ' INTO @idgen_found'));
     IF @idgen_found THEN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
             'idgen: a row has 0 or an empty text in the column, which means "no ID"; change that row first';
@@ -446,6 +450,8 @@ DELIMITER ;
 
 -- The health check: settings, the coordinator and the tags. Monitors match on the codes, so they
 -- never change. Findings are collected in a JSON array, which writes nothing, even on a replica.
+--
+-- Read a table with SELECT INTO or a cursor. A subquery of SET, DECLARE or IF locks what it reads.
 
 DELIMITER //
 CREATE OR REPLACE PROCEDURE idgen.note(
@@ -460,10 +466,10 @@ SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the settings 
 BEGIN
     DECLARE ends DATETIME DEFAULT IF(
         LENGTH(idgen_status('layout_ends_at')) = 23, LEFT(idgen_status('layout_ends_at'), 19), NULL);
-    DECLARE has_tags BOOLEAN DEFAULT EXISTS (SELECT 1 FROM idgen.segments);
-    DECLARE has_local_tags BOOLEAN DEFAULT EXISTS (SELECT 1 FROM idgen.segments WHERE shared_as IS NULL);
+    DECLARE has_tags, has_local_tags BOOLEAN;
     DECLARE leaf TEXT DEFAULT REGEXP_REPLACE(@@global.idgen_leaf_table, '[` ]', '');
 
+    SELECT COUNT(*) > 0, COUNT(*) > COUNT(shared_as) INTO has_tags, has_local_tags FROM idgen.segments;
     CALL idgen.note(findings, idgen_status('setting_error') IS NOT NULL,
         'error', 'invalid_setting', 'settings', idgen_status('setting_error'), NULL);
     CALL idgen.note(findings, idgen_status('node_source') = 'default',
@@ -591,8 +597,8 @@ DELIMITER ;
 
 -- The health check: the columns that idgen fills, and the IDs that they hold.
 --
--- Take an aggregate with SELECT INTO. MySQL 8.4 can crash when it runs an IF again that has one in
--- a subquery.
+-- Read a table with SELECT INTO. A subquery or function in SET, DECLARE or IF locks what it reads,
+-- and MySQL 8.4 can crash when it runs an IF again that has an aggregate in a subquery.
 
 DELIMITER //
 CREATE OR REPLACE FUNCTION idgen.unissued(name TEXT, answers BOOLEAN) RETURNS TEXT
@@ -630,23 +636,23 @@ CREATE OR REPLACE PROCEDURE idgen.find_unissued(
     target TEXT, field TEXT, name TEXT, answers BOOLEAN, OUT top BIGINT)
 SQL SECURITY INVOKER COMMENT 'internal: the largest value of a column that its generator has yet to issue'
 BEGIN
-    DECLARE ranges TEXT DEFAULT idgen.unissued(name, answers);
-    DECLARE stride TEXT DEFAULT IFNULL((
-        SELECT CONCAT(' AND ', field, ' % ', increment, ' = ', `start` % increment)
-        FROM idgen.segments WHERE tag = name AND increment > 1), '');
+    DECLARE ranges, stride TEXT;
 
+    SELECT idgen.unissued(name, answers) INTO ranges;
+    SELECT IFNULL(MAX(CONCAT(' AND ', field, ' % ', increment, ' = ', `start` % increment)), '')
+    INTO stride FROM idgen.segments WHERE tag = name AND increment > 1;
     WHILE JSON_LENGTH(ranges) > 0 DO
         CALL idgen.run(CONCAT(
-            'SET @idgen_found = (SELECT ', field, ' FROM ', target, ' WHERE ', field, ' BETWEEN ',
+            'SELECT (SELECT ', field, ' FROM ', target, ' WHERE ', field, ' BETWEEN ',
             JSON_EXTRACT(ranges, '$[0][0]'), ' AND ', JSON_EXTRACT(ranges, '$[0][1]'), stride,
-            ' ORDER BY 1 DESC LIMIT 1)'));
+            ' ORDER BY 1 DESC LIMIT 1) INTO @idgen_found'));
         SET ranges = JSON_REMOVE(ranges, '$[0]');
         IF @idgen_found > IFNULL(top, 0) THEN
             SET top = @idgen_found;
         END IF;
     END WHILE;
     IF top IS NOT NULL THEN
-        SET ranges = idgen.unissued(name, answers);
+        SELECT idgen.unissued(name, answers) INTO ranges;
         SELECT MAX(top) INTO top
         FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
         WHERE top BETWEEN low AND high;

@@ -69,6 +69,24 @@ is(
 	'the session knows its last key'
 );
 
+# Many drivers leave autocommit off, so a lock that a monitor took would last.
+for my $statement (
+	'CALL idgen.health_counts()',
+	q{CALL idgen.adopt_sql('test', 'orders', 'id', 'segment', 'order')},
+	q{CALL idgen.adopt_sql('test', 'items', 'parent', 'segment', 'new')},
+	q{SELECT idgen.trigger_sql('test', 'items', 'parent', 'segment', 'new')},
+  )
+{
+	like(
+		$server->client(
+			"BEGIN; $statement; DO SLEEP(0.2); SELECT CONCAT('locked ', IFNULL(SUM(trx_rows_locked), 0))
+			FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = CONNECTION_ID()"
+		),
+		qr/^locked 0$/m,
+		"$statement locks no row"
+	);
+}
+
 my $file = $server->directory . '/rows';
 $sql->run(
 	"SELECT NULL, -8 FROM digits INTO OUTFILE '$file'",

@@ -17,7 +17,7 @@ BEGIN
     DECLARE field, kind, full_type, collation_used, extras, remark, own_check, problem TEXT;
     DECLARE draw, blank, old_trigger, old_draw, new_trigger, top TEXT;
     DECLARE size, largest, tag_end BIGINT;
-    DECLARE nullable, counts, referenced, is_shared BOOLEAN;
+    DECLARE nullable, counts, referenced, is_shared, is_misspelt BOOLEAN;
     DECLARE steps LONGTEXT DEFAULT '[]';
 
     SET generator = LOWER(TRIM(generator));
@@ -55,6 +55,7 @@ BEGIN
         FROM idgen.segments s WHERE s.tag = tag;
 
         -- A slip in the name would give each shard a counter of its own.
+        SELECT COUNT(*) > 0 INTO is_misspelt FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag));
         SET problem = CASE
             WHEN tag_end > largest AND is_shared
                 THEN 'the tag goes beyond the column, and a shared counter cannot be narrowed; make the column a BIGINT'
@@ -63,7 +64,7 @@ BEGIN
             WHEN tag_end IS NOT NULL THEN NULL
             WHEN @@global.@setting@coordinator <> ''
                 THEN 'there is no such tag; on a server with a coordinator, create it first, with or without shared_as'
-            WHEN EXISTS (SELECT 1 FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag)))
+            WHEN is_misspelt
                 THEN 'there is no such tag, but one differs only in letter case or spaces; give that, or create this first'
         END;
     END IF;
@@ -195,11 +196,14 @@ CREATE OR REPLACE PROCEDURE idgen.adopt_sql(
 READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statements that move a column to a generator, above its rows and its old counter'
 BEGIN
-    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, FALSE);
+    DECLARE steps LONGTEXT;
 
+    -- Under SET, both would lock the rows that they read.
+    SELECT idgen.adoption(db, tbl, col, generator, tag, FALSE) INTO steps;
     CALL idgen.run(CONCAT(
-        'SET @idgen_found = EXISTS (SELECT 1 FROM ', idgen.quoted(db), '.', idgen.quoted(tbl), ' WHERE ',
-        idgen.quoted(col), IF(LOWER(TRIM(generator)) IN ('snowflake', 'segment'), ' = 0)', ' = '''')')));
+        'SELECT EXISTS (SELECT 1 FROM ', idgen.quoted(db), '.', idgen.quoted(tbl), ' WHERE ',
+        idgen.quoted(col), IF(LOWER(TRIM(generator)) IN ('snowflake', 'segment'), ' = 0)', ' = '''')'),
+        ' INTO @idgen_found'));
     IF @idgen_found THEN
         SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
             'idgen: a row has 0 or an empty text in the column, which means "no ID"; change that row first';

@@ -1,5 +1,7 @@
 -- The health check: settings, the coordinator and the tags. Monitors match on the codes, so they
 -- never change. Findings are collected in a JSON array, which writes nothing, even on a replica.
+--
+-- Read a table with SELECT INTO or a cursor. A subquery of SET, DECLARE or IF locks what it reads.
 
 DELIMITER //
 CREATE OR REPLACE PROCEDURE idgen.note(
@@ -14,10 +16,10 @@ SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the settings 
 BEGIN
     DECLARE ends DATETIME DEFAULT IF(
         LENGTH(idgen_status('layout_ends_at')) = 23, LEFT(idgen_status('layout_ends_at'), 19), NULL);
-    DECLARE has_tags BOOLEAN DEFAULT EXISTS (SELECT 1 FROM idgen.segments);
-    DECLARE has_local_tags BOOLEAN DEFAULT EXISTS (SELECT 1 FROM idgen.segments WHERE shared_as IS NULL);
+    DECLARE has_tags, has_local_tags BOOLEAN;
     DECLARE leaf TEXT DEFAULT REGEXP_REPLACE(@@global.@setting@leaf_table, '[` ]', '');
 
+    SELECT COUNT(*) > 0, COUNT(*) > COUNT(shared_as) INTO has_tags, has_local_tags FROM idgen.segments;
     CALL idgen.note(findings, idgen_status('setting_error') IS NOT NULL,
         'error', 'invalid_setting', 'settings', idgen_status('setting_error'), NULL);
     CALL idgen.note(findings, idgen_status('node_source') = 'default',

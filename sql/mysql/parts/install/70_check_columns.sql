@@ -1,7 +1,7 @@
 -- The health check: the columns that idgen fills, and the IDs that they hold.
 --
--- Take an aggregate with SELECT INTO. MySQL 8.4 can crash when it runs an IF again that has one in
--- a subquery.
+-- Read a table with SELECT INTO. A subquery or function in SET, DECLARE or IF locks what it reads,
+-- and MySQL 8.4 can crash when it runs an IF again that has an aggregate in a subquery.
 
 DELIMITER //
 CREATE OR REPLACE FUNCTION idgen.unissued(name TEXT, answers BOOLEAN) RETURNS TEXT
@@ -39,23 +39,23 @@ CREATE OR REPLACE PROCEDURE idgen.find_unissued(
     target TEXT, field TEXT, name TEXT, answers BOOLEAN, OUT top BIGINT)
 SQL SECURITY INVOKER COMMENT 'internal: the largest value of a column that its generator has yet to issue'
 BEGIN
-    DECLARE ranges TEXT DEFAULT idgen.unissued(name, answers);
-    DECLARE stride TEXT DEFAULT IFNULL((
-        SELECT CONCAT(' AND ', field, ' % ', increment, ' = ', `start` % increment)
-        FROM idgen.segments WHERE tag = name AND increment > 1), '');
+    DECLARE ranges, stride TEXT;
 
+    SELECT idgen.unissued(name, answers) INTO ranges;
+    SELECT IFNULL(MAX(CONCAT(' AND ', field, ' % ', increment, ' = ', `start` % increment)), '')
+    INTO stride FROM idgen.segments WHERE tag = name AND increment > 1;
     WHILE JSON_LENGTH(ranges) > 0 DO
         CALL idgen.run(CONCAT(
-            'SET @idgen_found = (SELECT ', field, ' FROM ', target, ' WHERE ', field, ' BETWEEN ',
+            'SELECT (SELECT ', field, ' FROM ', target, ' WHERE ', field, ' BETWEEN ',
             JSON_EXTRACT(ranges, '$[0][0]'), ' AND ', JSON_EXTRACT(ranges, '$[0][1]'), stride,
-            ' ORDER BY 1 DESC LIMIT 1)'));
+            ' ORDER BY 1 DESC LIMIT 1) INTO @idgen_found'));
         SET ranges = JSON_REMOVE(ranges, '$[0]');
         IF @idgen_found > IFNULL(top, 0) THEN
             SET top = @idgen_found;
         END IF;
     END WHILE;
     IF top IS NOT NULL THEN
-        SET ranges = idgen.unissued(name, answers);
+        SELECT idgen.unissued(name, answers) INTO ranges;
         SELECT MAX(top) INTO top
         FROM JSON_TABLE(ranges, '$[*]' COLUMNS (low BIGINT PATH '$[0]', high BIGINT PATH '$[1]')) AS r
         WHERE top BETWEEN low AND high;
