@@ -24,7 +24,11 @@ lint-text:
 lint-c: $(call checked,o,$(c_files)) $(call checked,tidy,$(c_files))
 
 # The PostgreSQL layer alone, for "make test-versions".
-strict: $(call checked,o,$(SOURCES))
+strict:
+	@test/tools/need $(SERVER_PACKAGES)
+	@$(MAKE) -s -j$(JOBS) strict-objects
+
+strict-objects: $(call checked,o,$(SOURCES))
 
 $(BUILD)/lint/%.o: %.c
 	@mkdir -p $(@D)
@@ -35,4 +39,4 @@ $(BUILD)/lint/%.tidy: $(BUILD)/lint/%.o .clang-tidy
 	clang-tidy --quiet $*.c -- $(LINT_FLAGS) 2>/dev/null
 	@touch $@
 
-.PHONY: lint format lint-text lint-c strict
+.PHONY: lint format lint-text lint-c strict strict-objects
