@@ -113,8 +113,9 @@ sub sql
 	my ($self, @statements) = @_;
 	my @client = (
 		$PREFIX ? "$PREFIX/bin/mysql" : 'mariadb',
-		qw(--no-defaults -uroot -N -B -S),
-		$self->socket_path
+		qw(--no-defaults -uroot -N -B),
+		$PREFIX ? () : '--skip-ssl',
+		'-S', $self->socket_path
 	);
 	my ($output, $errors);
 	run \@client, \"@statements", \$output, \$errors or croak "@statements: $errors";
