@@ -221,7 +221,10 @@ follow_newest(Member *member)
 	newest->has_slot[member - members] = true;
 }
 
-/* The old primaries run on.  An operator may drop their slots, so as not to wait for them. */
+/*
+ * The old primaries run on.  An operator may drop their slots, so as not to wait for them.
+ * Nobody watches such a member's lag, so it gets no slot again until it has caught up.
+ */
 static void
 promote(Member *standby)
 {
@@ -231,7 +234,8 @@ promote(Member *standby)
 	standby->timeline = newest->timeline + 1;
 	for (int i = 0; i < MEMBERS; i++)
 	{
-		standby->has_slot[i] = &members[i] != standby && (members[i].timeline == 0 || one_in(3));
+		standby->has_slot[i] = &members[i] != standby && (members[i].timeline == 0 || one_in(3)) &&
+							   (&members[i] == newest || newest->has_slot[i]);
 		standby->reported[i] = fork_of(standby->head, members[i].head);
 	}
 	newest = standby;
