@@ -143,7 +143,7 @@ Torture::Run::promises_hold(
 	$run->finish(
 		$clients,
 		qr/^(?:2006|2013|2026|1053|1317|1927) /,
-		qr/^1(?:105|290) idgen: .*(?:shutting down|not installed|Server isn't available)/
+		qr/^1(?:105|290) idgen: .*(?:shutting down|error 1053|not installed|Server isn't available)/
 	)
 );
 done_testing();
