@@ -232,6 +232,20 @@ is_renewal_due(const Step *step)
 		   step->next_ms + lessee->ttl_ms / 2 + lessee->layout.tick_ms > lessee->lease.until_ms;
 }
 
+/*
+ * How far renewals that were lost can have taken a lease.  Unlike the fleet's
+ * floor, this holds however far the holder's clock was from ours.
+ */
+static int64_t
+forgotten_ms(const Step *step, const Node *node)
+{
+	const Fleet *fleet = &step->fleet;
+
+	if (fleet->floor == 0 || node->expires == 0)
+		return 0;
+	return idgen_max(fleet->since + fleet->closed - node->expires, 0);
+}
+
 /* Looks at the lease's record and renews it if that is due.  May find that the lease is gone. */
 static bool
 keep(Step *step)
@@ -267,6 +281,11 @@ keep(Step *step)
 			!idgen_health_has_failed_over(&lessee->health, lessee->era) &&
 			!idgen_health_report(lessee->backend, IDGEN_NEWS_SET_BACK, &step->problem))
 			return false;
+
+		/* A lease that ran out may have passed on, in a write that has been lost since. */
+		if (lessee->held && lessee->host->monotonic_us() >= lease->deadline_us &&
+			forgotten_ms(step, &node) > 0)
+			stop_issuing(lessee);
 		if (!lessee->held)
 			return true;
 		if (!intact)
@@ -343,20 +362,6 @@ correct_expiry(Step *step, Node *node)
 		return true;
 	node->expires = step->now + step->fleet.ttl;
 	return swap_node(step, node, &swapped);
-}
-
-/*
- * How far renewals that were lost can have taken a lease.  Unlike the fleet's
- * floor, this holds however far the holder's clock was from ours.
- */
-static int64_t
-forgotten_ms(const Step *step, const Node *node)
-{
-	const Fleet *fleet = &step->fleet;
-
-	if (fleet->floor == 0 || node->expires == 0)
-		return 0;
-	return idgen_max(fleet->since + fleet->closed - node->expires, 0);
 }
 
 /*
