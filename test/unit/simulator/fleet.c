@@ -4,7 +4,8 @@
  *
  * While the coordinator keeps its records, the clocks may do anything.  In the
  * runs where it loses them, clocks are right and all servers were in the fleet
- * before: that is as far as its defence against a loss is meant to reach.
+ * before and know its longest lease: that is as far as its defence against a loss
+ * is meant to reach.
  *
  * In the runs where it is a pair that fails over, clocks are right too, and no
  * operator helps.  If both sides of a split take writes, the pool has ids to spare.
@@ -305,6 +306,15 @@ upset_pair(Server *server)
 	}
 }
 
+static bool
+knows_longest_lease(const Membership *membership)
+{
+	for (int i = 0; i < SERVERS; i++)
+		if (members[i].membership.ttl_ms > membership->saved.ttl_ms)
+			return false;
+	return true;
+}
+
 static void
 upset_coordinator(Server *server)
 {
@@ -320,7 +330,8 @@ upset_coordinator(Server *server)
 	counts[COUNT_OUTAGES]++;
 	coordinator.down_until_us = world.now_us + (one_in(4) ? any_outage_us() : below(SECOND));
 	for (int i = 0; i < SERVERS; i++)
-		if (!may_lose_records || coordinator.has_replica || members[i].membership.saved.fleet == 0)
+		if (!may_lose_records || coordinator.has_replica ||
+			members[i].membership.saved.fleet == 0 || !knows_longest_lease(&members[i].membership))
 			return;
 	TRACE("and has lost its records");
 	counts[COUNT_WIPES]++;
