@@ -53,9 +53,6 @@ static const char *const count_names[COUNTS] = {
 	[COUNT_TIME_CHECKS] = "IDs whose time was checked",
 };
 
-/* A lease runs out and passes on, a failover loses that write, and the old holder returns. */
-#define LOST_GRANT_SEED 5974
-
 static void
 run_seeds(const Scenario *scenario, uint64_t first, uint64_t count)
 {
@@ -102,8 +99,6 @@ main(int argc, char **argv)
 			run_seeds(scenario, 1, scenario->seeds);
 			if (scenario->seeds > 1)
 				a_seed_decides_everything(scenario);
-			if (scenario->run == simulate_fleet)
-				run_seeds(scenario, LOST_GRANT_SEED, 1);
 		}
 		else if ((argc == 3 || argc == 4) && strcmp(argv[1], scenario->name) == 0)
 		{

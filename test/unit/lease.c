@@ -1,0 +1,196 @@
+/*
+ * Leases over a failover of the coordinator that loses a grant, played event by event.
+ */
+#include "coordinator/lease.h"
+#include "rig.h"
+
+#define TTL_MS INT64_C(6000)
+#define HOUR_MS INT64_C(3600000)
+#define NODE 5
+
+enum
+{
+	FLEET_RECORD,
+	HEALTH_RECORD,
+	NODE_RECORD,
+	RECORDS
+};
+
+typedef struct Instance
+{
+	IdgenRecord records[RECORDS];
+	IdgenPrimary self;
+	int64_t clock_offset_ms;
+} Instance;
+
+/* A server that asks for NODE. */
+typedef struct Member
+{
+	IdgenLessee lessee;
+	IdgenSnowflake snowflake;
+	int64_t ahead_ms; /* of its IDs over the true time */
+} Member;
+
+static Instance primary;
+static Instance replica;
+static Member first;
+static Member second;
+
+static IdgenRecord *
+find(const char *key)
+{
+	if (strcmp(key, "fleet") == 0)
+		return &primary.records[FLEET_RECORD];
+	return &primary.records[strcmp(key, "health") == 0 ? HEALTH_RECORD : NODE_RECORD];
+}
+
+static bool
+backend_time(void *context, int64_t *now_ms, IdgenProblem *problem)
+{
+	(void) context;
+	(void) problem;
+	*now_ms = rig_wall_ms() + primary.clock_offset_ms;
+	return true;
+}
+
+static bool
+backend_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem)
+{
+	(void) context;
+	(void) problem;
+	*record = *find(key);
+	return true;
+}
+
+static bool
+backend_swap(void *context, const char *key, const IdgenRecord *found, const IdgenRecord *next,
+			 bool *swapped, IdgenProblem *problem)
+{
+	(void) context;
+	(void) problem;
+	*swapped = find(key)->number == found->number;
+	if (*swapped)
+		*find(key) = *next;
+	return true;
+}
+
+static bool
+backend_describe(void *context, IdgenPrimary *described, IdgenProblem *problem)
+{
+	(void) context;
+	(void) problem;
+	*described = primary.self;
+	return true;
+}
+
+static const IdgenBackend backend = {
+	.time = backend_time, .get = backend_get, .swap = backend_swap, .describe = backend_describe};
+
+static void
+boot(Member *member, int64_t holder)
+{
+	*member = (Member){.lessee = {.host = &rig_host,
+								  .backend = &backend,
+								  .snowflake = &member->snowflake,
+								  .layout = layout_of("twitter"),
+								  .wanted = NODE,
+								  .ttl_ms = TTL_MS,
+								  .holder = holder}};
+	idgen_snowflake_init(&member->snowflake, rig_wall_ms(), rig_monotonic_us());
+}
+
+/* Returns whether the server holds the id afterwards. */
+static bool
+step(Member *member)
+{
+	idgen_lessee_step(&member->lessee, rig_wall_ms() + member->ahead_ms);
+	return member->lessee.held;
+}
+
+/* The replica gets the first server's lease, and no write after it. */
+static void
+lease_to_first(int64_t ahead_ms)
+{
+	primary = (Instance){
+		.self = {.process = 1, .history = 1, .attached = 1, .required = IDGEN_ALL_ATTACHED}};
+	boot(&first, 1);
+	boot(&second, 2);
+	first.ahead_ms = ahead_ms;
+	step(&first);
+	rig_pass_ms(IDGEN_FOUNDING_MS);
+	if (!step(&first))
+		abort();
+	replica = primary;
+}
+
+static void
+fail_over(void)
+{
+	primary = replica;
+	primary.self = (IdgenPrimary){
+		.process = 2, .history = 2, .promoted = true, .required = IDGEN_ALL_ATTACHED};
+}
+
+/* The first lease runs out, the second server is granted the id, and a failover loses that. */
+static void
+lose_a_grant(void)
+{
+	rig_pass_ms(TTL_MS);
+	if (!step(&second))
+		abort();
+	rig_pass_ms(100);
+	fail_over();
+}
+
+/* Lets a server ask until it has the id.  The second stays cut off, and uses all of its lease. */
+static void
+check_it_follows_second(Member *member, const char *name)
+{
+	const IdgenLease *lost = &second.lessee.lease;
+
+	for (int tries = 0; tries < 1000 && !step(member); tries++)
+		rig_pass_ms(100);
+	TAP_OK(member->lessee.held && rig_monotonic_us() >= lost->deadline_us &&
+			   idgen_max(member->lessee.lease.after_ms, rig_wall_ms() + member->ahead_ms) >=
+				   lost->until_ms,
+		   "%s", name);
+}
+
+static void
+the_old_holder_comes_back(void)
+{
+	lease_to_first(0);
+	lose_a_grant();
+	TAP_OK(!step(&first), "a lease that ran out before a failover is not renewed");
+	TAP_INT(first.lessee.problem.status, IDGEN_FLEET_RECOVERING, "its holder is told to wait");
+	check_it_follows_second(&first, "and has the id again only after the lease that was lost");
+
+	lease_to_first(0);
+	lose_a_grant();
+	step(&first);
+	TAP_OK(step(&second), "the new holder puts its record back");
+	rig_pass_ms(TTL_MS / 2);
+	step(&second);
+	rig_pass_ms(TTL_MS / 2);
+	step(&first);
+	TAP_INT(first.lessee.problem.status, IDGEN_FLEET_NODE_HELD, "and the old one is then refused");
+}
+
+static void
+other_leases_go_on(void)
+{
+	lease_to_first(0);
+	rig_pass_ms(TTL_MS / 2);
+	fail_over();
+	TAP_OK(step(&first), "a lease that still runs is renewed after a failover");
+	rig_pass_ms(3 * TTL_MS);
+	TAP_OK(step(&first), "and so is one that runs out later");
+}
+
+int
+main(void)
+{
+	the_old_holder_comes_back();
+	other_leases_go_on();
+	return tap_done();
+}
