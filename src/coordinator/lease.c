@@ -215,6 +215,7 @@ extend(Step *step, Node *node, bool *swapped)
 	{
 		lessee->fleet = step->fleet.id;
 		lessee->era = lessee->health.era;
+		lessee->expires = node->expires;
 		lessee->lease.after_ms = node->after;
 		lessee->lease.until_ms = node->until;
 		lessee->lease.deadline_us = step->began_us + lessee->ttl_ms * 1000;
@@ -244,6 +245,16 @@ forgotten_ms(const Step *step, const Node *node)
 	if (fleet->floor == 0 || node->expires == 0)
 		return 0;
 	return idgen_max(fleet->since + fleet->closed - node->expires, 0);
+}
+
+/* By either clock, since ours can stand still while its machine is paused. */
+static bool
+has_run_out(const Step *step)
+{
+	const IdgenLessee *lessee = step->lessee;
+
+	return lessee->host->monotonic_us() >= lessee->lease.deadline_us ||
+		   step->now >= lessee->expires;
 }
 
 /* Looks at the lease's record and renews it if that is due.  May find that the lease is gone. */
@@ -283,8 +294,8 @@ keep(Step *step)
 			return false;
 
 		/* A lease that ran out may have passed on, in a write that has been lost since. */
-		if (lessee->held && lessee->host->monotonic_us() >= lease->deadline_us &&
-			forgotten_ms(step, &node) > 0)
+		if (lessee->held && has_run_out(step) &&
+			(!intact || lessee->health.era != lessee->era || forgotten_ms(step, &node) > 0))
 			stop_issuing(lessee);
 		if (!lessee->held)
 			return true;
@@ -387,7 +398,9 @@ try_node(Step *step, int64_t id, int64_t latest_ms, Node *node)
 	 */
 	trusts_marks =
 		is_ours(lessee, node) && node->holder != lessee->holder && node->expires > step->now;
-	if (is_ours(lessee, node))
+
+	/* After a loss, another server may have followed this one unrecorded. */
+	if (is_ours(lessee, node) && forgotten_ms(step, node) == 0)
 		after_ms = idgen_max(node->after, idgen_min(node->until, step->next_ms));
 	else if (node->expires <= step->now)
 		after_ms = node->until + forgotten_ms(step, node);
@@ -510,8 +523,10 @@ heed_health(Step *step)
 			return false;
 	}
 	lessee->health = health;
+
+	/* A server that remembers another fleet spends its first visit on that older loss. */
 	return !health.must_close ||
-		   (visit_fleet(step, true) &&
+		   (visit_fleet(step, false) && visit_fleet(step, true) &&
 			idgen_health_note_closed(lessee->backend, &health, &step->problem));
 }
 

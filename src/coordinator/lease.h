@@ -50,6 +50,7 @@ typedef struct IdgenLessee
 
 	int64_t fleet; /* the fleet's id and the era, when the lease was last written */
 	int64_t era;
+	int64_t expires; /* the lease's end by the coordinator's clock */
 	int64_t renew_us;
 	int64_t search_from;
 	int64_t searched;

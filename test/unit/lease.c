@@ -35,6 +35,7 @@ static Instance primary;
 static Instance replica;
 static Member first;
 static Member second;
+static Member third;
 
 static IdgenRecord *
 find(const char *key)
@@ -176,6 +177,56 @@ the_old_holder_comes_back(void)
 	TAP_INT(first.lessee.problem.status, IDGEN_FLEET_NODE_HELD, "and the old one is then refused");
 }
 
+/* The second server had to start above those IDs, so its own are as far ahead. */
+static void
+the_old_holder_was_ahead(void)
+{
+	lease_to_first(HOUR_MS);
+	first.ahead_ms = 0;
+	lose_a_grant();
+	check_it_follows_second(&first, "an old holder whose IDs were ahead starts above a lost lease");
+}
+
+static int64_t
+paused_monotonic_us(void)
+{
+	return rig_monotonic_us() - TTL_MS * 1000 * 3 / 4;
+}
+
+static void
+clocks_hide_the_lapse(void)
+{
+	IdgenHost paused = rig_host;
+
+	paused.monotonic_us = paused_monotonic_us;
+	lease_to_first(0);
+	lose_a_grant();
+	first.lessee.host = &paused;
+	TAP_OK(!step(&first), "a lease that ran out while its machine was paused is not renewed");
+
+	lease_to_first(0);
+	lose_a_grant();
+	memset(primary.records, 0, sizeof(primary.records));
+	first.lessee.host = &paused;
+	TAP_OK(!step(&first), "nor is it put back after a loss of all records");
+
+	lease_to_first(0);
+	replica.clock_offset_ms = -2 * TTL_MS;
+	lose_a_grant();
+	TAP_OK(!step(&first), "a lease that ran out is not renewed at a primary whose clock is behind");
+}
+
+/* As one does that was stopped while the layout changed. */
+static void
+a_server_remembers_another_fleet(void)
+{
+	lease_to_first(0);
+	lose_a_grant();
+	boot(&third, 3);
+	third.lessee.memory = (IdgenLeaseMemory){.fleet = 1, .ttl_ms = TTL_MS};
+	check_it_follows_second(&third, "a failover closes the fleet, whoever is the first to see it");
+}
+
 static void
 other_leases_go_on(void)
 {
@@ -191,6 +242,9 @@ int
 main(void)
 {
 	the_old_holder_comes_back();
+	the_old_holder_was_ahead();
+	clocks_hide_the_lapse();
+	a_server_remembers_another_fleet();
 	other_leases_go_on();
 	return tap_done();
 }
