@@ -224,12 +224,15 @@ extend(Step *step, Node *node, bool *swapped)
 	return true;
 }
 
+/* Also once the setting is lowered, so that no lease stays longer than the operator takes it for.
+ */
 static bool
 is_renewal_due(const Step *step)
 {
 	const IdgenLessee *lessee = step->lessee;
 
 	return step->began_us >= lessee->renew_us ||
+		   step->began_us + lessee->ttl_ms * 1000 < lessee->lease.deadline_us ||
 		   step->next_ms + lessee->ttl_ms / 2 + lessee->layout.tick_ms > lessee->lease.until_ms;
 }
 
@@ -551,6 +554,18 @@ idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms)
 			idgen_min(lessee->renew_us, lessee->due_us + (int64_t) IDGEN_WATCH_MS * 1000);
 	else
 		lessee->due_us += step.pause_ms * 1000;
+}
+
+bool
+idgen_longest_lease(const IdgenBackend *backend, int64_t *ttl_ms, IdgenProblem *problem)
+{
+	IdgenRecord record;
+	Fleet fleet = {0};
+
+	if (!idgen_record_get(backend, FLEET_KEY, &record, FLEET_FIELDS(fleet), problem))
+		return false;
+	*ttl_ms = fleet.ttl;
+	return true;
 }
 
 bool

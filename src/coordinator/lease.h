@@ -62,6 +62,10 @@ typedef struct IdgenLessee
 /* Does whatever is due, in a bounded number of operations.  Calling it early does no harm. */
 extern void idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms);
 
+/* The longest lease that the fleet remembers, or 0 if it is not founded yet. */
+extern bool idgen_longest_lease(const IdgenBackend *backend, int64_t *ttl_ms,
+								IdgenProblem *problem);
+
 /* Takes the operator's word that no lease, remembered or forgotten, is longer than this one's. */
 extern bool idgen_lessee_reopen(IdgenLessee *lessee, IdgenProblem *problem);
 

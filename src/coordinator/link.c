@@ -16,6 +16,7 @@
 
 #include "coordinator/counter.h"
 #include "coordinator/driver.h"
+#include "coordinator/lease.h"
 #include "coordinator/witness.h"
 #include "core/host.h"
 
@@ -366,12 +367,14 @@ inspect_driver(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
 }
 
 bool
-idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
+idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings, IdgenProblem *problem)
 {
 	IdgenHealth health;
+	int64_t longest_ms;
 
 	if (!idgen_health_read(&link->backend, &health, problem) ||
-		!inspect_driver(link, findings, problem))
+		!inspect_driver(link, findings, problem) ||
+		!idgen_longest_lease(&link->backend, &longest_ms, problem))
 		return false;
 	if (health.primary.process != 0 && health.primary.attached < health.replicas)
 		idgen_find(
@@ -379,6 +382,13 @@ idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *probl
 			"bring it back, or if it is gone for good, give the new number as ?replicas=N in the URL",
 			"a replica of the coordinator is away (attached: %d of %d), so each shared counter stops at its bound",
 			health.primary.attached, (int) health.replicas);
+	if (ttl_ms < longest_ms)
+		idgen_find(
+			findings, "coordinator_ttl_differs",
+			"give all servers the longest, or all a shorter one and then run SELECT idgen_reopen_fleet() on PostgreSQL",
+			"this server's lease_ttl is %" PRId64 " ms and the fleet's longest is %" PRId64
+			" ms, so two servers can get one node id if the coordinator loses records",
+			ttl_ms, longest_ms);
 	return true;
 }
 

@@ -30,6 +30,8 @@ extern void idgen_link_destroy(IdgenLink *link);
 
 extern const IdgenBackend *idgen_link_backend(IdgenLink *link);
 
-extern bool idgen_link_inspect(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem);
+/* `ttl_ms` is the length of this server's leases. */
+extern bool idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings,
+							   IdgenProblem *problem);
 
 #endif

@@ -116,7 +116,7 @@ idgen_counters_inspect(IdgenFindings *findings, IdgenError *error)
 
 	if (!lock_link(error))
 		return false;
-	succeeded = idgen_link_inspect(coordinator, findings, &problem);
+	succeeded = idgen_link_inspect(coordinator, idgen_config()->lease_ttl_ms, findings, &problem);
 	pthread_mutex_unlock(&mutex);
 	return succeeded || fail("", &problem, error);
 }

@@ -17,7 +17,7 @@ build/preload/lookups.so: test/coordinator/lookups.c
 	$(CC) -O2 -Wall -fPIC -shared -o $@ $< -ldl
 
 PG_TESTS += test/coordinator/leases.pl
-OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,losses moves mysql outage pooler postgresql redis replicas \
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,lease_ttl losses moves mysql outage pooler postgresql redis replicas \
 	settings tls zookeeper)
 
 test-valkey: ## run the tests of the Redis coordinator on Valkey

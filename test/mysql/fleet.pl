@@ -41,6 +41,11 @@ sub draw_on_both
 	return;
 }
 
+sub ttl_warnings
+{
+	return scalar grep { /^coordinator_ttl_differs / } @{ $server->findings };
+}
+
 my ($ours, $theirs) = (drawn_node($server), node_of($postgres));
 isnt($ours, $theirs, 'the two servers lease different node ids');
 is_deeply(
@@ -82,6 +87,7 @@ draw_on_both();
 # Cut off, it must stop before PostgreSQL takes its id over.
 $server->configure(node_id => 700, lease_ttl => 3000);
 is(drawn_node($server), 700, 'a free id can be claimed');
+is(ttl_warnings(),      1,   "the check warns of a shorter lease than the fleet's");
 my $successor = Idgen::Ledger->new;
 $route->cut;
 my $error;
@@ -110,6 +116,7 @@ $server->configure(node_id => 'DEFAULT', lease_ttl => 'DEFAULT');
 $ours = drawn_node($server);
 draw_on_both();
 $ledger->is_unique('no ID came twice');
+is(ttl_warnings(), 0, 'and equal leases pass the check');
 
 is($server->stop, 0, 'the server stops cleanly');
 like($redis->command('HGET', "idgen:node.$ours", 'text'), qr/ expires=0$/, 'and gives its id back');

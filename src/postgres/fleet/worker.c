@@ -127,7 +127,8 @@ run_request(void)
 	if (copy.request.is_inspection && copy.request.reopens)
 		copy.request.call.mended = idgen_lessee_reopen(&keeper.lessee, &copy.request.call.problem);
 	else if (copy.request.is_inspection)
-		idgen_link_inspect(coordinator, &copy.request.findings, &copy.request.call.problem);
+		idgen_link_inspect(coordinator, keeper.settings.ttl_ms, &copy.request.findings,
+						   &copy.request.call.problem);
 	else
 		idgen_counter_call(keeper.lessee.backend, &copy.request.call);
 	copy.done = true;
