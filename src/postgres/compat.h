@@ -77,6 +77,9 @@ GetNamedDSMSegment(const char *name, size_t size, void (*init)(void *), bool *fo
 
 #if PG_VERSION_NUM >= 190000
 #define IDGEN_SUBSCRIPTIONS_COPY_SEQUENCES
+#define IdgenCacheId SysCacheIdentifier
+#else
+#define IdgenCacheId int
 #endif
 
 /* These took more arguments in 19.  Callers use the earlier forms. */

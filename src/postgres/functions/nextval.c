@@ -14,6 +14,7 @@
 #include "postgres/session/discard.h"
 #include "postgres/session/errors.h"
 #include "postgres/session/ordinary.h"
+#include "postgres/session/permit.h"
 #include "postgres/session/scope.h"
 #include "postgres/stores/locks.h"
 #include "postgres/workers/prefetch.h"
@@ -30,6 +31,7 @@ typedef struct Known
 	IdgenEntry *entry;
 	IdgenWindow window;
 	IdgenNumbering numbering;
+	IdgenPermit permit;
 	IdgenEntryRef ref;
 	IdgenAnnex *annex;
 	IdgenSequenceState state; /* of that page */
@@ -60,10 +62,10 @@ recall(Oid sequence)
 
 /* As nextval checks. */
 static void
-check_may_draw(Oid sequence)
+check_may_draw(Known *known)
 {
-	if (pg_class_aclcheck(sequence, GetUserId(), ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(sequence));
+	if (!idgen_permit_check(&known->permit, known->sequence, ACL_USAGE | ACL_UPDATE))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(known->sequence));
 	PreventCommandIfReadOnly("idgen_nextval()");
 	PreventCommandIfParallelMode("idgen_nextval()");
 }
@@ -165,7 +167,7 @@ draw(FmgrInfo *site, Oid sequence)
 	{
 		if (known->relation_changes != changes && !idgen_ordinary_is_batched(sequence))
 			return nextval_internal(sequence, true);
-		check_may_draw(sequence);
+		check_may_draw(known);
 		idgen_stop_attend();
 		known->entry = idgen_entry_get(&known->ref, sequence, false);
 		known->annex = idgen_entry_annex(known->entry);

@@ -33,9 +33,9 @@ typedef struct Site
 } Site;
 
 static void
-check_may_draw(const IdgenTag *tag)
+check_may_draw(IdgenTag *tag)
 {
-	if (pg_class_aclcheck(tag->sequence, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+	if (!idgen_permit_check(&tag->permit, tag->sequence, ACL_USAGE))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for tag \"%s\"", tag->name),
 				errhint("The database's owner can run SELECT idgen_grant_segment(%s, %s);",
@@ -51,7 +51,7 @@ open_for_draws(FunctionCallInfo fcinfo, IdgenTag *tag)
 
 	if (tag != NULL && tag->relation_changes == changes)
 	{
-		__builtin_prefetch((const void *) tag->page.lsn_at);
+		idgen_tag_expect_follower(tag);
 		idgen_sequence_lock(tag->sequence, RowExclusiveLock, false);
 	}
 	if (tag == NULL || tag->relation_changes != idgen_relation_changes)

@@ -237,7 +237,7 @@ idgen_series_open_for_draws(const char *name)
 	PreventCommandIfParallelMode("idgen_number()");
 	scope = idgen_scope();
 	series = idgen_series_open(name);
-	if (pg_class_aclcheck(series->sequence, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+	if (!idgen_permit_check(&series->permit, series->sequence, ACL_USAGE))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for series \"%s\"", name),
 				errhint("The database's owner can run SELECT idgen_grant_series(%s, %s);",

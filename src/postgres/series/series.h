@@ -16,6 +16,7 @@
 #include "utils/date.h"
 
 #include "core/series.h"
+#include "postgres/session/permit.h"
 #include "postgres/session/scope.h"
 #include "postgres/session/tag.h"
 
@@ -29,6 +30,7 @@ typedef struct IdgenSeries
 	char tag[IDGEN_TAG_SIZE];
 	NameData sequence_name;
 	Oid sequence;
+	IdgenPermit permit;
 	IdgenSeriesFormat format;
 	pg_tz *zone;
 	int64 start;

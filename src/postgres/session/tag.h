@@ -11,6 +11,7 @@
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
+#include "postgres/session/permit.h"
 #include "postgres/shared/entries.h"
 #include "postgres/stores/page.h"
 
@@ -20,6 +21,7 @@
 /* What a session knows of a tag.  It is freed only when a scope ends. */
 typedef struct IdgenTag
 {
+	NameData sequence_name;
 	uint64 objects_version; /* at which the settings were read */
 	Oid sequence;
 	IdgenTagRules rules;
@@ -27,7 +29,7 @@ typedef struct IdgenTag
 	IdgenEntryRef entry;
 	uint64 relation_changes; /* at which a draw last found the sequence, and read this page */
 	IdgenPage page;
-	NameData sequence_name;
+	IdgenPermit permit;
 
 	/* What each draw touches is together: thousands of tags outgrow the processor's caches. */
 	uint64 scope; /* in which the tag was locked and checked for drawing */
@@ -35,6 +37,8 @@ typedef struct IdgenTag
 	IdgenWindow window;
 	int64 last_id;
 	uint64 discards;           /* as idgen_discards was at the last draw; 0 before the first */
+	const void *later;         /* this part of a tag that came a few draws later, and its word; */
+	const void *later_word;    /* both may be gone, so they are only prefetched */
 	struct IdgenTag *next;     /* in the cache's chain */
 	struct IdgenTag *follower; /* the tag that was last asked for after this one */
 	uint64 removals;           /* from the cache, when that was set; any later one voids it */

@@ -17,6 +17,7 @@
 #include "postgres/session/scope.h"
 
 #define FIRST_SIZE 16
+#define CACHE_LINE 64
 
 static MemoryContext context;
 static IdgenTag **buckets;
@@ -24,6 +25,7 @@ static uint32 size; /* a power of two */
 static uint32 count;
 static uint64 removals = 1;
 static IdgenTag *last_recalled;
+static IdgenTag *recent[8]; /* the last tags that came as expected */
 
 static IdgenTag **
 bucket_of(const char *name, size_t length)
@@ -43,19 +45,44 @@ follower_of(const IdgenTag *tag)
 	return tag != NULL && tag->removals == removals ? tag->follower : NULL;
 }
 
-/* Has the processor fetch what the next two draws are likely to touch. */
 static void
-look_ahead(const IdgenTag *tag)
+prefetch(const void *from, size_t bytes)
+{
+	for (size_t at = 0; at < bytes; at += CACHE_LINE)
+		__builtin_prefetch((const char *) from + at);
+}
+
+/*
+ * Has the processor fetch what a later draw is likely to touch.  Going there from
+ * follower to follower would wait for each, so a tag points several draws ahead.
+ */
+static void
+look_ahead(IdgenTag *tag)
+{
+	static uint32 turn;
+	IdgenTag **earlier = &recent[turn++ % lengthof(recent)];
+
+	if (*earlier != NULL)
+	{
+		(*earlier)->later = &tag->scope;
+		(*earlier)->later_word = tag->segment != NULL ? &tag->segment->word.last : NULL;
+	}
+	*earlier = tag;
+	prefetch(tag->later, (size_t) 3 * CACHE_LINE);
+	__builtin_prefetch(tag->later_word, 1);
+}
+
+void
+idgen_tag_expect_follower(const IdgenTag *tag)
 {
 	const IdgenTag *next = follower_of(tag);
 	const IdgenTag *after = follower_of(next);
 
-	if (after == NULL)
+	if (after == NULL || next->segment == NULL)
 		return;
-	__builtin_prefetch(next->segment);
-	__builtin_prefetch(&after->scope);
-	__builtin_prefetch(&after->follower);
-	__builtin_prefetch(after->name + 16);
+	prefetch(next->segment->slots, sizeof(IdgenSegment) - offsetof(IdgenSegment, slots));
+	idgen_page_prefetch(&next->page);
+	prefetch(&after->sequence, offsetof(IdgenTag, scope) - offsetof(IdgenTag, sequence));
 }
 
 IdgenTag *
@@ -100,6 +127,7 @@ idgen_tag_cache_remove(IdgenTag *tag)
 	count--;
 	removals++;
 	last_recalled = NULL;
+	memset(recent, 0, sizeof(recent));
 	idgen_scope_end();
 	if (tag->shared_as != NULL)
 		pfree(tag->shared_as);

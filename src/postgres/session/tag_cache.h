@@ -16,4 +16,7 @@ extern IdgenTag *idgen_tag_cache_add(const char *name);
 /* Frees the tag, and so ends the scope. */
 extern void idgen_tag_cache_remove(IdgenTag *tag);
 
+/* A hint for the processor: the tags that came next will have their scope's first draw too. */
+extern void idgen_tag_expect_follower(const IdgenTag *tag);
+
 #endif

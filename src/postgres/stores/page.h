@@ -47,6 +47,14 @@ extern void idgen_page_set(Oid sequence, int64 value);
 /* Reads a sequence of ours that is locked only for that long. */
 extern IdgenPage idgen_page_glance(Oid sequence);
 
+/* Has the processor fetch what idgen_page_is_unchanged reads. */
+static inline void
+idgen_page_prefetch(const IdgenPage *page)
+{
+	__builtin_prefetch((const void *) page->lsn_at);
+	__builtin_prefetch(GetBufferDescriptor(page->buffer - 1));
+}
+
 /*
  * A hint that takes no lock and no pin.  It is true after any logged write, and
  * also when the buffer has been given to another page.
