@@ -174,6 +174,20 @@ succeeds(
 	'the index has every counter'
 );
 
+my $SIZE = q{SELECT pg_relation_size('idgen_private.series_counter')};
+$one->run('VACUUM FULL idgen_private.series_counter');
+my $size = $one->value($SIZE);
+$one->run(
+	q{DO $$ BEGIN FOR i IN 1 .. 2000 LOOP PERFORM idgen_number('invoice', 'often'); COMMIT; END LOOP; END $$}
+);
+is($one->value($SIZE), $size, 'draws reuse the room of old row versions without a vacuum');
+is(
+	$node->session(options => '-c ignore_system_indexes=on')
+	  ->value(q{SELECT idgen_number('invoice', 'often')}),
+	2001,
+	'a session that ignores system indexes continues the counter'
+);
+
 # The manual's way to number a draft, by two sessions at once.
 my $ISSUE = q{SELECT FROM drafts FOR UPDATE;
 	UPDATE drafts SET number = idgen_number('invoice', 'draft') WHERE number IS NULL};

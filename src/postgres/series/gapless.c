@@ -13,7 +13,9 @@
 #include "postgres/series/counters.h"
 
 #include "access/genam.h"
+#include "access/heapam.h"
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/index.h"
@@ -21,6 +23,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -29,6 +32,9 @@
 #include "utils/snapmgr.h"
 
 #include "postgres/session/objects.h"
+
+/* Free bytes in a page.  The server's own limit for a table that has no fill factor. */
+#define PRUNE_BELOW (BLCKSZ / 10)
 
 /* The columns of idgen_private.series_counter.  All but the last are its key. */
 enum
@@ -117,23 +123,51 @@ fetch_last_row(IdgenSeries *series, Relation table, const Datum *key, TupleTable
 												slot->tts_values[COLUMN_SCOPE], key[COLUMN_SCOPE]));
 }
 
+/*
+ * Follows an index entry to the row's version, unless its page should be pruned first.
+ * The server would prune whenever the page is past its fill factor, as one write makes
+ * it.  Among many counters every draw would then pay for going through a whole page.
+ */
+static bool
+find_on_roomy_page(Relation table, ItemPointer place)
+{
+	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(place));
+	Page page = BufferGetPage(buffer);
+	HeapTupleData row;
+	bool found;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	found = !PageIsFull(page) && PageGetHeapFreeSpace(page) >= PRUNE_BELOW &&
+			heap_hot_search_buffer(place, table, buffer, SnapshotSelf, &row, NULL, true);
+	UnlockReleaseBuffer(buffer);
+	return found;
+}
+
 /* Takes no predicate lock, so that serializable callers of different counters do not conflict. */
 static bool
 find_row(Relation table, Oid index, const Datum *key, ItemPointer place)
 {
 	ScanKeyData keys[COLUMN_LAST_VALUE];
 	SysScanDesc scan;
-	HeapTuple row;
+	ItemPointer entry;
+	bool found = false;
 
 	for (int i = 0; i < COLUMN_LAST_VALUE; i++)
 		ScanKeyInit(&keys[i], i + 1, BTEqualStrategyNumber,
 					i == COLUMN_PERIOD ? F_DATE_EQ : F_TEXTEQ, key[i]);
 	scan = systable_beginscan(table, index, true, SnapshotSelf, lengthof(keys), keys);
-	row = systable_getnext(scan);
-	if (row != NULL)
-		*place = row->t_self;
+	while (!found && (entry = index_getnext_tid(scan->iscan, ForwardScanDirection)) != NULL)
+	{
+		*place = *entry;
+		found = find_on_roomy_page(table, place);
+		if (!found && index_fetch_heap(scan->iscan, scan->slot))
+		{
+			*place = scan->slot->tts_tid;
+			found = true;
+		}
+	}
 	systable_endscan(scan);
-	return row != NULL;
+	return found;
 }
 
 /* Waits for its turn, and fetches the latest version.  False unless the snapshot allows that. */
@@ -253,8 +287,8 @@ idgen_gapless_draw(IdgenSeries *series, IdgenNumber *number)
 		Relation table = table_open(counters, RowExclusiveLock);
 		List *indexes = RelationGetIndexList(table);
 
-		/* There is a second index during REINDEX CONCURRENTLY. */
-		if (list_length(indexes) == 1)
+		/* REINDEX CONCURRENTLY adds an index, and ignore_system_indexes keeps find_row from any. */
+		if (list_length(indexes) == 1 && !IgnoreSystemIndexes)
 			drawn = draw_directly(series, table, linitial_oid(indexes), values, &number->n);
 		table_close(table, NoLock);
 	}

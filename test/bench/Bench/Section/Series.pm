@@ -82,7 +82,7 @@ sub _bulk
 # Commits are not flushed, or the disk would hide the difference.
 sub _statement_timer
 {
-	my ($bench, $server, $clients, $call) = @_;
+	my ($bench, $server, $clients, $call, $database) = @_;
 	my $script = File::Temp->new;
 	print {$script} "SELECT $call\n";
 	close $script or croak "could not write $script: $!";
@@ -90,7 +90,7 @@ sub _statement_timer
 		qw(pgbench --no-vacuum --protocol=prepared),
 		"--client=$clients",
 		'--transactions=' . $bench->scaled(4000 / $clients),
-		$server->connstr('postgres') . q{ options='-c synchronous_commit=off'}
+		$server->connstr($database // 'postgres') . q{ options='-c synchronous_commit=off'}
 	);
 	return
 	  sub { 1e6 / (Bench::Context::output_of(@command, "--file=$script") =~ /^tps = ([\d.]+)/m)[0] };
@@ -131,13 +131,17 @@ sub _session_with
 	return $session;
 }
 
+sub _any_of
+{
+	my ($scopes) = @_;
+	return "idgen_number('ticket', 'tenant ' || 1 + floor(random() * $scopes)::int)";
+}
+
 sub _scopes_timer
 {
 	my ($bench, $session, $scopes) = @_;
-	return $bench->row_timer(
-		"SELECT count(idgen_number('ticket', 'tenant ' || 1 + floor(random() * $scopes)::int))
-		FROM generate_series(1, 1000)", 1000, $session
-	);
+	return $bench->row_timer('SELECT count(' . _any_of($scopes) . ') FROM generate_series(1, 1000)',
+		1000, $session);
 }
 
 sub _scopes
@@ -150,13 +154,26 @@ sub _scopes
 		'a thousand among a million' => _scopes_timer($bench, $many, 1000),
 		'a million scopes'           => _scopes_timer($bench, $many, $million)
 	);
+	my @single_timers =
+	  pairmap { $a => _statement_timer($bench, $server, 1, _any_of($b), "scopes_$b") }
+	'a thousand scopes'  => 1000,
+	  'a million scopes' => $million;
 	my $samples = interleave($bench->rounds(41), @timers);
+	my $singles = interleave($bench->rounds(21), @single_timers);
 	return (
-		costs('Gapless, from a random scope', 'ns a number', $samples, pairkeys @timers),
+		costs('Gapless, a random scope for each row', 'ns a number', $samples, pairkeys @timers),
+		costs(
+			'Gapless, a random scope for each transaction',
+			'us a number', $singles, pairkeys @single_timers
+		),
 		at_most(
-			'a million scopes: at most %s times the cost of a thousand',
+			'a million scopes, for each row: at most %s times the cost of a thousand',
 			ratio($samples, 'a million scopes', 'a thousand scopes'),
 			1.5
+		),
+		at_most(
+			'a million scopes, for each transaction: at most %s times the cost of a thousand',
+			ratio($singles, 'a million scopes', 'a thousand scopes'), 1.1
 		)
 	);
 }
