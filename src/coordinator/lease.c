@@ -224,8 +224,7 @@ extend(Step *step, Node *node, bool *swapped)
 	return true;
 }
 
-/* Also once the setting is lowered, so that no lease stays longer than the operator takes it for.
- */
+/* Also once the setting is lowered, since the operator will rely on the shorter lease. */
 static bool
 is_renewal_due(const Step *step)
 {

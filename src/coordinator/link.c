@@ -380,7 +380,7 @@ idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings, Idg
 		idgen_find(
 			findings, "coordinator_replica_missing",
 			"bring it back, or if it is gone for good, give the new number as ?replicas=N in the URL",
-			"a replica of the coordinator is away (attached: %d of %d), so each shared counter stops at its bound",
+			"a replica of the coordinator is away (attached: %d of %d), so each shared counter stops at its bound, and a failover to it can give a node id that is set by hand to two servers",
 			health.primary.attached, (int) health.replicas);
 	if (ttl_ms < longest_ms)
 		idgen_find(

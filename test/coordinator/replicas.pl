@@ -62,6 +62,11 @@ like(
 	qr/coordinator_replica_missing/,
 	'the fleet goes on without a replica, and says so'
 );
+like(
+	$east->sql(q{SELECT problem FROM idgen_check() WHERE code = 'coordinator_replica_missing'}),
+	qr/stops at its bound.*node id.*to two servers$/,
+	'with both of its risks'
+);
 $smalls->add($east->session->draw($SMALL, 900));
 fails_with(
 	$east, qq{idgen_segment_reserve('small', 500)},
