@@ -82,15 +82,15 @@ sub _bulk
 # Commits are not flushed, or the disk would hide the difference.
 sub _statement_timer
 {
-	my ($bench, $server, $clients, $call, $database) = @_;
+	my ($connection, $clients, $transactions, $call) = @_;
 	my $script = File::Temp->new;
 	print {$script} "SELECT $call\n";
 	close $script or croak "could not write $script: $!";
 	my @command = (
 		qw(pgbench --no-vacuum --protocol=prepared),
 		"--client=$clients",
-		'--transactions=' . $bench->scaled(4000 / $clients),
-		$server->connstr($database // 'postgres') . q{ options='-c synchronous_commit=off'}
+		"--transactions=$transactions",
+		"$connection options='-c synchronous_commit=off'"
 	);
 	return
 	  sub { 1e6 / (Bench::Context::output_of(@command, "--file=$script") =~ /^tps = ([\d.]+)/m)[0] };
@@ -104,8 +104,9 @@ sub _statements
 		$GAPLESS => q{idgen_number('gapless', 'single')},
 		$DEFAULT => q{idgen_number('daily')}
 	);
-	my $samples = interleave($bench->rounds(7),
-		pairmap { $a => _statement_timer($bench, $server, $clients, $b) } @calls);
+	my @load = ($server->connstr('postgres'), $clients, $bench->scaled(4000 / $clients));
+	my $samples =
+	  interleave($bench->rounds(7), pairmap { $a => _statement_timer(@load, $b) } @calls);
 	my $who = $clients == 1 ? 'one client' : "$clients clients on one counter";
 	return (
 		costs("A number in each transaction, $who", 'us a number', $samples, pairkeys @calls),
@@ -155,11 +156,12 @@ sub _scopes
 		'a million scopes'           => _scopes_timer($bench, $many, $million)
 	);
 	my @single_timers =
-	  pairmap { $a => _statement_timer($bench, $server, 1, _any_of($b), "scopes_$b") }
+	  pairmap { $a =>
+		  _statement_timer($server->connstr("scopes_$b"), 1, $bench->scaled(20_000), _any_of($b)) }
 	'a thousand scopes'  => 1000,
 	  'a million scopes' => $million;
 	my $samples = interleave($bench->rounds(41), @timers);
-	my $singles = interleave($bench->rounds(21), @single_timers);
+	my $singles = interleave($bench->rounds(11), @single_timers);
 	return (
 		costs('Gapless, a random scope for each row', 'ns a number', $samples, pairkeys @timers),
 		costs(

@@ -45,7 +45,7 @@ sub _compare
 {
 	my ($bench, $work, $timer, @sessions) = @_;
 	my @timers  = pairmap { commas($a) => $timer->($b) } @sessions;
-	my $samples = interleave($bench->rounds(7), @timers);
+	my $samples = interleave($bench->rounds(21), @timers);
 	my @counts  = pairkeys @timers;
 	return (
 		costs("Tags; $work", 'ns a row', $samples, @counts),
