@@ -64,7 +64,7 @@ like(
 );
 like(
 	$east->sql(q{SELECT problem FROM idgen_check() WHERE code = 'coordinator_replica_missing'}),
-	qr/stops at its bound.*node id.*to two servers$/,
+	qr/stops at its bound.*node id.*to two servers; /,
 	'with both of its risks'
 );
 $smalls->add($east->session->draw($SMALL, 900));
