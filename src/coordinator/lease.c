@@ -259,6 +259,24 @@ has_run_out(const Step *step)
 		   step->now >= lessee->expires;
 }
 
+/*
+ * For a lease that is over and whose record went back: notes how far it reached, so that the
+ * next holder starts above it.  The holder is nobody, or it would trust its own marks instead.
+ */
+static bool
+note_ended_lease(Step *step, Node *node)
+{
+	const IdgenLessee *lessee = step->lessee;
+	bool swapped;
+
+	if (node->until >= lessee->lease.until_ms ||
+		(node->holder != lessee->holder && node->expires > step->now))
+		return true;
+	node->inherited = node->until = lessee->lease.until_ms;
+	node->expires = idgen_max(node->expires, lessee->expires);
+	return get_random(step, &node->holder) && swap_node(step, node, &swapped);
+}
+
 /* Looks at the lease's record and renews it if that is due.  May find that the lease is gone. */
 static bool
 keep(Step *step)
@@ -300,7 +318,7 @@ keep(Step *step)
 			(!intact || lessee->health.era != lessee->era || forgotten_ms(step, &node) > 0))
 			stop_issuing(lessee);
 		if (!lessee->held)
-			return true;
+			return note_ended_lease(step, &node);
 		if (!intact)
 		{
 			node.after = lease->after_ms;

@@ -148,5 +148,18 @@ fails_with($first, $DRAW, '55006', 'another server holds', 'and stays stopped wh
 $second->stop;
 $ledger->add(eventually($first, $DRAW));
 $ledger->is_rising('until the id is free again');
+$first->stop;
+
+my $IS_AHEAD = "(idgen_snowflake_decode($DRAW)).created_at > now() + interval '1 hour'";
+my $hasty    = new_member('hasty', $redis->url(2), node_id => 0, lease_ttl => '1h');
+my $heir     = new_member('heir',  $redis->url(2), node_id => 1, lease_ttl => '1h');
+eventually($hasty, "idgen_advance_snowflake($DRAW + (86400000::bigint << 22))");
+is(eventually($hasty, $IS_AHEAD), 't', 'a lease reaches a day ahead');
+$hasty->sql('SELECT idgen_reset_snowflake()');
+$hasty->restart;
+is(eventually($hasty, $IS_AHEAD), 'f', 'a reset and a clean restart bring its holder back');
+$hasty->stop;
+$heir->reconfigure('idgen.node_id' => 0);
+is(node_of($heir) . eventually($heir, $IS_AHEAD), '0f', 'and the next holder of the id too');
 
 done_testing();

@@ -216,6 +216,32 @@ clocks_hide_the_lapse(void)
 	TAP_OK(!step(&first), "a lease that ran out is not renewed at a primary whose clock is behind");
 }
 
+static void
+check_it_leaves_its_mark(const char *name)
+{
+	int64_t until_ms = first.lessee.lease.until_ms;
+	bool gave_up;
+
+	memset(primary.records, 0, sizeof(primary.records));
+	gave_up = !step(&first);
+	for (int tries = 0; tries < 1000 && !step(&second); tries++)
+		rig_pass_ms(100);
+	TAP_OK(gave_up && second.lessee.held && second.lessee.lease.after_ms >= until_ms, "%s", name);
+}
+
+/* The fleet's floor is no help here: it goes by the earlier clock. */
+static void
+a_lease_that_was_ahead_is_lost(void)
+{
+	lease_to_first(HOUR_MS);
+	rig_pass_ms(TTL_MS);
+	check_it_leaves_its_mark("a lost lease that has run out still tells the next holder its end");
+
+	lease_to_first(HOUR_MS);
+	primary.clock_offset_ms = 2 * TTL_MS;
+	check_it_leaves_its_mark("and so does one that the new coordinator's clock has ended");
+}
+
 /* As one does that was stopped while the layout changed. */
 static void
 a_server_remembers_another_fleet(void)
@@ -244,6 +270,7 @@ main(void)
 	the_old_holder_comes_back();
 	the_old_holder_was_ahead();
 	clocks_hide_the_lapse();
+	a_lease_that_was_ahead_is_lost();
 	a_server_remembers_another_fleet();
 	other_leases_go_on();
 	return tap_done();

@@ -68,6 +68,8 @@ look_ahead(IdgenTag *tag)
 		(*earlier)->later_word = tag->segment != NULL ? &tag->segment->word.last : NULL;
 	}
 	*earlier = tag;
+	if (tag->later == NULL)
+		return;
 	prefetch(tag->later, (size_t) 3 * CACHE_LINE);
 	__builtin_prefetch(tag->later_word, 1);
 }
