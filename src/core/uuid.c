@@ -14,17 +14,16 @@
 #define COUNTER_BITS 16
 #define VARIANT (UINT64_C(2) << 62)
 
-static inline const unsigned char *
-take_random(IdgenUuidSession *session, const IdgenHost *host, size_t size)
+static inline bool
+have_random(IdgenUuidSession *session, const IdgenHost *host, size_t size)
 {
 	if (session->left < size)
 	{
 		if (!host->random(session->pool, sizeof(session->pool)))
-			return NULL;
+			return false;
 		session->left = sizeof(session->pool);
 	}
-	session->left -= size;
-	return session->pool + session->left;
+	return true;
 }
 
 static inline void
@@ -48,28 +47,44 @@ bool
 idgen_uuid_draw_v4(IdgenUuidSession *session, const IdgenHost *host,
 				   unsigned char uuid[IDGEN_UUID_SIZE])
 {
-	const unsigned char *random = take_random(session, host, IDGEN_UUID_SIZE);
+	const unsigned char *random;
 
-	if (random == NULL)
+	if (!have_random(session, host, IDGEN_UUID_SIZE))
 		return false;
+	session->left -= IDGEN_UUID_SIZE;
+	random = session->pool + session->left;
 	memcpy(uuid, random, IDGEN_UUID_SIZE);
 	uuid[6] = (random[6] & 0x0f) | 0x40;
 	uuid[8] = (random[8] & 0x3f) | 0x80;
 	return true;
 }
 
-bool
-idgen_uuid_draw_v7(IdgenUuidSession *session, const IdgenUuidSource *source, int64_t stamp,
-				   unsigned char uuid[IDGEN_UUID_SIZE])
+/* For a session that has random bytes and a floor. */
+static inline void
+take_v7(IdgenUuidSession *session, IdgenWord *word, unsigned char uuid[IDGEN_UUID_SIZE])
 {
-	const unsigned char *bytes = take_random(session, source->host, sizeof(uint64_t));
+	int64_t floor = session->floor;
 	uint64_t random;
 	int64_t last;
 	int64_t next;
 
-	if (bytes == NULL)
+	do
+	{
+		last = idgen_load(&word->last);
+		next = idgen_max(last + 1, floor);
+	} while (!idgen_cas(&word->last, last, next));
+	session->left -= sizeof(random);
+	memcpy(&random, session->pool + session->left, sizeof(random));
+	write_v7((uint64_t) next, random, uuid);
+}
+
+/* Apart, so that the usual draw calls nothing and needs no stack frame. */
+static __attribute__((noinline)) bool
+refresh_and_take_v7(IdgenUuidSession *session, const IdgenUuidSource *source, int64_t stamp,
+					unsigned char uuid[IDGEN_UUID_SIZE])
+{
+	if (!have_random(session, source->host, sizeof(uint64_t)))
 		return false;
-	memcpy(&random, bytes, sizeof(random));
 	if (stamp != session->stamp || session->floor == 0)
 	{
 		IdgenTime now = idgen_clock_read(source->clock, source->host, source->max_clock_jump_ms);
@@ -77,12 +92,17 @@ idgen_uuid_draw_v7(IdgenUuidSession *session, const IdgenUuidSource *source, int
 		session->floor = idgen_min(idgen_max(now.ms, 0), IDGEN_UUID_MAX_MS / 4) << COUNTER_BITS;
 		session->stamp = stamp;
 	}
-	do
-	{
-		last = idgen_load(&source->word->last);
-		next = idgen_max(last + 1, session->floor);
-	} while (!idgen_cas(&source->word->last, last, next));
-	write_v7((uint64_t) next, random, uuid);
+	take_v7(session, source->word, uuid);
+	return true;
+}
+
+bool
+idgen_uuid_draw_v7(IdgenUuidSession *session, const IdgenUuidSource *source, int64_t stamp,
+				   unsigned char uuid[IDGEN_UUID_SIZE])
+{
+	if (session->left < sizeof(uint64_t) || stamp != session->stamp || session->floor == 0)
+		return refresh_and_take_v7(session, source, stamp, uuid);
+	take_v7(session, source->word, uuid);
 	return true;
 }
 
