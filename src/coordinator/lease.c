@@ -267,13 +267,20 @@ static bool
 note_ended_lease(Step *step, Node *node)
 {
 	const IdgenLessee *lessee = step->lessee;
+	int64_t further_ms = lessee->lease.until_ms - node->until;
+	int64_t ended = idgen_min(lessee->expires, step->now);
 	bool swapped;
 
-	if (node->until >= lessee->lease.until_ms ||
-		(node->holder != lessee->holder && node->expires > step->now))
+	if (further_ms <= 0 || (node->holder != lessee->holder && node->expires > step->now))
 		return true;
-	node->inherited = node->until = lessee->lease.until_ms;
-	node->expires = idgen_max(node->expires, lessee->expires);
+
+	/* What a later expiry takes from forgotten_ms() must not exceed what `until` gains. */
+	if (node->expires != 0)
+		ended = idgen_min(ended, node->expires + further_ms);
+	node->expires = idgen_max(node->expires, ended);
+
+	/* With `after` there too, a lapsed holder sees that the id has passed on, and not a loss. */
+	node->after = node->inherited = node->until = lessee->lease.until_ms;
 	return get_random(step, &node->holder) && swap_node(step, node, &swapped);
 }
 

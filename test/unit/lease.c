@@ -242,6 +242,45 @@ a_lease_that_was_ahead_is_lost(void)
 	check_it_leaves_its_mark("and so does one that the new coordinator's clock has ended");
 }
 
+/* IDs that are ahead stand nearly still, so their lease's end moves less than its expiry. */
+static void
+a_mark_keeps_the_reckoning(void)
+{
+	lease_to_first(HOUR_MS);
+	boot(&third, 3);
+	replica.clock_offset_ms = -2 * TTL_MS;
+	for (int renewals = 0; renewals < 20; renewals++)
+	{
+		rig_pass_ms(TTL_MS / 2);
+		first.ahead_ms -= TTL_MS / 2 - 1;
+		step(&first);
+	}
+	lose_a_grant();
+	step(&first);
+	check_it_follows_second(&third,
+							"the end of an old lease does not hide a later one that was lost");
+}
+
+static void
+a_mark_is_no_loss(void)
+{
+	int64_t reports;
+
+	lease_to_first(HOUR_MS);
+	memset(primary.records, 0, sizeof(primary.records));
+	for (int tries = 0; tries < 1000 && !step(&second); tries++)
+		rig_pass_ms(100);
+	rig_pass_ms(TTL_MS);
+
+	/* The memory of longer leases keeps the fleet closed, so that the id is not taken at once. */
+	first.lessee.memory.ttl_ms = 10 * TTL_MS;
+	step(&first);
+	reports = primary.records[HEALTH_RECORD].number;
+	step(&second);
+	TAP_INT(primary.records[HEALTH_RECORD].number, reports,
+			"a lapsed holder that finds another's end in its record reports no loss");
+}
+
 /* As one does that was stopped while the layout changed. */
 static void
 a_server_remembers_another_fleet(void)
@@ -271,6 +310,8 @@ main(void)
 	the_old_holder_was_ahead();
 	clocks_hide_the_lapse();
 	a_lease_that_was_ahead_is_lost();
+	a_mark_keeps_the_reckoning();
+	a_mark_is_no_loss();
 	a_server_remembers_another_fleet();
 	other_leases_go_on();
 	return tap_done();
