@@ -4,7 +4,7 @@ run-tests: $(patsubst test/%.c,build/%.so,$(wildcard test/preload/*.c))
 
 build/preload/%.so: test/preload/%.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -Wall -fPIC -shared -o $@ $<
+	$(CC) -O2 -Wall -D_GNU_SOURCE -fPIC -shared -o $@ $<
 
 # This one is a module of the server's, so it is built for each version.
 run-tests: $(BUILD)/starve.so

@@ -217,6 +217,31 @@ on_open_error(void *context, unsigned code, const char *message)
 	idgen_fail(context, IDGEN_ER_FAILED, "could not open a session for a worker: %s", message);
 }
 
+/*
+ * When the last such thread ends, the server closes the sessions of all of them.  It counts and
+ * closes in two steps, and crashes if a thread has begun and opened a session in between.
+ */
+static pthread_mutex_t threads_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static bool
+begin_thread(void)
+{
+	bool begun;
+
+	pthread_mutex_lock(&threads_mutex);
+	begun = idgen_services.mysql_command_thread->begin() == 0;
+	pthread_mutex_unlock(&threads_mutex);
+	return begun;
+}
+
+static void
+end_thread(void)
+{
+	pthread_mutex_lock(&threads_mutex);
+	idgen_services.mysql_command_thread->end();
+	pthread_mutex_unlock(&threads_mutex);
+}
+
 IdgenSql *
 idgen_server_open(IdgenError *error)
 {
@@ -224,7 +249,7 @@ idgen_server_open(IdgenError *error)
 	void *security;
 
 	on_open_error(error, 0, "the server is shutting down, or is out of memory");
-	if (idgen_services.mysql_command_thread->begin() != 0)
+	if (!begin_thread())
 		return NULL;
 	session = idgen_services.mysql_admin_session->open(on_open_error, error);
 	if (session != NULL)
@@ -239,7 +264,7 @@ idgen_server_open(IdgenError *error)
 					  "account '" WORKER_USER "'@'" WORKER_HOST "' does not exist;"
 					  " run " IDGEN_INSTALL_SCRIPT);
 	}
-	idgen_services.mysql_command_thread->end();
+	end_thread();
 	return NULL;
 }
 
@@ -247,7 +272,7 @@ void
 idgen_server_close(IdgenSql *sql)
 {
 	idgen_private.close_session((Session *) sql);
-	idgen_services.mysql_command_thread->end();
+	end_thread();
 }
 
 static int

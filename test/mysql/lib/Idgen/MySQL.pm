@@ -78,9 +78,9 @@ sub output
 	return _run(\@command);
 }
 
-# Options: options (the server's), settings (idgen's), and either clock (an offset; see Idgen::Clock)
-# or disk (the variables of test/preload/disk.c). With library, a directory of another build, the
-# server starts without idgen installed.
+# Options: options (the server's), settings (idgen's), and one of clock (an offset; see Idgen::Clock),
+# disk (the variables of test/preload/disk.c) and preload (another library there). With library, a
+# directory of another build, the server starts without idgen installed.
 sub new
 {
 	my ($class, $name, %given) = @_;
@@ -161,6 +161,7 @@ sub _define
 		  { 'server-id' => ++$servers, 'skip-networking' => 1, %{ $given{options} // {} } },
 		settings => $given{settings} // {},
 		disk     => $given{disk},
+		preload  => $given{preload},
 	}, $class;
 	$self->{clock} = Idgen::Clock->new("$directory/clock", $given{clock}) if defined $given{clock};
 
@@ -243,9 +244,10 @@ sub start
 
 	# libfaketime's "fix" ends each wait on the monotonic clock at once, so that idle threads spin.
 	my %environment =
-		$self->{clock} ? ($self->{clock}->environment, FAKETIME_FORCE_MONOTONIC_FIX => 0)
-	  : $self->{disk}  ? (LD_PRELOAD => abs_path('build/preload/disk.so'), %{ $self->{disk} })
-	  :                  ();
+		$self->{clock}   ? ($self->{clock}->environment, FAKETIME_FORCE_MONOTONIC_FIX => 0)
+	  : $self->{disk}    ? (LD_PRELOAD => abs_path('build/preload/disk.so'), %{ $self->{disk} })
+	  : $self->{preload} ? (LD_PRELOAD => abs_path("build/preload/$self->{preload}.so"))
+	  :                    ();
 	$self->{daemon} = Idgen::Daemon->new(
 		$self->{name}, 'env',
 		(map { "$_=$environment{$_}" } keys %environment),
