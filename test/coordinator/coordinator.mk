@@ -11,11 +11,6 @@ $(BUILD)/test/coordinator/%.o: override CPPFLAGS += -Itest
 $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard src/core/*.c src/coordinator/*.c))
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
-test/coordinator/zookeeper.pl: build/preload/lookups.so
-build/preload/lookups.so: test/coordinator/lookups.c
-	@mkdir -p $(@D)
-	$(CC) -O2 -Wall -fPIC -shared -o $@ $< -ldl
-
 PG_TESTS += test/coordinator/leases.pl
 OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,lease_ttl losses moves mysql outage pooler postgresql redis replicas \
 	settings tls zookeeper)

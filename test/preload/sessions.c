@@ -1,7 +1,6 @@
 /*
  * sessions.c
- *		Preloaded into MySQL, so that a thread pauses before it changes the list of internal
- *sessions.
+ *		Preloaded into MySQL, to pause a thread before it changes the list of sessions.
  *
  * Other threads then begin and end their sessions in between, as they can on a loaded machine.
  */

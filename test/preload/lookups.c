@@ -2,9 +2,6 @@
  * lookups.c
  *		Preloaded into a server, adds a byte to the file IDGEN_LOOKUPS for each lookup of a host.
  */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for RTLD_NEXT */
-#endif
 
 #include <dlfcn.h>
 #include <netdb.h>
