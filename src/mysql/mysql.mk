@@ -17,13 +17,17 @@ ENGINE_DRIVERS := $(call available_drivers,$(ENGINE_CC) $(engine_flags))
 MARIADB_DRIVERS = $(ENGINE_DRIVERS:%=build/mariadb/idgen_%.so)
 MYSQL_DRIVERS = $(ENGINE_DRIVERS:%=build/mysql/idgen_%.so)
 
-mariadb: $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) ## build the MariaDB plugin, in build/mariadb
-mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) ## build the MySQL component, in build/mysql
+engine_scripts = build/$(1)/install.sql build/$(1)/uninstall.sql
 
-mysql-scripts: ## write the install scripts for MariaDB and MySQL again, after a change in sql/mysql/parts
-	@for script in mariadb/install mariadb/uninstall mysql/install mysql/uninstall; do \
-		sql/mysql/parts/join $${script%/*} $${script#*/} >sql/$$script.sql || exit; \
-	done
+mariadb: $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(call engine_scripts,mariadb) ## build the MariaDB plugin and its scripts, in build/mariadb
+mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) $(call engine_scripts,mysql) ## build the MySQL component and its scripts, in build/mysql
+
+# The directories are named too, so that removing a part makes the scripts again.
+$(call engine_scripts,mariadb) $(call engine_scripts,mysql): build/%.sql: src/mysql/functions.h \
+		$(wildcard sql/mysql/parts/* sql/mysql/parts/*/*.sql)
+	@mkdir -p $(@D)
+	perl sql/mysql/parts/join $(subst /, ,$*) >$@.new
+	@mv $@.new $@
 
 define compile_engine
 @mkdir -p $(@D)
@@ -64,5 +68,5 @@ $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(MYSQL_LIBRARY) $(MYSQL_DRIVERS):
 $(BUILD)/lint/src/mysql/%: LINT_FLAGS += -D_GNU_SOURCE
 $(BUILD)/lint/src/mysql/mariadb/%: LINT_FLAGS += $(mariadb_flags)
 
-.PHONY: mariadb mysql mysql-scripts
+.PHONY: mariadb mysql
 -include $(shell find build/mariadb build/mysql -name '*.d' 2>/dev/null)

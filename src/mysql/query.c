@@ -42,7 +42,7 @@ run(IdgenQuery *query, const char *text)
 		case ER_BAD_DB_ERROR:
 		case ER_NO_SUCH_TABLE:
 			return idgen_fail(query->error, IDGEN_ER_FAILED,
-							  "%s; idgen's own tables are created by " IDGEN_INSTALL_SCRIPT,
+							  "%s; idgen's own tables are created by its install.sql",
 							  reply->message);
 		default:
 			return idgen_fail(query->error, IDGEN_ER_FAILED,

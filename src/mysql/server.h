@@ -17,7 +17,6 @@
 #ifdef IDGEN_MARIADB
 
 #define IDGEN_SETTING "idgen_"
-#define IDGEN_INSTALL_SCRIPT "sql/mariadb/install.sql"
 
 /* Do several servers write to the same tables? */
 #define IDGEN_SQL_IS_MULTI_PRIMARY "@@global.wsrep_on"
@@ -34,7 +33,6 @@ extern long long (*idgen_mariadb_query_id)(const void *thd) __attribute__((visib
 #else
 
 #define IDGEN_SETTING "idgen."
-#define IDGEN_INSTALL_SCRIPT "sql/mysql/install.sql"
 
 #define IDGEN_SQL_IS_MULTI_PRIMARY                                                                 \
 	"EXISTS (SELECT 1 FROM performance_schema.global_variables"                                    \

@@ -213,7 +213,7 @@ idgen_config_require(const IdgenConfig *config, const IdgenError *problem, Idgen
 	else if (!config->installed)
 		return idgen_fail(
 			error, IDGEN_ER_REFUSED,
-			"idgen is not installed, or did not start; see the error log, and run " IDGEN_INSTALL_SCRIPT);
+			"idgen is not installed, or did not start; see the error log, and run its install.sql");
 	if (problem == NULL || problem->code == 0)
 		return true;
 	*error = *problem;

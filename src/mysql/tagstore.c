@@ -126,7 +126,7 @@ follow_counter(IdgenTagStore *store, int64_t limit)
 
 	if (row->is_foreign || !row->keeps_reservations)
 		return idgen_fail(row->query->error, IDGEN_ER_REFUSED,
-						  "a shared tag must be in idgen.leaf_alloc, as " IDGEN_INSTALL_SCRIPT
+						  "a shared tag must be in idgen.leaf_alloc, as install.sql"
 						  " creates it: Leaf's clients would not use the shared counter");
 	joined = join_counter(row, &call, reserved);
 

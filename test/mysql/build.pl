@@ -23,16 +23,4 @@ unlike($mysql, qr{mariadb/server}, "and without MariaDB's plugin headers");
 like(commands_of(qw(mariadb PG_CONFIG=false)),
 	qr/idgen_mariadb[.]so/, 'the plugin builds without PostgreSQL');
 
-for my $script (qw(mariadb/install mariadb/uninstall mysql/install mysql/uninstall))
-{
-	ok(
-		run(
-			[ 'sql/mysql/parts/join', split m{/}, $script ],
-			q{|},
-			[ 'cmp', q{-}, "sql/$script.sql" ]
-		),
-		"sql/$script.sql is what 'make mysql-scripts' writes"
-	);
-}
-
 done_testing();

@@ -29,7 +29,7 @@ sub released_server
 sub install
 {
 	my ($server) = @_;
-	return $server->client(slurp_file("sql/$FLAVOUR/install.sql"), $UNLOGGED);
+	return $server->client(slurp_file("build/$FLAVOUR/install.sql"), $UNLOGGED);
 }
 
 my $primary = released_server('primary', 1, listening);

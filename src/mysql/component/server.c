@@ -262,7 +262,7 @@ idgen_server_open(IdgenError *error)
 		idgen_private.close_session(session);
 		on_open_error(error, 0,
 					  "account '" WORKER_USER "'@'" WORKER_HOST "' does not exist;"
-					  " run " IDGEN_INSTALL_SCRIPT);
+					  " run idgen's install.sql");
 	}
 	end_thread();
 	return NULL;

@@ -357,7 +357,7 @@ sub _client_options
 sub script
 {
 	my ($self, $name) = @_;
-	return $self->client(_run([ 'cat', "sql/$FLAVOUR/$name.sql" ]));
+	return $self->client(_run([ 'cat', "build/$FLAVOUR/$name.sql" ]));
 }
 
 sub dump_databases
