@@ -12,9 +12,9 @@
  */
 #include "core/nextval.h"
 
-/* Two of the largest batches fit into the default failover margin. */
+/* Two of the largest batches fit into the jump of a switchover. */
 #define FIRST_STEP 32
-#define MAX_STEP (IDGEN_DEFAULT_MARGIN / 2)
+#define MAX_STEP (IDGEN_SWITCHOVER_MARGIN / 2)
 #define PREFETCH 0.2F
 
 #define CHANGING INT64_MAX
@@ -122,10 +122,15 @@ idgen_nextval_limit(const IdgenSequenceState *state)
 			   : state->value - state->increment;
 }
 
-IdgenMarginRules
-idgen_nextval_margin(const IdgenSequenceState *state, int64_t margin)
+IdgenJumpRules
+idgen_nextval_jump_rules(const IdgenSequenceState *state, int64_t margin)
 {
-	return (IdgenMarginRules){margin, state->increment, state->max_value, INT64_MIN, INT64_MIN};
+	IdgenJumpRules rules = idgen_jump_rules(&(IdgenTagRules){.max_value = state->max_value}, margin);
+
+	rules.increment = state->increment;
+	rules.before_first = INT64_MIN;
+	rules.is_sequence = true;
+	return rules;
 }
 
 int64_t

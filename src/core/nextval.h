@@ -5,7 +5,7 @@
 #ifndef IDGEN_NEXTVAL_H
 #define IDGEN_NEXTVAL_H
 
-#include "core/margin.h"
+#include "core/jump.h"
 #include "core/resume.h"
 
 /* A sequence that counts upward and does not cycle, as its server has it. */
@@ -61,9 +61,9 @@ extern bool idgen_nextval_is_current(const IdgenSegment *segment,
 extern bool idgen_nextval_numbering_of(const IdgenSharedNumbering *shared, int64_t id,
 									   IdgenNumbering *numbering);
 
-/* The sequence's limit and rules, for the failover margin. */
+/* The sequence's limit and rules, for a jump. */
 extern int64_t idgen_nextval_limit(const IdgenSequenceState *state);
-extern IdgenMarginRules idgen_nextval_margin(const IdgenSequenceState *state, int64_t margin);
+extern IdgenJumpRules idgen_nextval_jump_rules(const IdgenSequenceState *state, int64_t margin);
 
 /* The sequence's first value from `value` up, or failing that its last one. */
 extern int64_t idgen_nextval_reach(const IdgenSequenceState *state, int64_t value);

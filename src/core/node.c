@@ -112,3 +112,13 @@ idgen_node_of_timeline(int32_t count, uint32_t timeline, int32_t parent)
 
 	return place == parent ? (place + 1) % count : place;
 }
+
+int32_t
+idgen_node_of_draw(const IdgenLayout *layout, uint64_t draw)
+{
+	int64_t ids = idgen_layout_max_node(layout) < INT32_MAX ? idgen_layout_max_node(layout) + 1
+															: (int64_t) INT32_MAX + 1;
+
+	/* With one bit, the upper half would leave a copy no other id. */
+	return (int32_t) (ids <= 2 ? draw % ids : ids / 2 + draw % (ids / 2));
+}

@@ -31,4 +31,7 @@ extern bool idgen_node_parse_range(const char *node_id, const char *datacenter_i
  */
 extern int32_t idgen_node_of_timeline(int32_t count, uint32_t timeline, int32_t parent);
 
+/* The id of a server that has none set: one of the upper half, which set ids rarely reach. */
+extern int32_t idgen_node_of_draw(const IdgenLayout *layout, uint64_t draw);
+
 #endif

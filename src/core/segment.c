@@ -121,6 +121,39 @@ idgen_segment_draw(IdgenSegment *segment, IdgenWindow *window, IdgenSegmentDraw 
 }
 
 bool
+idgen_segment_take(IdgenSegment *segment, int32_t count, IdgenBatch *range, bool *prefetch_due)
+{
+	for (;;)
+	{
+		int64_t last = idgen_load(&segment->word.last);
+		int64_t trigger;
+		int live = find_batch(segment, last, range, &trigger);
+
+		if (live <= 0)
+			return false;
+
+		/* A slot that was being rewritten may have been read in part. */
+		if (idgen_load(&segment->word.last) != last)
+			continue;
+		if (last >= range->first)
+			range->first = last + idgen_min(range->increment, range->last - last);
+		if (count_through(range->first, range->increment, range->last) < (uint64_t) count)
+		{
+			if (live == 1)
+				return false;
+
+			/* The rest of this batch is too short, and the next may do. */
+			(void) idgen_cas(&segment->word.last, last, range->last);
+			continue;
+		}
+		range->last = range->first + (int64_t) (count - 1) * range->increment;
+		*prefetch_due = live == 1 && trigger != IDGEN_NONE && range->last >= trigger;
+		if (idgen_cas(&segment->word.last, last, range->last))
+			return true;
+	}
+}
+
+bool
 idgen_segment_unissued(const IdgenSegment *segment, int slot, IdgenBatch *batch)
 {
 	int64_t last = idgen_load(&segment->word.last);
@@ -277,12 +310,12 @@ trigger_of(const IdgenTagRules *rules, const IdgenBatch *batch)
 
 /*
  * Reserves a batch and publishes it in the slot that is used up.  A caller that
- * stalled keeps the first ID, so that others cannot starve it, and so that a
- * batch of one is never issued by a call that began after it was fetched.
+ * stalled keeps the first `kept` IDs, so that others cannot starve it, and so that
+ * a batch of one is never issued by a call that began after it was fetched.
  */
 static IdgenStatus
 refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules,
-	   IdgenStored stored, int64_t now_us, IdgenSegmentDraw *draw)
+	   IdgenStored stored, int64_t now_us, int32_t kept, IdgenBatch *range, bool *prefetch_due)
 {
 	int64_t left = idgen_tag_ids_above(rules, idgen_load(&segment->reserved));
 	int32_t step =
@@ -291,7 +324,8 @@ refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rule
 	IdgenSlot *slot =
 		&segment->slots[idgen_load(&segment->slots[1].last) < idgen_load(&segment->slots[0].last)];
 	IdgenBatch batch;
-	IdgenStatus status = reserve(segment, store, rules, stored, 1, step, &batch);
+	IdgenStatus status = reserve(segment, store, rules, stored, (int32_t) idgen_max(kept, 1),
+								 (int32_t) idgen_max(kept, step), &batch);
 	int64_t trigger;
 
 	if (status != IDGEN_OK)
@@ -299,11 +333,12 @@ refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rule
 	segment->refilled_us = idgen_load(&segment->step) == 0 ? 0 : now_us;
 	idgen_store(&segment->step, step);
 	trigger = trigger_of(rules, &batch);
-	if (draw != NULL)
+	if (kept > 0)
 	{
-		idgen_raise(&segment->word.last, batch.first);
-		draw->id = batch.first;
-		draw->prefetch_due = trigger == batch.first;
+		*range = batch;
+		range->last = batch.first + (int64_t) (kept - 1) * batch.increment;
+		*prefetch_due = trigger != IDGEN_NONE && range->last >= trigger;
+		idgen_raise(&segment->word.last, range->last);
 	}
 	idgen_store(&slot->first, batch.first);
 	idgen_store(&slot->increment, batch.increment);
@@ -313,24 +348,36 @@ refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rule
 }
 
 IdgenStatus
-idgen_segment_stall(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules,
-					const IdgenHost *host, IdgenSegmentDraw *draw)
+idgen_segment_stall_for(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules,
+						const IdgenHost *host, int32_t count, IdgenBatch *range, bool *prefetch_due)
 {
 	int64_t began_us = host->monotonic_us();
 	IdgenStatus status = IDGEN_OK;
-	IdgenWindow unused;
 	IdgenStored stored;
 
 	if (!begin(segment, store, rules, &stored))
 		return IDGEN_STORE_FAILED;
-	if (!idgen_segment_draw(segment, &unused, draw))
-		status = refill(segment, store, rules, stored, host->monotonic_us(), draw);
+	if (!idgen_segment_take(segment, count, range, prefetch_due))
+		status =
+			refill(segment, store, rules, stored, host->monotonic_us(), count, range, prefetch_due);
 	store->unlock(store->context);
 	if (status == IDGEN_OK)
 	{
 		idgen_add(&segment->stalls, 1);
 		idgen_add(&segment->stall_us, host->monotonic_us() - began_us);
 	}
+	return status;
+}
+
+IdgenStatus
+idgen_segment_stall(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules,
+					const IdgenHost *host, IdgenSegmentDraw *draw)
+{
+	IdgenBatch range = {0};
+	IdgenStatus status =
+		idgen_segment_stall_for(segment, store, rules, host, 1, &range, &draw->prefetch_due);
+
+	draw->id = range.first;
 	return status;
 }
 
@@ -351,7 +398,7 @@ idgen_segment_prefetch(IdgenSegment *segment, const IdgenStore *store, const Idg
 	live = find_batch(segment, last, &batch, &trigger);
 	if (live == 0 ? rules->prefetch < 1 : live == 1 && trigger != IDGEN_NONE && last >= trigger)
 	{
-		status = refill(segment, store, rules, stored, host->monotonic_us(), NULL);
+		status = refill(segment, store, rules, stored, host->monotonic_us(), 0, NULL, NULL);
 		if (status == IDGEN_OK)
 			idgen_add(&segment->prefetches, 1);
 	}

@@ -83,6 +83,18 @@ extern void idgen_segment_init(IdgenSegment *segment);
 /* Takes the next ID in memory, if there is one.  Never blocks. */
 extern bool idgen_segment_draw(IdgenSegment *segment, IdgenWindow *window, IdgenSegmentDraw *draw);
 
+/* The same for `count` consecutive IDs.  False, with none taken, unless one batch has them all. */
+extern bool idgen_segment_take(IdgenSegment *segment, int32_t count, IdgenBatch *range,
+							   bool *prefetch_due);
+
+/*
+ * Takes `count` consecutive IDs, from memory if it can.  Otherwise it gives up the IDs in
+ * memory that are too few, and reserves a batch that begins with the range.
+ */
+extern IdgenStatus idgen_segment_stall_for(IdgenSegment *segment, const IdgenStore *store,
+										   const IdgenTagRules *rules, const IdgenHost *host,
+										   int32_t count, IdgenBatch *range, bool *prefetch_due);
+
 /* Waits for the reservation under way or makes one, and takes the next ID. */
 extern IdgenStatus idgen_segment_stall(IdgenSegment *segment, const IdgenStore *store,
 									   const IdgenTagRules *rules, const IdgenHost *host,
@@ -121,7 +133,7 @@ extern int64_t idgen_tag_ids_above(const IdgenTagRules *rules, int64_t past);
 extern IdgenStatus idgen_tag_batch_above(const IdgenTagRules *rules, int64_t past,
 										 int32_t min_count, int32_t count, IdgenBatch *batch);
 
-/* The most that a batch or a skip takes of this many IDs: a hundredth, rounded up. */
+/* The most that a batch or a jump takes of this many IDs: a hundredth, rounded up. */
 static inline uint64_t
 idgen_share_of_range(uint64_t left)
 {

@@ -19,13 +19,13 @@ static void
 follow_trail(IdgenTrail *trail, const IdgenTagRow *row, const IdgenReservation *committed)
 {
 	int64_t margin = row->keeps_reservations ? committed->margin : 0;
-	IdgenMarginRules rules = idgen_margin_of_tag(&row->rules, margin);
+	IdgenJumpRules rules = idgen_jump_rules(&row->rules, margin);
 	uint64_t now_us = (uint64_t) idgen_system_monotonic_us();
 
 	if (trail->count == 0)
 	{
-		IdgenMarginRules before =
-			idgen_margin_of_tag(&row->rules, row->last.margin >= 0 ? row->last.margin : margin);
+		IdgenJumpRules before =
+			idgen_jump_rules(&row->rules, row->last.margin >= 0 ? row->last.margin : margin);
 
 		idgen_trail_begin(trail, &before, 0, row->limit);
 	}

@@ -63,14 +63,14 @@ static int64_t
 skip_margin(const IdgenTagStore *store, int64_t limit)
 {
 	const IdgenTagRow *row = &store->row;
-	IdgenMarginRules rules = idgen_margin_of_tag(
+	IdgenJumpRules rules = idgen_jump_rules(
 		&row->rules, row->last.margin >= 0 ? row->last.margin : idgen_config()->failover_margin);
 	int64_t skipped;
 
 	if (!row->keeps_reservations || (is_shared(&row->last.counter) && is_shared(&row->counter)) ||
 		idgen_reservation_is_by(&row->last, store->server))
 		return limit;
-	skipped = idgen_margin_skip(&rules, limit, 1);
+	skipped = idgen_switchover_jump(&rules, limit);
 	if (skipped > limit && skipped > idgen_load(&store->state->segment.reserved))
 		idgen_warn("tag \"%.150s\" goes on above %" PRId64 ", by the failover margin, since another"
 				   " server made its last reservation",

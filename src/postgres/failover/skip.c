@@ -52,7 +52,7 @@ idgen_counter_position(Oid sequence, const IdgenTag *tag, const IdgenPage *page,
 
 	if (tag != NULL)
 	{
-		IdgenPosition position = {page->value, idgen_margin_of_tag(&tag->rules, margin)};
+		IdgenPosition position = {page->value, idgen_jump_rules(&tag->rules, margin)};
 		int64 max_margin;
 		int64 floor;
 
@@ -64,7 +64,7 @@ idgen_counter_position(Oid sequence, const IdgenTag *tag, const IdgenPage *page,
 		return position;
 	}
 	state = idgen_ordinary_state(sequence, page);
-	return (IdgenPosition){idgen_nextval_limit(&state), idgen_nextval_margin(&state, margin)};
+	return (IdgenPosition){idgen_nextval_limit(&state), idgen_nextval_jump_rules(&state, margin)};
 }
 
 /* False if the sequence has changed since the page was read. */
@@ -72,8 +72,10 @@ static bool
 skip(Oid sequence, const IdgenTag *tag, IdgenPage *page, int32 margin, int64 timelines)
 {
 	IdgenPosition position = idgen_counter_position(sequence, tag, page, margin);
-	int64 limit = idgen_margin_skip(&position.rules, position.limit, timelines);
+	int64 limit = position.limit;
 
+	while (timelines-- > 0)
+		limit = idgen_switchover_jump(&position.rules, limit);
 	return limit == position.limit || idgen_page_swap(sequence, page, limit);
 }
 

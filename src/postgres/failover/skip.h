@@ -15,7 +15,7 @@
 typedef struct IdgenPosition
 {
 	int64 limit;
-	IdgenMarginRules rules;
+	IdgenJumpRules rules;
 } IdgenPosition;
 
 /* Here and below, `tag` is NULL for an ordinary sequence. */

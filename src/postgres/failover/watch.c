@@ -174,7 +174,7 @@ idgen_watch_reservation(IdgenTrail *trail, Oid sequence, const IdgenTag *tag,
 void
 idgen_watch_shared(IdgenTrail *trail, const IdgenTag *tag, const IdgenPage *after)
 {
-	IdgenMarginRules rules = idgen_margin_of_tag(&tag->rules, idgen_margin_read().margin);
+	IdgenJumpRules rules = idgen_jump_rules(&tag->rules, idgen_margin_read().margin);
 	int64 nap_us = FIRST_NAP_US;
 	IdgenReplica slowest;
 

@@ -12,6 +12,7 @@
 
 #include "utils/dsa.h"
 
+#include "core/margin.h"
 #include "core/mark.h"
 #include "core/nextval.h"
 

@@ -68,7 +68,7 @@ static AllSettings current;
 
 /* What PostgreSQL has assigned in this process. */
 static IdgenSettings assigned;
-static IdgenFailoverSettings assigned_failover = {.margin = IDGEN_DEFAULT_MARGIN};
+static IdgenFailoverSettings assigned_failover = {.margin = IDGEN_SWITCHOVER_MARGIN};
 static char *node_id;
 static char *datacenter_id;
 static char *worker_id;
@@ -231,7 +231,7 @@ idgen_settings_define(void)
 	define_int("idgen.debug_reserve_delay", "Slows each reservation down, for tests.",
 			   &assigned.debug_reserve_delay_ms, 0, 0, INT_MAX, GUC_UNIT_MS | GUC_NOT_IN_SAMPLE);
 	define_int("idgen.failover_margin", "Sets how many IDs each counter skips on a new timeline.",
-			   &assigned_failover.margin, IDGEN_DEFAULT_MARGIN, 0, INT_MAX, 0);
+			   &assigned_failover.margin, IDGEN_SWITCHOVER_MARGIN, 0, INT_MAX, 0);
 
 	define_enum("idgen.on_clock_rollback", "Sets what snowflakes do when the clock goes back.",
 				&assigned.on_clock_rollback, rollback_policies);

@@ -9,6 +9,7 @@
 
 #include "lib/stringinfo.h"
 
+#include "core/margin.h"
 #include "core/nextval.h"
 
 /* Stored as it is: the file is only ever read on the machine that wrote it. */

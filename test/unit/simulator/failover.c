@@ -48,7 +48,7 @@ static int record_count;
 static Member members[MEMBERS];
 static Member *newest;
 static IdgenTagRules tag;
-static IdgenMarginRules margin;
+static IdgenJumpRules margin;
 static bool waits;
 static bool is_issued[MAX_ID + 1];
 static bool is_reported[MAX_ID + 1];
@@ -106,7 +106,13 @@ store_read(void *context, IdgenStored *stored)
 	const Record *last = &records[member->head];
 
 	if (last->timeline < member->timeline)
-		append(member, idgen_margin_skip(&margin, last->limit, member->timeline - last->timeline));
+		{
+		int64_t limit = last->limit;
+
+		for (int timeline = last->timeline; timeline < member->timeline; timeline++)
+			limit = idgen_least_jump(&margin, limit);
+		append(member, limit);
+	}
 	member->found = member->head;
 	*stored = (IdgenStored){.limit = records[member->head].limit, .version = member->head};
 	return true;
@@ -283,7 +289,7 @@ simulate_failover(void)
 	tag.increment = (int32_t) ANY_OF(1, 1, 3);
 	tag.step = (int32_t) any_scale(8);
 	tag.max_step = tag.step * (int32_t) ANY_OF(1, 4);
-	margin = idgen_margin_of_tag(&tag, ANY_OF(3, 20, 60, 1000));
+	margin = idgen_jump_rules(&tag, ANY_OF(3, 20, 60, 1000));
 	memset(is_issued, 0, sizeof(is_issued));
 	memset(is_reported, 0, sizeof(is_reported));
 	memset(members, 0, sizeof(members));
