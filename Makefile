@@ -14,10 +14,11 @@ LIBRARIES = $(BUILD)/idgen.so
 PG_CPPFLAGS = -Isrc -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
 
 INSTALL_SCRIPT_PARTS = $(sort $(wildcard sql/install/*.sql))
-DATA_built = build/idgen--$(IDGEN_VERSION).sql
-DATA = $(wildcard sql/idgen--*--*.sql)
+CHANGES = $(sort $(wildcard sql/idgen--*--$(IDGEN_VERSION).sql))
+DATA_built = build/idgen--$(IDGEN_VERSION).sql $(CHANGES:sql/%=build/%)
+DATA = $(filter-out $(CHANGES),$(wildcard sql/idgen--*--*.sql))
 
-REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
+REGRESS = $(sort $(basename $(notdir $(filter-out sql/idgen--%,$(wildcard sql/*.sql)))))
 REGRESS_OPTS = --outputdir=$(BUILD) --load-extension=idgen --encoding=UTF8 --no-locale
 EXTRA_CLEAN = build
 
@@ -70,9 +71,14 @@ $(BUILD)/idgen.so: SHLIB_LINK += -Wl,-Bsymbolic
 endif
 
 # The directory is a prerequisite so that removing a part rebuilds the script too.
-$(DATA_built): $(INSTALL_SCRIPT_PARTS) $(wildcard sql/install)
+build/idgen--$(IDGEN_VERSION).sql: $(INSTALL_SCRIPT_PARTS) $(wildcard sql/install)
 	@mkdir -p $(@D)
 	cat $(INSTALL_SCRIPT_PARTS) </dev/null >$@
+
+# An update makes the changes since its release, and then runs the install script over what is there.
+$(CHANGES:sql/%=build/%): build/%: $(CHANGES) $(wildcard sql/update/*.sql) sql/replace.sed build/idgen--$(IDGEN_VERSION).sql
+	cat $(firstword $(INSTALL_SCRIPT_PARTS)) $$(printf '%s\n' $(CHANGES) | sed -n '/$*/,$$p') $(wildcard sql/update/*.sql) >$@
+	sed -E -f sql/replace.sed $(wordlist 2,$(words $(INSTALL_SCRIPT_PARTS)),$(INSTALL_SCRIPT_PARTS)) >>$@
 
 install-libraries: $(LIBRARIES)
 	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'

@@ -20,6 +20,13 @@ BEGIN
       AND member.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen')
       AND (member.classid, member.objid) NOT IN (TABLE idgen_private.earlier);
 
+    -- Users may have revoked what an earlier release granted on its public objects.
+    DELETE FROM idgen_private.allowed
+    WHERE split_part(split_part(object, ' ', 2), '(', 1) IN (
+        SELECT (pg_identify_object_as_address(classid, objid, 0)).object_names[2]
+        FROM idgen_private.earlier
+        WHERE (pg_identify_object(classid, objid, 0)).schema <> 'idgen_private');
+
     statements := ARRAY(
         SELECT format('GRANT %s ON %s TO %s',
                       CASE WHEN object LIKE 'TABLE %' THEN 'SELECT' ELSE 'EXECUTE' END, object, role)
@@ -43,26 +50,19 @@ DROP TABLE idgen_private.allowed, idgen_private.earlier;
 -- Functions that run with their caller's rights have helpers there.
 GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
 
--- What the database's owner needs for pg_dump.
-GRANT SELECT ON idgen_private.tag, idgen_private.snowflake_mark, idgen_private.snowflake_layout
-TO pg_database_owner;
+-- What the database's owner needs for pg_dump and pg_restore.
+GRANT SELECT ON idgen_private.snowflake_mark, idgen_private.snowflake_layout TO pg_database_owner;
+GRANT SELECT, INSERT ON idgen_private.tag, idgen_private.skip_owed, idgen_private.series,
+    idgen_private.series_counter TO pg_database_owner;
+GRANT INSERT ON idgen_private.mask_key TO pg_database_owner;
 
--- And for pg_restore. An update records every privilege on a table as the extension's own, which a
--- dump leaves out, so those that users had granted are taken off that record again.
-DO $$
-BEGIN
-    SET LOCAL search_path = pg_catalog, pg_temp;
-    GRANT INSERT ON idgen_private.tag, idgen_private.mask_key TO pg_database_owner;
-    UPDATE pg_init_privs SET initprivs = ARRAY(
-        SELECT item FROM unnest(initprivs) item
-        WHERE EXISTS (SELECT FROM aclexplode(ARRAY[item])
-            WHERE grantee IN (c.relowner, 'pg_database_owner'::regrole)))
-    FROM pg_class c
-    WHERE (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0)
-        AND c.oid IN ('idgen_private.tag'::regclass, 'idgen_private.mask_key'::regclass);
-END
-$$;
-
--- The database's owner dumps and restores these too.
-GRANT SELECT, INSERT ON idgen_private.series, idgen_private.series_counter TO pg_database_owner;
-GRANT SELECT, INSERT ON idgen_private.skip_owed TO pg_database_owner;
+-- A GRANT in an update records every privilege on that object as the extension's own, which dumps
+-- leave out. So those that users had granted are taken off that record again.
+SET LOCAL search_path = pg_catalog, pg_temp;
+UPDATE pg_init_privs SET initprivs = ARRAY(
+    SELECT item FROM unnest(initprivs) item
+    WHERE EXISTS (SELECT FROM aclexplode(ARRAY[item])
+        WHERE grantee IN (c.relowner, 'pg_database_owner'::regrole, 'pg_monitor'::regrole)))
+FROM pg_class c
+WHERE (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0)
+    AND c.relnamespace = 'idgen_private'::regnamespace AND c.relkind IN ('r', 'S');

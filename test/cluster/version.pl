@@ -1,4 +1,4 @@
-# A library serves the SQL objects of earlier releases, and of later ones that need nothing newer.
+# A library serves the SQL objects of earlier releases, and refuses those of later ones.
 use strict;
 use warnings;
 
@@ -14,37 +14,34 @@ $node->sql(q{SELECT idgen_create_segment('order')});
 # This is what the catalog says once the library or the objects have been replaced.
 sub pretend
 {
-	my ($installed, $needed) = @_;
-	my $admin = $node->session;
-	$admin->run($CLAIM, $installed);
-	$admin->run(q{UPDATE pg_proc SET prosrc = $1 WHERE proname = 'library_needed'},
-		"SELECT '$needed'");
+	my ($installed) = @_;
+	$node->session->run($CLAIM, $installed);
 	return;
 }
 
-for my $pair ([ '0.1.0', '0.1.0' ], [ '0.10.0', $version ], [ '99.0.0', '0.1.9' ])
+for my $earlier ('0.0.9', '0.1.0', $version)
 {
-	pretend(@{$pair});
+	pretend($earlier);
 	succeeds($node->session->error(q{SELECT idgen_snowflake(), idgen_segment('order')}),
-		"objects of $pair->[0] that need $pair->[1] are served");
+		"objects of $earlier are served");
 }
 
 for my $other ('0.10.0', '99.0.0', 'next')
 {
-	pretend($other, $other);
+	pretend($other);
 	my $session = $node->session;
 	fails(
 		$session->error("SELECT $_"),
 		'55000',
 		qr/\Q$version\E.*\Q$other\E.*Install the newer library/,
-		"$_ names both versions, with objects that need $other"
+		"$_ names both versions, with objects of $other"
 	  )
 	  for 'idgen_snowflake()', q{idgen_segment('order')}, q{idgen_create_segment('new')},
 	  q{idgen_advance_segment('order', 50)}, q{idgen_drop_segment('order')};
 	succeeds($session->error('SELECT idgen_uuid(), idgen_snowflake_time(1)'),
 		'what has no state works');
 
-	pretend($version, $version);
+	pretend($version);
 	succeeds($session->error('SELECT idgen_snowflake()'), 'the session recovers once they match');
 }
 is($node->sql(q{SELECT idgen_segment('order')}),         4, 'the refused calls changed nothing');

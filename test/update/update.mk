@@ -1,14 +1,25 @@
-# Moving from the last release to this one.
+# Moving from each release to this one.
 
 RELEASED = build/released
-RELEASED_FILES = $(RELEASED)/pg$(VERSION)
+RELEASED_VERSIONS = 0.1.0 0.2.0
+commit_of_0.1.0 = 7e04c2d
+commit_of_0.2.0 = 3134bd6
 
-test-update: ## build the last release, and move servers that run it to this one
-	@test/tools/need $(TEST_PACKAGES) git gdb procps
-	@$(MAKE) -s -j$(JOBS) $(RELEASED_FILES)/$(RELEASED_COMMIT)
-	@test/tools/update-script $(RELEASED_COMMIT) >$(RELEASED)/update.sql
-	@RELEASED_VERSION=$(RELEASED_VERSION) RELEASED_FILES=$(RELEASED_FILES) \
-		$(MAKE) -s test T='$(or $(T),$(wildcard test/update/*.pl))'
+# The release from which an update starts.
+RELEASED_VERSION = $(lastword $(RELEASED_VERSIONS))
+RELEASED_COMMIT = $(commit_of_$(RELEASED_VERSION))
+RELEASED_FILES = $(RELEASED)/$(RELEASED_VERSION)/pg$(VERSION)
+
+test-update: ## build each release, and move servers that run it to this one; RELEASED_VERSIONS=0.2.0 picks one
+	@test/tools/need $(TEST_PACKAGES) git
+	@for version in $(RELEASED_VERSIONS); do \
+		echo "From $$version"; \
+		$(MAKE) -s -j$(JOBS) released RELEASED_VERSION=$$version && \
+		RELEASED_VERSION=$$version RELEASED_FILES=$(RELEASED)/$$version/pg$(VERSION) \
+			$(MAKE) -s test T='$(or $(T),$(wildcard test/update/*.pl))' || exit; \
+	done
+
+released: $(RELEASED_FILES)/$(RELEASED_COMMIT)
 
 # Keeps what a package would hold, and the release's own tests. The target marks it as complete.
 $(RELEASED_FILES)/$(RELEASED_COMMIT):
@@ -16,10 +27,10 @@ $(RELEASED_FILES)/$(RELEASED_COMMIT):
 	mkdir -p $(@D)/source
 	git archive --output=$(@D)/source.tar $(RELEASED_COMMIT)
 	tar -xf $(@D)/source.tar -C $(@D)/source
-	$(MAKE) -s -C $(@D)/source install PG= PG_CONFIG='$(PG_CONFIG)' COPT=-g DESTDIR='$(abspath $(@D))/source/root'
+	$(MAKE) -s -C $(@D)/source install PG= PG_CONFIG='$(PG_CONFIG)' DESTDIR='$(abspath $(@D))/source/root'
 	mv '$(@D)/source/root$(pkglibdir)' $(@D)/lib
 	mv '$(@D)/source/root$(datadir)/extension' $(addprefix $(@D)/source/,sql expected test/pgtap) $(@D)
 	rm -rf $(@D)/source $(@D)/source.tar
 	touch $@
 
-.PHONY: test-update
+.PHONY: test-update released

@@ -189,7 +189,7 @@ idgen_pg_record_node(PG_FUNCTION_ARGS)
 		ereport(WARNING, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("idgen_snowflake() will fail until the server's settings are corrected"),
 				errdetail_internal("%s%s", settings->layout_problem, settings->node_problem));
-	else if (settings->coordinator[0] == '\0')
+	else if (settings->coordinator[0] == '\0' && !idgen_page_glance(objects->mark).is_called)
 	{
 		if (settings->node == IDGEN_NODE_UNSET)
 			ereport(WARNING, errmsg("idgen.node_id is not set, so this server is node 0"),

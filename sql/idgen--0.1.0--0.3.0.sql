@@ -1,15 +1,5 @@
--- 0.1.0's library refuses the objects of any other release, so it must not be the one that runs this.
-DO $$
-BEGIN
-    CREATE FUNCTION idgen_private.probe() RETURNS text
-    LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_library_version';
-    DROP FUNCTION idgen_private.probe();
-EXCEPTION WHEN undefined_function THEN
-    RAISE object_not_in_prerequisite_state USING
-        MESSAGE = 'this session still runs the library of idgen 0.1.0',
-        HINT = 'Reconnect, or restart the server if idgen is preloaded. Then run the update again.';
-END
-$$;
+-- What an update from 0.1.0 needs before the changes of idgen--0.2.0--0.3.0.sql. It takes the place
+-- of the released script to 0.2.0, which would stop a logical subscriber.
 
 -- The generators lose their planner support, which handed COPY twins that were declared STABLE.
 CREATE OR REPLACE FUNCTION @extschema@.idgen_snowflake() RETURNS bigint

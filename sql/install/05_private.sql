@@ -1,20 +1,7 @@
-\echo Use "CREATE EXTENSION idgen" to load this file. \quit
-
--- Whoever may create in the extension's schema could have left a function there that fits one of
--- our calls better than pg_catalog's does, and it would run as a superuser. So that schema is
--- off the path, and each public object is created with its name in full.
-SET LOCAL search_path = pg_catalog, pg_temp;
-
 -- State lives in a schema of its own, out of reach of an ORM's schema push and of
 -- GRANT ... ON ALL TABLES.
 CREATE SCHEMA idgen_private;
 COMMENT ON SCHEMA idgen_private IS 'idgen''s own state: use its functions and views instead';
-
--- A library older than this refuses to serve these objects. It reads the number from the text.
-CREATE FUNCTION idgen_private.library_needed() RETURNS text
-LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$SELECT '0.2.0'$$;
-COMMENT ON FUNCTION idgen_private.library_needed IS
-    'the oldest release of the library that can serve these SQL objects';
 
 CREATE FUNCTION idgen_private.library_version() RETURNS text
 LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_library_version';
@@ -22,11 +9,16 @@ COMMENT ON FUNCTION idgen_private.library_version IS
     'the release of the library that this session has loaded';
 
 -- Each part of this script says who may use its objects. The last part takes away every other
--- privilege, default privileges included, and drops these three. An update lists the objects that
--- it found as "earlier", and their privileges stay as users left them.
-CREATE TABLE idgen_private.earlier (classid oid, objid oid);
+-- privilege, default privileges included, and drops these three. The objects that an update finds
+-- are "earlier", and keep the privileges that users gave them. The tables are unlogged, since a
+-- publication FOR ALL TABLES would send their rows to subscribers that lack them.
+CREATE UNLOGGED TABLE idgen_private.earlier AS
+SELECT classid, objid FROM pg_depend
+WHERE deptype = 'e' AND refclassid = 'pg_extension'::regclass
+  AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idgen')
+  AND to_regclass('idgen_private.tag') IS NOT NULL;
 
-CREATE TABLE idgen_private.allowed (
+CREATE UNLOGGED TABLE idgen_private.allowed (
     audience text NOT NULL CHECK (audience IN ('everyone', 'manager', 'monitor')),
     object   text NOT NULL
 );

@@ -1,0 +1,18 @@
+-- The changes to 0.2.0's objects that replacing them cannot make. The build puts them in front of
+-- sql/install, to make the script that is installed. They also run on 0.1.0's objects.
+
+-- An earlier library lacks this function, and ours fails in it while an earlier one has drawn.
+DO $$
+BEGIN
+    CREATE FUNCTION idgen_private.require_restart() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_attach';
+    PERFORM idgen_private.require_restart();
+    DROP FUNCTION idgen_private.require_restart();
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this server still runs an earlier library of idgen',
+        HINT = 'Restart the server, and run the update again.';
+END
+$$;
+
+DROP FUNCTION IF EXISTS idgen_private.library_needed;
