@@ -2,12 +2,14 @@
  * advancing.c
  *		The functions that move a generator above IDs that are in use.
  *
- * They can use up a whole range, so they need a privilege whatever the settings.
+ * They can use up a whole range, and declare a lost shared counter mended, so they
+ * need an administrator whatever the settings.  Adoption has one that does less.
  */
 #include <inttypes.h>
 
 #include "core/decode.h"
 #include "mysql/functions.h"
+#include "mysql/privileges.h"
 #include "mysql/snowflakes.h"
 #include "mysql/tags.h"
 
@@ -16,24 +18,53 @@ static bool
 read_past(const IdgenUdfArgs *args, unsigned index, int64_t *past, IdgenError *error)
 {
 	*past = 0;
-	if (!idgen_function_require(IDGEN_PRIVILEGE_ADMIN, error) ||
-		(args->values[index] != NULL && !idgen_argument_integer(args, index, past, error)))
+	if (args->values[index] != NULL && !idgen_argument_integer(args, index, past, error))
 		return false;
 	*past = idgen_max(*past, 0);
 	return true;
 }
 
+static bool
+read_tag(const IdgenUdfArgs *args, IdgenPrivilege privilege, IdgenTag **tag, IdgenError *error)
+{
+	if (!idgen_argument_is_given(args, 0, "the tag", error) ||
+		!idgen_privileges_require(privilege, args->values[0], args->lengths[0], error))
+		return false;
+	*tag = (IdgenTag *) idgen_cache_get(&idgen_tags, args->values[0], args->lengths[0], error);
+	return *tag != NULL;
+}
+
 IDGEN_INTEGER_FUNCTION(advance_segment)
 {
-	IdgenEntry *tag;
 	IdgenError error;
+	IdgenTag *tag;
 	int64_t past;
 
 	(void) udf;
-	if (!read_past(args, 1, &past, &error) || !idgen_argument_is_given(args, 0, "the tag", &error))
+	if (!read_past(args, 1, &past, &error) ||
+		!read_tag(args, IDGEN_PRIVILEGE_ADMIN, &tag, &error) ||
+		!idgen_tag_advance(tag, past, &error))
 		return idgen_function_raise(&error, is_null);
-	tag = idgen_cache_get(&idgen_tags, args->values[0], args->lengths[0], &error);
-	if (tag == NULL || !idgen_tag_advance((IdgenTag *) tag, past, &error))
+	return 1;
+}
+
+/*
+ * For adoption, by whoever may draw from the tag.  If the settings let everybody draw,
+ * that is not enough.  The reservation fails on a shared counter that is lost.
+ */
+IDGEN_INTEGER_FUNCTION(raise_segment)
+{
+	IdgenPrivilege privilege =
+		idgen_config()->require_privileges ? IDGEN_PRIVILEGE_DRAW : IDGEN_PRIVILEGE_ADMIN;
+	IdgenError error;
+	IdgenTag *tag;
+	int64_t unused;
+	int64_t past;
+
+	(void) udf;
+	if (!read_past(args, 1, &past, &error) || !read_tag(args, privilege, &tag, &error) ||
+		(idgen_load(&tag->state.is_shared) && !idgen_tag_reserve(tag, 1, &unused, &error)) ||
+		!idgen_tag_advance(tag, past, &error))
 		return idgen_function_raise(&error, is_null);
 	return 1;
 }
@@ -67,7 +98,8 @@ IDGEN_INTEGER_FUNCTION(advance_snowflake)
 	int64_t past;
 
 	(void) udf;
-	if (!read_past(args, 0, &past, &error) || !advance_snowflakes(past, &error))
+	if (!idgen_privileges_require(IDGEN_PRIVILEGE_ADMIN, NULL, 0, &error) ||
+		!read_past(args, 0, &past, &error) || !advance_snowflakes(past, &error))
 		return idgen_function_raise(&error, is_null);
 	return 1;
 }

@@ -126,3 +126,9 @@ idgen_cache_expire(void)
 {
 	idgen_raise(&expired_us, idgen_system_monotonic_us());
 }
+
+int64_t
+idgen_cache_expired_us(void)
+{
+	return idgen_load(&expired_us);
+}

@@ -45,4 +45,7 @@ extern IdgenEntry *idgen_cache_find(IdgenCache *cache, const char *name, size_t 
 /* Has the next statement that uses any entry read its row again. */
 extern void idgen_cache_expire(void);
 
+/* When that was last called, or 0. */
+extern int64_t idgen_cache_expired_us(void);
+
 #endif

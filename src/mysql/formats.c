@@ -47,21 +47,13 @@ IDGEN_INTEGER_FUNCTION(try_decode)
 	return id;
 }
 
-/* Returns the UUID that a decoder found, or raises its problem. */
 static char *
-return_uuid(const unsigned char uuid[IDGEN_UUID_SIZE], const char *format, const char *problem,
-			char *result, unsigned long *length, char *is_null)
+refuse(const char *format, const char *problem, char *is_null)
 {
 	IdgenError error;
 
-	if (problem != NULL)
-	{
-		idgen_fail(&error, IDGEN_ER_BAD_ARGUMENT, "the text is not a %s: %s", format, problem);
-		return idgen_function_raise_text(&error, is_null);
-	}
-	idgen_uuid_format(uuid, result);
-	*length = IDGEN_UUID_LENGTH;
-	return result;
+	idgen_fail(&error, IDGEN_ER_BAD_ARGUMENT, "the text is not a %s: %s", format, problem);
+	return idgen_function_raise_text(&error, is_null);
 }
 
 IDGEN_ULID_FUNCTION(ulid_encode)
@@ -78,15 +70,28 @@ IDGEN_ULID_FUNCTION(ulid_encode)
 	return result;
 }
 
-IDGEN_UUID_FUNCTION(ulid_decode)
+static char *
+decode_ulid(const IdgenUdfArgs *args, IdgenResult form, char *result, unsigned long *length,
+			char *is_null)
 {
 	unsigned char uuid[IDGEN_UUID_SIZE];
+	const char *problem;
 
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
-	return return_uuid(uuid, "ULID",
-					   idgen_base32_decode_uuid(args->values[0], args->lengths[0], uuid), result,
-					   length, is_null);
+	problem = idgen_base32_decode_uuid(args->values[0], args->lengths[0], uuid);
+	return problem != NULL ? refuse("ULID", problem, is_null)
+						   : idgen_function_return_uuid(uuid, form, result, length);
+}
+
+IDGEN_UUID_FUNCTION(ulid_decode)
+{
+	return decode_ulid(args, IDGEN_RESULT_UUID, result, length, is_null);
+}
+
+IDGEN_BINARY_FUNCTION(ulid_decode_bin)
+{
+	return decode_ulid(args, IDGEN_RESULT_BINARY, result, length, is_null);
 }
 
 IDGEN_TEXT_FUNCTION(typeid_encode)
@@ -104,10 +109,13 @@ IDGEN_TEXT_FUNCTION(typeid_encode)
 }
 
 /* A prefix that is left out or NULL matches any. */
-IDGEN_UUID_FUNCTION(typeid_decode)
+static char *
+decode_typeid(const IdgenUdfArgs *args, IdgenResult form, char *result, unsigned long *length,
+			  char *is_null)
 {
 	const char *prefix = args->count > 1 ? args->values[1] : NULL;
 	unsigned char uuid[IDGEN_UUID_SIZE];
+	const char *problem;
 	IdgenError error;
 
 	*is_null = args->values[0] == NULL;
@@ -115,8 +123,18 @@ IDGEN_UUID_FUNCTION(typeid_decode)
 		return NULL;
 	if (prefix != NULL && !idgen_argument_prefix(args, 1, &error))
 		return idgen_function_raise_text(&error, is_null);
-	return return_uuid(uuid, "TypeID",
-					   idgen_typeid_decode(args->values[0], args->lengths[0], prefix,
-										   prefix == NULL ? 0 : args->lengths[1], uuid),
-					   result, length, is_null);
+	problem = idgen_typeid_decode(args->values[0], args->lengths[0], prefix,
+								  prefix == NULL ? 0 : args->lengths[1], uuid);
+	return problem != NULL ? refuse("TypeID", problem, is_null)
+						   : idgen_function_return_uuid(uuid, form, result, length);
+}
+
+IDGEN_UUID_FUNCTION(typeid_decode)
+{
+	return decode_typeid(args, IDGEN_RESULT_UUID, result, length, is_null);
+}
+
+IDGEN_BINARY_FUNCTION(typeid_decode_bin)
+{
+	return decode_typeid(args, IDGEN_RESULT_BINARY, result, length, is_null);
 }

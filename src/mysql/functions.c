@@ -11,7 +11,6 @@
 #include <string.h>
 
 #include "core/typeid.h"
-#include "mysql/settings.h"
 
 #define INIT_MESSAGE_SIZE 80
 
@@ -71,7 +70,8 @@ idgen_function_deinit(IdgenUdf *udf)
 long long
 idgen_function_raise(const IdgenError *error, char *is_null)
 {
-	idgen_server_raise(error);
+	if (!idgen_server_is_unbound())
+		idgen_server_raise(error);
 	*is_null = true;
 	return 0;
 }
@@ -81,28 +81,6 @@ idgen_function_raise_text(const IdgenError *error, char *is_null)
 {
 	idgen_function_raise(error, is_null);
 	return NULL;
-}
-
-bool
-idgen_function_require(IdgenPrivilege privilege, IdgenError *error)
-{
-	static const char *const actions[] = {[IDGEN_PRIVILEGE_DRAW] = "drawing from a tag",
-										  [IDGEN_PRIVILEGE_MASK] = "masking",
-										  [IDGEN_PRIVILEGE_UNMASK] = "unmasking",
-										  [IDGEN_PRIVILEGE_ADMIN] =
-											  "advancing or inspecting a generator"};
-	const IdgenConfig *config = idgen_config();
-	const char *grant;
-
-	if (!idgen_config_require(config, NULL, error))
-		return false;
-	if (!config->require_privileges && privilege != IDGEN_PRIVILEGE_ADMIN)
-		return true;
-	grant = idgen_server_missing_grant(privilege);
-	return grant == NULL ||
-		   idgen_fail(error, IDGEN_ER_DENIED,
-					  "%s needs GRANT %s TO this account, or in a trigger to its definer",
-					  actions[privilege], grant);
 }
 
 bool
@@ -194,4 +172,16 @@ idgen_argument_prefix(const IdgenUdfArgs *args, unsigned index, IdgenError *erro
 					  "the prefix of a TypeID is not valid: %s; use up to 63 small letters, with"
 					  " underscores only between them",
 					  problem);
+}
+
+char *
+idgen_function_return_uuid(const unsigned char uuid[IDGEN_UUID_SIZE], IdgenResult form,
+						   char *result, unsigned long *length)
+{
+	if (form == IDGEN_RESULT_BINARY)
+		memcpy(result, uuid, IDGEN_UUID_SIZE);
+	else
+		idgen_uuid_format(uuid, result);
+	*length = form;
+	return result;
 }

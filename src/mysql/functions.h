@@ -24,6 +24,7 @@
 	X(segment, INTEGER, "n", VOLATILE)                                                             \
 	X(segment_reserve, INTEGER, "ni", VOLATILE)                                                    \
 	X(advance_segment, INTEGER, "ni", VOLATILE)                                                    \
+	X(raise_segment, INTEGER, "ni", VOLATILE)                                                      \
 	X(advance_snowflake, INTEGER, "i", VOLATILE)                                                   \
 	X(currval, INTEGER, "n", VOLATILE)                                                             \
 	X(refresh, INTEGER, "", VOLATILE)                                                              \
@@ -33,6 +34,8 @@
 	X(uuid_v4_bin, BINARY, "", VOLATILE)                                                           \
 	X(ulid, ULID, "", VOLATILE)                                                                    \
 	X(typeid, TEXT, "s", VOLATILE)                                                                 \
+	X(may, INTEGER, "sn", VOLATILE)                                                                \
+	X(grant_name, TEXT, "sn", STABLE)                                                              \
 	X(status, MESSAGE, "s", READING)                                                               \
 	X(tag_status, MESSAGE, "ns", READING)                                                          \
 	X(coordinator_risks, MESSAGE, "", READING)                                                     \
@@ -41,13 +44,17 @@
 	X(snowflake_floor, INTEGER, "tl", STABLE)                                                      \
 	X(uuid_time, TEXT, "s", STABLE)                                                                \
 	X(uuid_floor, UUID, "t", STABLE)                                                               \
+	X(uuid_floor_bin, BINARY, "t", STABLE)                                                         \
+	X(ulid_time, TEXT, "s", STABLE)                                                                \
 	X(encode, TEXT, "i", STABLE)                                                                   \
 	X(decode, INTEGER, "s", STABLE)                                                                \
 	X(try_decode, INTEGER, "s", STABLE)                                                            \
 	X(ulid_encode, ULID, "s", STABLE)                                                              \
 	X(ulid_decode, UUID, "s", STABLE)                                                              \
+	X(ulid_decode_bin, BINARY, "s", STABLE)                                                        \
 	X(typeid_encode, TEXT, "ss", STABLE)                                                           \
 	X(typeid_decode, UUID, "sp", STABLE)                                                           \
+	X(typeid_decode_bin, BINARY, "sp", STABLE)                                                     \
 	X(mask, INTEGER, "in", STABLE)                                                                 \
 	X(unmask, INTEGER, "in", STABLE)
 
@@ -113,6 +120,10 @@ typedef struct IdgenCall
 	IdgenWindow window;
 	struct IdgenCurrval *currval;
 
+	/* For idgen_server_trusts_default. */
+	int command; /* the kind of statement under which the call was set up */
+	int64_t trusted_us;
+
 	IdgenMask mask;
 	char *text; /* a result that is too long for the servers' buffer */
 
@@ -162,8 +173,11 @@ extern void idgen_function_deinit(IdgenUdf *udf);
 extern long long idgen_function_raise(const IdgenError *error, char *is_null);
 extern char *idgen_function_raise_text(const IdgenError *error, char *is_null);
 
-/* Fails unless idgen is running and the caller has the privilege, or the settings waive it. */
-extern bool idgen_function_require(IdgenPrivilege privilege, IdgenError *error);
+/* The same for a generator, whose failures are counted. */
+extern long long idgen_function_fail_draw(const IdgenError *error, char *is_null);
+
+/* Begins a generator's statement: fails unless idgen runs and a replica will get the same IDs. */
+extern bool idgen_function_begin_draws(IdgenCall *call, IdgenError *error);
 
 /* How many calls of generators have ended in an error. */
 extern IdgenAtomic idgen_failed_draws;
@@ -193,6 +207,18 @@ extern bool idgen_argument_prefix(const IdgenUdfArgs *args, unsigned index, Idge
 /* Copies the argument without the blanks around it. */
 extern bool idgen_argument_text(const IdgenUdfArgs *args, unsigned index, char *text, size_t size,
 								IdgenError *error);
+
+/* Returns the UUID in the form of a function's result: IDGEN_RESULT_BINARY or IDGEN_RESULT_UUID. */
+extern char *idgen_function_return_uuid(const unsigned char uuid[IDGEN_UUID_SIZE], IdgenResult form,
+										char *result, unsigned long *length);
+
+/* Is a generator's result going to be thrown away?  Then nothing is drawn, and nothing can fail. */
+static inline bool
+idgen_call_is_trial(const IdgenCall *call)
+{
+	return call->statement != idgen_server_statement() &&
+		   idgen_server_altering() == IDGEN_TRYING_DEFAULT;
+}
 
 /* Does the call's entry belong to this statement and this argument, which may be NULL? */
 static inline bool

@@ -7,6 +7,7 @@
  */
 #include "core/typeid.h"
 #include "mysql/functions.h"
+#include "mysql/privileges.h"
 #include "mysql/settings.h"
 #include "mysql/snowflakes.h"
 #include "mysql/tags.h"
@@ -42,10 +43,11 @@ typedef struct IdgenThread
 static _Thread_local IdgenThread this_thread;
 static IdgenWord uuid_word;
 
-static SLOW_PATH long long
-fail_draw(const IdgenError *error, char *is_null)
+SLOW_PATH long long
+idgen_function_fail_draw(const IdgenError *error, char *is_null)
 {
-	idgen_add(&idgen_failed_draws, 1);
+	if (!idgen_server_is_unbound())
+		idgen_add(&idgen_failed_draws, 1);
 	return idgen_function_raise(error, is_null);
 }
 
@@ -76,8 +78,8 @@ check_logging(IdgenError *error)
 	return true;
 }
 
-static bool
-begin_statement(IdgenCall *call, IdgenError *error)
+bool
+idgen_function_begin_draws(IdgenCall *call, IdgenError *error)
 {
 	IdgenThread *thread = &this_thread;
 
@@ -95,18 +97,10 @@ begin_statement(IdgenCall *call, IdgenError *error)
 	return true;
 }
 
-/* Is the result going to be thrown away?  Then nothing is drawn, and nothing can fail. */
-static inline bool
-is_trial(const IdgenCall *call)
-{
-	return call->statement != idgen_server_statement() &&
-		   idgen_server_altering() == IDGEN_TRYING_DEFAULT;
-}
-
 static inline bool
 enter_statement(IdgenCall *call, IdgenError *error)
 {
-	return call->statement == idgen_server_statement() || begin_statement(call, error);
+	return call->statement == idgen_server_statement() || idgen_function_begin_draws(call, error);
 }
 
 static SLOW_PATH long long
@@ -115,7 +109,7 @@ draw_snowflake(IdgenCall *call, int64_t shard, int64_t shards, char *is_null)
 	IdgenSnowflakeCall draw = {.stamp = idgen_system_stamp()};
 	IdgenError error;
 
-	if (is_trial(call))
+	if (idgen_call_is_trial(call))
 		return TRIAL_ID;
 
 	/* Whatever does not fit becomes -1, which the core refuses. */
@@ -123,7 +117,7 @@ draw_snowflake(IdgenCall *call, int64_t shard, int64_t shards, char *is_null)
 	draw.shards = shards < 0 || shards > INT32_MAX ? -1 : (int32_t) shards;
 	if (!enter_statement(call, &error) ||
 		!idgen_snowflakes_draw(&call->thread->snowflake, &draw, &error))
-		return fail_draw(&error, is_null);
+		return idgen_function_fail_draw(&error, is_null);
 	call->session->last_snowflake = draw.id;
 	return draw.id;
 }
@@ -151,7 +145,7 @@ IDGEN_INTEGER_FUNCTION(snowflake_for_shard)
 		!idgen_argument_is_given(args, 1, "the number of shards", &error) ||
 		!idgen_argument_integer(args, 0, &shard, &error) ||
 		!idgen_argument_integer(args, 1, &shards, &error))
-		return fail_draw(&error, is_null);
+		return idgen_function_fail_draw(&error, is_null);
 	return draw_snowflake(udf->call, shard, shards, is_null);
 }
 
@@ -180,12 +174,22 @@ find_currval(IdgenSession *session, const IdgenEntry *tag)
 	return found;
 }
 
+/* An adopted column's DEFAULT needs no grant. */
 static bool
-find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
+check_grant(IdgenCall *call, const IdgenUdfArgs *args, IdgenPrivilege privilege, IdgenError *error)
+{
+	return idgen_privileges_require(privilege, args->values[0], args->lengths[0], error) ||
+		   (error->code == IDGEN_ER_DENIED && privilege == IDGEN_PRIVILEGE_DRAW &&
+			idgen_server_trusts_default(call, args->values[0], args->lengths[0], error));
+}
+
+/* Points the call at the tag that its first argument names, for the rest of the statement. */
+static bool
+find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenPrivilege privilege, IdgenError *error)
 {
 	call->statement = -1;
 	if (!idgen_argument_is_given(args, 0, "the tag", error) ||
-		!idgen_function_require(IDGEN_PRIVILEGE_DRAW, error) || !begin_statement(call, error))
+		!check_grant(call, args, privilege, error) || !idgen_function_begin_draws(call, error))
 		return false;
 	call->entry = idgen_cache_get(&idgen_tags, args->values[0], args->lengths[0], error);
 	if (call->entry == NULL)
@@ -200,7 +204,7 @@ find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 	return true;
 }
 
-/* Counts the failure for the tag too, if it has been found. */
+/* Counts the failure for the tag too, if it has been found and the caller may use it. */
 static long long
 fail_tag(const IdgenUdfArgs *args, const IdgenError *error, char *is_null)
 {
@@ -208,9 +212,9 @@ fail_tag(const IdgenUdfArgs *args, const IdgenError *error, char *is_null)
 						  ? NULL
 						  : idgen_cache_find(&idgen_tags, args->values[0], args->lengths[0]);
 
-	if (tag != NULL)
+	if (tag != NULL && error->code != IDGEN_ER_DENIED && !idgen_server_is_unbound())
 		idgen_add(&((IdgenTag *) tag)->failed_draws, 1);
-	return fail_draw(error, is_null);
+	return idgen_function_fail_draw(error, is_null);
 }
 
 static SLOW_PATH long long
@@ -219,9 +223,10 @@ draw_segment(IdgenCall *call, const IdgenUdfArgs *args, char *is_null)
 	IdgenError error;
 	int64_t id;
 
-	if (is_trial(call))
+	if (idgen_call_is_trial(call))
 		return TRIAL_ID;
-	if (!(idgen_call_has_entry(call, args, 0) || find_tag(call, args, &error)) ||
+	if (!(idgen_call_has_entry(call, args, 0) ||
+		  find_tag(call, args, IDGEN_PRIVILEGE_DRAW, &error)) ||
 		!idgen_tag_draw((IdgenTag *) call->entry, &call->window, &id, &error))
 		return fail_tag(args, &error, is_null);
 	*call->currval = (IdgenCurrval){call->entry, id};
@@ -256,9 +261,10 @@ IDGEN_INTEGER_FUNCTION(segment_reserve)
 	int64_t count;
 	int64_t first;
 
-	if (is_trial(call))
+	if (idgen_call_is_trial(call))
 		return TRIAL_ID;
-	if (!read_count(args, &count, &error) || !find_tag(call, args, &error) ||
+	if (!read_count(args, &count, &error) ||
+		!find_tag(call, args, IDGEN_PRIVILEGE_RESERVE, &error) ||
 		!idgen_tag_reserve((IdgenTag *) call->entry, (int32_t) count, &first, &error))
 		return fail_tag(args, &error, is_null);
 	return first;
@@ -295,7 +301,7 @@ draw_uuid(IdgenCall *call, int version, unsigned char uuid[IDGEN_UUID_SIZE], cha
 {
 	IdgenError error;
 
-	if (is_trial(call))
+	if (idgen_call_is_trial(call))
 	{
 		idgen_uuid_write_floor(0, uuid);
 		return true;
@@ -310,7 +316,7 @@ draw_uuid(IdgenCall *call, int version, unsigned char uuid[IDGEN_UUID_SIZE], cha
 			return true;
 		idgen_check_status(IDGEN_NO_RANDOMNESS, &error);
 	}
-	fail_draw(&error, is_null);
+	idgen_function_fail_draw(&error, is_null);
 	return false;
 }
 
@@ -367,7 +373,7 @@ IDGEN_TEXT_FUNCTION(typeid)
 	if (!idgen_argument_is_given(args, 0, "the prefix", &error) ||
 		!idgen_argument_prefix(args, 0, &error))
 	{
-		fail_draw(&error, is_null);
+		idgen_function_fail_draw(&error, is_null);
 		return NULL;
 	}
 	if (!draw_uuid(udf->call, 7, uuid, is_null))

@@ -9,6 +9,7 @@
 
 #include "mysql/engine.h"
 #include "mysql/functions.h"
+#include "mysql/privileges.h"
 #include "mysql/tags.h"
 #include "mysql/work.h"
 
@@ -144,6 +145,25 @@ verify_counter(IdgenJob *job, IdgenQuery *query)
 	return snprintf(job->text, sizeof(job->text), "%s %s", code, problem.message) > 0;
 }
 
+/* The job's text is the name of a column, and then its value; empty if there is no such tag. */
+static bool
+read_column(IdgenJob *job, IdgenQuery *query)
+{
+	bool is_max_value = strcmp(job->text, "max_value") == 0;
+	bool is_shared_as = strcmp(job->text, "shared_as") == 0;
+	IdgenTagRow row;
+
+	job->text[0] = '\0';
+	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
+		return query->error->code == IDGEN_ER_NOT_FOUND;
+	if (is_shared_as)
+		snprintf(job->text, sizeof(job->text), "%s", row.counter.name);
+	else
+		snprintf(job->text, sizeof(job->text), "%" PRId64,
+				 is_max_value ? row.counter.max_value : row.counter.increment);
+	return true;
+}
+
 /* Leaves the text in the job, which has the tag's name. */
 static bool
 show_field(IdgenJob *job, const char *field, IdgenError *error)
@@ -153,10 +173,21 @@ show_field(IdgenJob *job, const char *field, IdgenError *error)
 
 	if (show_figure(tag == NULL ? &unused : tag, field, job->text))
 		return true;
+	if (strcmp(field, "max_value") == 0 || strcmp(field, "increment") == 0 ||
+		strcmp(field, "shared_as") == 0)
+	{
+		job->lane = IDGEN_LANE_READ;
+		job->run = read_column;
+		job->action = "read tag";
+		snprintf(job->text, sizeof(job->text), "%s", field);
+		return idgen_privileges_require(IDGEN_PRIVILEGE_DRAW, job->name, strlen(job->name),
+										error) &&
+			   idgen_work_call(job, idgen_work_deadline(), error);
+	}
 	if (strcmp(field, "batches") != 0 && strcmp(field, "counter") != 0)
 		return idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
 						  "a tag has no status \"%s\"; see the view idgen.segments", field);
-	if (!idgen_function_require(IDGEN_PRIVILEGE_ADMIN, error))
+	if (!idgen_privileges_require(IDGEN_PRIVILEGE_ADMIN, NULL, 0, error))
 		return false;
 	if (strcmp(field, "counter") == 0)
 		return idgen_work_call(job, idgen_work_deadline(), error);
@@ -203,7 +234,7 @@ IDGEN_MESSAGE_FUNCTION(coordinator_risks)
 					.subject = NULL};
 	IdgenError error;
 
-	if (!idgen_function_require(IDGEN_PRIVILEGE_ADMIN, &error) ||
+	if (!idgen_privileges_require(IDGEN_PRIVILEGE_ADMIN, NULL, 0, &error) ||
 		(idgen_config()->coordinator[0] != '\0' &&
 		 !idgen_work_call(&job, idgen_work_deadline(), &error)))
 		return idgen_function_raise_text(&error, is_null);

@@ -9,6 +9,7 @@
 #include <openssl/crypto.h>
 
 #include "mysql/functions.h"
+#include "mysql/privileges.h"
 
 #define MAX_SECRET_SIZE 32
 
@@ -73,7 +74,7 @@ prepare_key(IdgenCall *call, const IdgenUdfArgs *args, IdgenPrivilege privilege,
 
 	call->statement = -1;
 	idgen_mask_release(&call->mask);
-	if (!idgen_function_require(privilege, error))
+	if (!idgen_privileges_require(privilege, args->values[1], args->lengths[1], error))
 		return false;
 	call->entry = idgen_cache_get(&keys, args->values[1], args->lengths[1], error);
 	if (call->entry == NULL)

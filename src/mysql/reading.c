@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/base32.h"
 #include "core/decode.h"
 #include "mysql/functions.h"
 #include "mysql/settings.h"
@@ -149,7 +150,33 @@ IDGEN_TEXT_FUNCTION(uuid_time)
 	return result;
 }
 
-IDGEN_UUID_FUNCTION(uuid_floor)
+IDGEN_TEXT_FUNCTION(ulid_time)
+{
+	unsigned char uuid[IDGEN_UUID_SIZE];
+	const char *problem;
+	IdgenError error;
+	int64_t unix_ms;
+
+	if (idgen_function_has_null(args, is_null))
+		return NULL;
+	problem = idgen_base32_decode_uuid(args->values[0], args->lengths[0], uuid);
+	if (problem != NULL)
+	{
+		idgen_fail(&error, IDGEN_ER_BAD_ARGUMENT, "the text is not a ULID: %s", problem);
+		return idgen_function_raise_text(&error, is_null);
+	}
+
+	/* A ULID has its time where a UUID of version 7 has it, but no version and no variant. */
+	uuid[6] = 0x70;
+	uuid[8] = 0x80;
+	(void) idgen_uuid_read_time(uuid, &unix_ms);
+	*length = idgen_time_format(unix_ms, result);
+	return result;
+}
+
+static char *
+uuid_floor(const IdgenUdfArgs *args, IdgenResult form, char *result, unsigned long *length,
+		   char *is_null)
 {
 	unsigned char uuid[IDGEN_UUID_SIZE];
 	IdgenError error;
@@ -160,7 +187,15 @@ IDGEN_UUID_FUNCTION(uuid_floor)
 	if (!read_time(args, &unix_ms, &error))
 		return idgen_function_raise_text(&error, is_null);
 	idgen_uuid_write_floor(unix_ms, uuid);
-	idgen_uuid_format(uuid, result);
-	*length = IDGEN_UUID_LENGTH;
-	return result;
+	return idgen_function_return_uuid(uuid, form, result, length);
+}
+
+IDGEN_UUID_FUNCTION(uuid_floor)
+{
+	return uuid_floor(args, IDGEN_RESULT_UUID, result, length, is_null);
+}
+
+IDGEN_BINARY_FUNCTION(uuid_floor_bin)
+{
+	return uuid_floor(args, IDGEN_RESULT_BINARY, result, length, is_null);
 }

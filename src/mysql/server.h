@@ -63,14 +63,26 @@ extern bool idgen_server_is_killed(void);
 typedef enum IdgenPrivilege
 {
 	IDGEN_PRIVILEGE_DRAW,
+	IDGEN_PRIVILEGE_RESERVE,
 	IDGEN_PRIVILEGE_MASK,
 	IDGEN_PRIVILEGE_UNMASK,
 	IDGEN_PRIVILEGE_ADMIN,
 	IDGEN_PRIVILEGES
 } IdgenPrivilege;
 
-/* NULL if the caller has the privilege, or else what a GRANT of it says between GRANT and TO. */
+/*
+ * NULL if the caller has the privilege for all names, or else what a GRANT of it says
+ * between GRANT and TO.  There is no such grant for IDGEN_PRIVILEGE_RESERVE alone.
+ */
 extern const char *idgen_server_missing_grant(IdgenPrivilege privilege);
+
+/* Does the caller have EXECUTE on this database, which need not exist? */
+extern bool idgen_server_may_execute(const char *database);
+
+/* May this call draw though the caller may not, as it is the DEFAULT of an adopted column? */
+struct IdgenCall;
+extern bool idgen_server_trusts_default(struct IdgenCall *call, const char *tag, size_t length,
+										IdgenError *error);
 
 /* The numbers are both servers' own. */
 typedef enum IdgenBinlogFormat
@@ -98,6 +110,9 @@ typedef enum IdgenAltering
 } IdgenAltering;
 
 extern IdgenAltering idgen_server_altering(void);
+
+/* Is this a run that MySQL makes without the statement's parameters, and makes again with them? */
+extern bool idgen_server_is_unbound(void);
 
 /* The connection's own block of memory, zeroed at first; NULL if there is no room. */
 extern void *idgen_server_session_memory(size_t size);

@@ -30,12 +30,12 @@
 	X(max_wait, 10000, 100, INT_MAX,                                                               \
 	  "Milliseconds that a call waits for a reservation or a lease")                               \
 	X(max_workers, 2, 1, 64, "Threads that reserve batches at a time")                             \
-	X(failover_margin, IDGEN_SWITCHOVER_MARGIN, 0, LLONG_MAX,                                         \
+	X(failover_margin, IDGEN_SWITCHOVER_MARGIN, 0, LLONG_MAX,                                      \
 	  "IDs that a tag skips when another server made its last reservation")                        \
 	X(lease_ttl, 60000, 1000, INT_MAX,                                                             \
 	  "Milliseconds that snowflakes go on with the coordinator out of reach")
 
-/* X(name, comment).  Each is off by default. */
+/* X(name, comment).  Each is on by default. */
 #define IDGEN_FLAG_SETTINGS(X)                                                                     \
 	X(require_privileges, "Whether drawing from tags, masking and unmasking need a grant")
 

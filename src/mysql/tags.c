@@ -103,40 +103,40 @@ ask_for_prefetch(IdgenTag *tag)
 	idgen_work_post(&job);
 }
 
-/* Draws for a caller that found no ID in memory. */
+/* Draws for a caller that found too few IDs in memory.  The job's value is how many it needs. */
 static bool
 stall(IdgenJob *job, IdgenQuery *query)
 {
 	IdgenTag *tag = job->subject;
 	IdgenSegment *segment = &tag->state.segment;
-	IdgenSegmentDraw draw;
-	IdgenWindow unused;
+	int32_t count = (int32_t) job->value;
 	IdgenTagStore store;
+	bool prefetch_due;
 
 	/* The job before this one has usually fetched a batch. */
-	if (!idgen_segment_draw(segment, &unused, &draw) &&
+	if (!idgen_segment_take(segment, count, &job->range, &prefetch_due) &&
 		!(idgen_tagstore_open(&store, job->name, &tag->state, query) &&
 		  finish(tag,
-				 idgen_segment_stall(segment, &store.store, &store.row.rules, &idgen_host, &draw),
+				 idgen_segment_stall_for(segment, &store.store, &store.row.rules, &idgen_host,
+										 count, &job->range, &prefetch_due),
 				 query->error)))
 		return false;
-	if (draw.prefetch_due)
+	if (prefetch_due)
 		ask_for_prefetch(tag);
-	job->value = draw.id;
 	return true;
 }
 
 static __attribute__((noinline)) bool
-await_id(IdgenTag *tag, int64_t *id, IdgenError *error)
+await_ids(IdgenTag *tag, int32_t count, IdgenBatch *range, IdgenError *error)
 {
-	IdgenJob job = job_for(tag, stall, 0);
+	IdgenJob job = job_for(tag, stall, count);
 	int64_t began_us = idgen_system_monotonic_us();
 	bool drawn;
 
 	idgen_add(&tag->stalls, 1);
 	drawn = idgen_work_call(&job, idgen_work_deadline(), error);
 	idgen_add(&tag->stall_us, idgen_system_monotonic_us() - began_us);
-	*id = job.value;
+	*range = job.range;
 	return drawn;
 }
 
@@ -144,12 +144,29 @@ bool
 idgen_tag_draw(IdgenTag *tag, IdgenWindow *window, int64_t *id, IdgenError *error)
 {
 	IdgenSegmentDraw draw;
+	IdgenBatch range;
 
 	if (!idgen_segment_draw(&tag->state.segment, window, &draw))
-		return await_id(tag, id, error);
+	{
+		if (!await_ids(tag, 1, &range, error))
+			return false;
+		draw = (IdgenSegmentDraw){.id = range.first};
+	}
 	if (draw.prefetch_due)
 		ask_for_prefetch(tag);
 	*id = draw.id;
+	return true;
+}
+
+bool
+idgen_tag_draw_run(IdgenTag *tag, int32_t count, IdgenBatch *range, IdgenError *error)
+{
+	bool prefetch_due;
+
+	if (!idgen_segment_take(&tag->state.segment, count, range, &prefetch_due))
+		return await_ids(tag, count, range, error);
+	if (prefetch_due)
+		ask_for_prefetch(tag);
 	return true;
 }
 
@@ -236,6 +253,58 @@ idgen_tag_advance(IdgenTag *tag, int64_t past, IdgenError *error)
 		if (!idgen_work_nap(left_us, error))
 			return false;
 	job = job_for(tag, confirm_advance, 0);
+	job.action = "advance tag";
+	return idgen_work_call(&job, idgen_work_deadline(), error);
+}
+
+/* Gives up the IDs in memory up to `past`.  False if later batches could still be below it. */
+static bool
+pass_in_memory(IdgenSegment *segment, int64_t past)
+{
+	for (;;)
+	{
+		int64_t last = idgen_load(&segment->word.last);
+		int64_t to = last;
+		IdgenBatch batch;
+
+		if (past <= last)
+			return true;
+		if (past >
+			idgen_max(idgen_load(&segment->slots[0].last), idgen_load(&segment->slots[1].last)))
+			return false;
+
+		/* What is read here is whole if the word has not moved meanwhile. */
+		for (int slot = 0; slot < 2; slot++)
+			if (idgen_segment_unissued(segment, slot, &batch) && past >= batch.first)
+				to = idgen_max(
+					to, idgen_min(batch.last, past - (past - batch.first) % batch.increment));
+		if (idgen_cas(&segment->word.last, last, to))
+			return true;
+	}
+}
+
+/* The next batch is fetched at once, since the next key of a bulk load is likely to be in it. */
+static bool
+raise_tag(IdgenJob *job, IdgenQuery *query)
+{
+	IdgenTag *tag = job->subject;
+
+	if (pass_in_memory(&tag->state.segment, job->value))
+		return true;
+	if (!advance(job, query))
+		return false;
+	(void) prefetch(job, query);
+	return true;
+}
+
+bool
+idgen_tag_raise(IdgenTag *tag, int64_t past, IdgenError *error)
+{
+	IdgenJob job;
+
+	if (idgen_load(&tag->state.is_shared) || pass_in_memory(&tag->state.segment, past))
+		return true;
+	job = job_for(tag, raise_tag, idgen_min(past, INT64_MAX - 1));
 	job.action = "advance tag";
 	return idgen_work_call(&job, idgen_work_deadline(), error);
 }

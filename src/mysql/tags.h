@@ -25,6 +25,12 @@ extern IdgenCache idgen_tags;
 /* For when idgen_segment_try has failed. */
 extern bool idgen_tag_draw(IdgenTag *tag, IdgenWindow *window, int64_t *id, IdgenError *error);
 
+/* Draws `count` consecutive IDs, from memory if one batch has them all. */
+extern bool idgen_tag_draw_run(IdgenTag *tag, int32_t count, IdgenBatch *range, IdgenError *error);
+
+/* For a key that was given by hand: later IDs of a tag that is not shared exceed `past`. */
+extern bool idgen_tag_raise(IdgenTag *tag, int64_t past, IdgenError *error);
+
 /* Reserves so many IDs for the caller alone. */
 extern bool idgen_tag_reserve(IdgenTag *tag, int32_t count, int64_t *first, IdgenError *error);
 

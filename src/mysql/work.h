@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 
+#include "core/segment.h"
 #include "mysql/query.h"
 
 /* Each lane has its own threads, so that a locked tag holds up neither snowflakes nor reads. */
@@ -29,8 +30,9 @@ typedef struct IdgenJob
 	bool (*run)(struct IdgenJob *job, IdgenQuery *query);
 	const char *action; /* follows "could not" in a message, and is followed by the name */
 	char name[IDGEN_NAME_SIZE];
-	void *subject; /* jobs of one lane with the same subject never run at once */
-	int64_t value; /* an argument or a result */
+	void *subject;    /* jobs of one lane with the same subject never run at once */
+	int64_t value;    /* an argument or a result */
+	IdgenBatch range; /* a result */
 	char text[4 * IDGEN_MESSAGE_SIZE]; /* a result */
 } IdgenJob;
 

@@ -229,6 +229,14 @@ typedef struct Callbacks
 	AnyFunction is_alive;
 } Callbacks;
 
+typedef struct Stage
+{
+	unsigned key;
+	const char *name;
+	int flags;
+	const char *documentation;
+} Stage;
+
 /*
  * What the server exports, but offers no component.  No service can raise an
  * error with a number and a text of our own, or tell how a statement is logged.
@@ -247,6 +255,16 @@ typedef struct Private
 	int (*close_session)(Session *session);
 	int (*run_command)(Session *session, int kind, const Command *command, const void *charset,
 					   const Callbacks *callbacks, int representation, void *context);
+	void (*enter_stage)(Thd *thd, const Stage *next, Stage *current, const char *function,
+						const char *file, int line);
+
+	/* True for "denied".  Later releases have 32 bits of privileges, so `held` must be NULL. */
+	bool (*check_access)(Thd *thd, unsigned long wanted, const char *database, void *held,
+						 void *cache, bool whole_database, bool quietly);
+
+	/* These are not called, but looked for in the stack. */
+	AnyFunction set_up_function;
+	AnyFunction prepare_statement;
 
 	/* For 8.0, whose mysql_thd_attributes has no thd_status. */
 	int (*killed)(const Thd *thd);

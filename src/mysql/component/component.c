@@ -172,7 +172,7 @@ add_number(const char *name, long long *target, const long long limits[3], const
 static bool
 add_flag(const char *name, char *target, const char *comment)
 {
-	bool initial = false;
+	bool initial = true;
 
 	return services.component_sys_variable_register->add(
 			   NAME, name, VARIABLE_BOOL | VARIABLE_OPTIONAL_VALUE, comment, NULL, update_flag,

@@ -16,6 +16,9 @@
 /* From here on, INSTALL COMPONENT reads the options that the server was started with. */
 #define FIRST_VERSION_TO_KEEP_OPTIONS 80400
 
+/* The type of a set of privileges is "m", unsigned long, and in later releases "j", unsigned. */
+#define CHECK_ACCESS(type) "_Z12check_accessP3THD" type "PKcP" type "P19GRANT_INTERNAL_INFObb"
+
 #define SYMBOL(member, name)                                                                       \
 	{                                                                                              \
 		&idgen_private.member, name                                                                \
@@ -33,6 +36,9 @@ static const struct
 	SYMBOL(binlog_format, "_Z17thd_binlog_formatPK3THD"),
 	SYMBOL(thd_of_session, "_Z24srv_session_info_get_thdP11Srv_session"),
 	SYMBOL(close_session, "_Z17srv_session_closeP11Srv_session"),
+	SYMBOL(enter_stage, "thd_enter_stage"),
+	SYMBOL(set_up_function, "_ZN11udf_handler14call_init_funcEv"),
+	SYMBOL(prepare_statement, "_ZN18Prepared_statement7prepareEP3THDPKcmPP10Item_param"),
 	SYMBOL(run_command,
 		   "_Z27command_service_run_commandP11Srv_session19enum_server_commandPK8COM_DATA"
 		   "PK12CHARSET_INFOPK22st_command_service_cbs17cs_text_or_binaryPv")};
@@ -98,6 +104,10 @@ idgen_component_look_up(const Services *required)
 	for (size_t i = 0; i < sizeof(symbols) / sizeof(symbols[0]); i++)
 		if (!find_symbol(symbols[i].member, symbols[i].name))
 			return;
+	if (!find_symbol(&idgen_private.check_access, dlsym(RTLD_DEFAULT, CHECK_ACCESS("m"))
+													  ? CHECK_ACCESS("m")
+													  : CHECK_ACCESS("j")))
+		return;
 	if (check_version() && found.mysql_system_variable_reader == NULL &&
 		find_symbol(&idgen_private.find_variable, "_Z19intern_find_sys_varPKcm"))
 		find_symbol(

@@ -15,6 +15,7 @@
 #define ER_UDF_ERROR 3200
 #define ER_LOG_PRINTF_MSG 11071
 #define STATUS_SESSION_OK 1
+#define EXECUTE_ACL (1UL << 18)
 
 #define LOG_TYPE_ERROR 1
 #define LOG_ITEM_PRIORITY (1 << 16)
@@ -88,8 +89,8 @@ bool
 idgen_component_add_privileges(void)
 {
 	for (int i = 0; i < IDGEN_PRIVILEGES; i++)
-		if (idgen_services.dynamic_privilege_register->add(privileges[i].name,
-														   strlen(privileges[i].name)) != 0)
+		if (privileges[i].name != NULL && idgen_services.dynamic_privilege_register->add(
+											  privileges[i].name, strlen(privileges[i].name)) != 0)
 			return false;
 	return true;
 }
@@ -111,6 +112,28 @@ idgen_server_missing_grant(IdgenPrivilege privilege)
 	return has_privilege(privileges[privilege].name) || has_privilege("SYSTEM_VARIABLES_ADMIN")
 			   ? NULL
 			   : privileges[privilege].grant;
+}
+
+bool
+idgen_server_may_execute(const char *database)
+{
+	Thd *thd = current_thd();
+	Stage stage = {0};
+	bool is_denied;
+
+	/* The check changes the state that the process list shows. */
+	idgen_private.enter_stage(thd, NULL, &stage, __func__, __FILE__, __LINE__);
+	is_denied = idgen_private.check_access(thd, EXECUTE_ACL, database, NULL, NULL, true, true);
+	idgen_private.enter_stage(thd, &stage, NULL, __func__, __FILE__, __LINE__);
+	return !is_denied;
+}
+
+/* No DEFAULT can call a loadable function here. */
+bool
+idgen_server_trusts_default(struct IdgenCall *call, const char *tag, size_t length,
+							IdgenError *error)
+{
+	return false;
 }
 
 IdgenBinlogFormat

@@ -48,6 +48,11 @@ static const struct
 	SYMBOL(stage_after_create, "stage_after_create"),
 	SYMBOL(set_stage, "set_thd_stage_info"),
 	SYMBOL(check_access, "_Z12check_accessP3THD11privilege_tPKcPS1_P22st_grant_internal_infobb"),
+	SYMBOL(each_lock, "_Z11mdl_iteratePFiP10MDL_ticketPvbES1_"),
+	SYMBOL(key_of_lock, "_ZNK10MDL_ticket7get_keyEv"),
+	SYMBOL(locks_of, "thd_mdl_context"),
+	SYMBOL(owns_lock,
+		   "_ZN11MDL_context13is_lock_ownerEN7MDL_key18enum_mdl_namespaceEPKcS3_13enum_mdl_type"),
 	SYMBOL(side_effect_builder, "_ZN29Create_func_release_all_locks11s_singletonE"),
 	SYMBOL(build_side_effect, "_ZN29Create_func_release_all_locks14create_builderEP3THD")};
 

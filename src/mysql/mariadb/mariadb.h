@@ -21,6 +21,8 @@
 /* The statements that alter a table: ALTER TABLE, CREATE INDEX, DROP INDEX and OPTIMIZE. */
 #define IDGEN_ALTERING_COMMANDS 4
 
+typedef struct IdgenLockKey IdgenLockKey;
+
 /*
  * Except for print_error, these may be used only if idgen_server_problem is NULL.
  *
@@ -57,6 +59,10 @@ typedef struct IdgenMariadb
 					  const char *function, const char *file, unsigned line);
 	bool (*check_access)(MYSQL_THD thd, unsigned long long wanted, const char *database,
 						 unsigned long long *held, void *cache, bool whole_database, bool quietly);
+	int (*each_lock)(int (*visit)(void *ticket, void *context, bool is_granted), void *context);
+	const IdgenLockKey *(*key_of_lock)(const void *ticket);
+	void *(*locks_of)(MYSQL_THD thd);
+	bool (*owns_lock)(void *locks, int kind, const char *database, const char *name, int mode);
 	void *side_effect_builder;
 	void *(*build_side_effect)(void *builder, MYSQL_THD thd);
 

@@ -24,10 +24,15 @@ _Static_assert(offsetof(UDF_INIT, ptr) == offsetof(IdgenUdf, call) &&
 static bool
 init_function(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *args, char *message)
 {
+	if (idgen_function_init(function, udf, args, message))
+		return true;
 	if (function->flavour != IDGEN_STABLE && idgen_server_problem() == NULL)
+	{
 		idgen_mariadb.build_side_effect(idgen_mariadb.side_effect_builder,
 										idgen_mariadb.current_thd());
-	return idgen_function_init(function, udf, args, message);
+		udf->call->command = idgen_mariadb.command(idgen_mariadb.current_thd());
+	}
+	return false;
 }
 
 #define DEFINE_SETUP(name, ...)                                                                    \
@@ -103,7 +108,7 @@ update_text(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *target, cons
 								 update_number, initial, min, max, 0);
 #define DEFINE_FLAG(name, comment)                                                                 \
 	static MYSQL_SYSVAR_BOOL(name, idgen_variables.name, PLUGIN_VAR_OPCMDARG, comment, NULL,       \
-							 update_flag, false);
+							 update_flag, true);
 #define DEFINE_TEXT(name, initial, comment)                                                        \
 	static int check_##name(MYSQL_THD thd, struct st_mysql_sys_var *variable, void *saved,         \
 							struct st_mysql_value *value)                                          \
@@ -229,7 +234,7 @@ maria_declare_plugin(idgen){.type = MYSQL_DAEMON_PLUGIN,
 							.license = PLUGIN_LICENSE_BSD,
 							.init = start,
 							.deinit = stop,
-							.version = 0x0002,
+							.version = 0x0003,
 							.status_vars = status_variables,
 							.system_vars = settings,
 							.version_info = IDGEN_VERSION,

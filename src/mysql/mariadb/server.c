@@ -28,6 +28,26 @@ idgen_server_is_killed(void)
 	return idgen_mariadb.kill_level(idgen_mariadb.current_thd()) != THD_IS_NOT_KILLED;
 }
 
+static bool
+has_on_database(unsigned long long privilege, const char *database)
+{
+	MYSQL_THD thd = idgen_mariadb.current_thd();
+	unsigned long long held = 0;
+	PSI_stage_info stage;
+
+	/* The check changes the stage, which idgen_server_altering reads. */
+	idgen_mariadb.set_stage(thd, NULL, &stage, __func__, __FILE__, __LINE__);
+	idgen_mariadb.check_access(thd, privilege, database, &held, NULL, true, true);
+	idgen_mariadb.set_stage(thd, &stage, NULL, __func__, __FILE__, __LINE__);
+	return (held & privilege) != 0;
+}
+
+bool
+idgen_server_may_execute(const char *database)
+{
+	return has_on_database(EXECUTE_ACL, database);
+}
+
 /* A plugin cannot add privileges here.  A grant on a database, which need not exist, stands in. */
 const char *
 idgen_server_missing_grant(IdgenPrivilege privilege)
@@ -42,16 +62,16 @@ idgen_server_missing_grant(IdgenPrivilege privilege)
 		[IDGEN_PRIVILEGE_MASK] = {EXECUTE_ACL, "idgen_mask", "EXECUTE ON idgen_mask.*"},
 		[IDGEN_PRIVILEGE_UNMASK] = {EXECUTE_ACL, "idgen_unmask", "EXECUTE ON idgen_unmask.*"},
 		[IDGEN_PRIVILEGE_ADMIN] = {UPDATE_ACL, "idgen", "UPDATE ON idgen.*"}};
-	MYSQL_THD thd = idgen_mariadb.current_thd();
-	unsigned long long held = 0;
-	PSI_stage_info stage;
 
-	/* The check changes the stage, which idgen_server_altering reads. */
-	idgen_mariadb.set_stage(thd, NULL, &stage, __func__, __FILE__, __LINE__);
-	idgen_mariadb.check_access(thd, grants[privilege].bit, grants[privilege].database, &held, NULL,
-							   true, true);
-	idgen_mariadb.set_stage(thd, &stage, NULL, __func__, __FILE__, __LINE__);
-	return (held & grants[privilege].bit) != 0 ? NULL : grants[privilege].text;
+	return has_on_database(grants[privilege].bit, grants[privilege].database)
+			   ? NULL
+			   : grants[privilege].text;
+}
+
+bool
+idgen_server_is_unbound(void)
+{
+	return false;
 }
 
 IdgenBinlogFormat

@@ -2,12 +2,18 @@
 -- is in the server's plugin_dir. It can be run again. With replicas, see docs/mysql.md first.
 
 SET NAMES utf8mb4;
-SET @idgen_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES';
+@mariadb SET @idgen_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_CREATE_USER';
+@mysql SET @idgen_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES';
 
 CREATE DATABASE IF NOT EXISTS idgen CHARACTER SET utf8mb4;
 
 -- MariaDB gives a function's result the character set of the current database.
 USE idgen;
+
+-- Are the routines those of a release in which drawing needed no grant?
+SET @idgen_had_no_grants = (
+    SELECT GROUP_CONCAT(routine_name) = 'trigger_sql' FROM information_schema.routines
+    WHERE routine_schema = 'idgen' AND routine_name IN ('trigger_sql', 'grant_segment'));
 
 @mariadb INSTALL PLUGIN IF NOT EXISTS idgen SONAME 'idgen_mariadb.so';
 @mariadb

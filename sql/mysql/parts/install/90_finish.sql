@@ -22,4 +22,30 @@
 @mysql CALL idgen.restore_grants();
 @mysql DROP PROCEDURE idgen.restore_grants;
 @mysql
+-- The tables that such a release adopted go on taking inserts: their triggers' definers get the tags.
+DELIMITER //
+CREATE OR REPLACE PROCEDURE idgen.grant_adopted_tags()
+BEGIN
+    DECLARE account, host, name TEXT;
+    DECLARE adopted CURSOR FOR
+        SELECT DISTINCT definer, idgen.tag_of(idgen.call_in(action_statement, NULL))
+        FROM information_schema.triggers WHERE @idgen_had_no_grants AND trigger_name LIKE 'idgen\\_%';
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+
+    -- The account or the tag is gone.
+    DECLARE CONTINUE HANDLER FOR 1133, 1176, 1410, 1959 BEGIN END;
+
+    OPEN adopted;
+    LOOP
+        FETCH adopted INTO account, name;
+        IF name IS NOT NULL AND NOT idgen.may_have(account, 'draw', name) THEN
+            SET host = SUBSTRING_INDEX(account, '@', -1);
+            CALL idgen.grant_segment(name, LEFT(account, CHAR_LENGTH(account) - CHAR_LENGTH(host) - 1), host);
+        END IF;
+    END LOOP;
+END//
+DELIMITER ;
+CALL idgen.grant_adopted_tags();
+DROP PROCEDURE idgen.grant_adopted_tags;
+
 SET sql_mode = @idgen_sql_mode;
