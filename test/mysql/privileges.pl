@@ -109,7 +109,8 @@ $sql->run(
 my $draw = 'SELECT idgen_segment(' . $sql->quote($awkward) . ')';
 works($server->session(q{o'neil`s}), $draw, 'any tag can be granted to any account');
 works($bob->run('SET ROLE clerks'),  $draw, 'or to a role');
-is_refused($bob->run('SET ROLE NONE'), $draw, 'while that is active');
+$bob = $server->session('bob')->run('USE bob');
+is_refused($bob, $draw, 'while that is active');
 $sql->run(q{DROP USER `o'neil``s`@localhost}, q{CREATE USER `o'neil``s`@localhost});
 is_refused($server->session(q{o'neil`s}), $draw, 'a grant ends with its account');
 
