@@ -16,7 +16,30 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+/* musl has statx only from 1.2.5.  This is the part of the kernel's interface that idgen reads. */
+#ifndef STATX_BTIME
+#define STATX_BTIME 0x800U
+
+struct statx
+{
+	uint32_t stx_mask;
+	uint32_t before[19];
+	struct
+	{
+		int64_t tv_sec;
+		uint32_t tv_nsec;
+		int32_t reserved;
+	} stx_btime;
+	uint64_t after[20];
+};
+
+_Static_assert(sizeof(struct statx) == 256, "the kernel fills 256 bytes");
+
+#define statx(...) syscall(SYS_statx, __VA_ARGS__)
+#endif
 
 static bool
 read_line(const char *path, char *line, int size)
