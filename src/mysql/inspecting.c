@@ -10,8 +10,7 @@
 #include "mysql/engine.h"
 #include "mysql/functions.h"
 #include "mysql/privileges.h"
-#include "mysql/tags.h"
-#include "mysql/work.h"
+#include "mysql/sharing.h"
 
 #define FIELD_SIZE 32
 
@@ -112,39 +111,6 @@ show_batches(const IdgenTag *tag, char text[IDGEN_MESSAGE_SIZE])
 			 batches[0].first, batches[0].last, batches[1].first, batches[1].last);
 }
 
-/* Writes "last" and the counter's last ID, or a code of the health check and the problem. */
-static bool
-verify_counter(IdgenJob *job, IdgenQuery *query)
-{
-	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = IDGEN_NONE};
-	const char *code = "coordinator_error";
-	IdgenError problem;
-	IdgenTagRow row;
-	bool has_joined;
-
-	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
-		return query->error->code == IDGEN_ER_NOT_FOUND;
-	idgen_query_end(query);
-	if (row.counter.name[0] == '\0')
-		return true;
-	has_joined = idgen_reservation_is_from(&row.last, &row.counter);
-	if (has_joined)
-		call.reserved = row.last.limit;
-	if (idgen_counters_call(&row.counter, &call, &problem))
-		return snprintf(job->text, sizeof(job->text), "last %" PRId64, call.last) > 0;
-
-	/* The first draw makes the counter, so until then it may well be missing. */
-	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST && !has_joined)
-		return true;
-	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST)
-		code = "counter_lost";
-	else if (call.problem.status == IDGEN_FLEET_COUNTER_DIFFERS)
-		code = "counter_differs";
-	else if (idgen_config()->coordinator[0] == '\0')
-		code = "no_coordinator";
-	return snprintf(job->text, sizeof(job->text), "%s %s", code, problem.message) > 0;
-}
-
 /* The job's text is the name of a column, and then its value; empty if there is no such tag. */
 static bool
 read_column(IdgenJob *job, IdgenQuery *query)
@@ -198,7 +164,8 @@ show_field(IdgenJob *job, const char *field, IdgenError *error)
 
 IDGEN_MESSAGE_FUNCTION(tag_status)
 {
-	IdgenJob job = {IDGEN_LANE_SHARED, verify_counter, "check the counter of tag", .subject = NULL};
+	IdgenJob job = {IDGEN_LANE_SHARED, idgen_sharing_verify, "check the counter of tag",
+					.subject = NULL};
 	char field[FIELD_SIZE];
 	IdgenError error;
 

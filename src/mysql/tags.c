@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "mysql/work.h"
+#include "mysql/sharing.h"
 
 /* Guards every tag's last_error. */
 static pthread_mutex_t error_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -222,39 +222,14 @@ advance(IdgenJob *job, IdgenQuery *query)
 	return true;
 }
 
-/* Another server may remember more than the advance passed, and has then stopped the counter. */
-static bool
-confirm_advance(IdgenJob *job, IdgenQuery *query)
-{
-	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = IDGEN_NONE};
-	IdgenTagRow row;
-
-	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
-		return false;
-	idgen_query_end(query);
-	return row.counter.name[0] == '\0' || idgen_counters_call(&row.counter, &call, query->error);
-}
-
 bool
 idgen_tag_advance(IdgenTag *tag, int64_t past, IdgenError *error)
 {
 	IdgenJob job = job_for(tag, advance, idgen_min(past, INT64_MAX - 1));
-	int64_t until_us;
 
 	job.action = "advance tag";
-	if (!idgen_work_call(&job, idgen_work_deadline(), error))
-		return false;
-	if (!job.value)
-		return true;
-
-	/* Other servers may hold lower batches of a shared counter, and give them up meanwhile. */
-	until_us = idgen_system_monotonic_us() + INT64_C(1000) * IDGEN_DISCARD_MS;
-	for (int64_t left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
-		if (!idgen_work_nap(left_us, error))
-			return false;
-	job = job_for(tag, confirm_advance, 0);
-	job.action = "advance tag";
-	return idgen_work_call(&job, idgen_work_deadline(), error);
+	return idgen_work_call(&job, idgen_work_deadline(), error) &&
+		   (!job.value || idgen_sharing_await_advance(tag, error));
 }
 
 /* Gives up the IDs in memory up to `past`.  False if later batches could still be below it. */

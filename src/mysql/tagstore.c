@@ -17,7 +17,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/margin.h"
+#include "mysql/sharing.h"
 
 static bool
 is_shared(const IdgenSharedCounter *counter)
@@ -79,91 +79,6 @@ skip_margin(const IdgenTagStore *store, int64_t limit)
 }
 
 static bool
-leave_counter(const IdgenTagRow *row, int64_t *limit)
-{
-	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
-	IdgenError cause;
-
-	/* A counter that this tag never drew from may not have been made. */
-	if (!idgen_counters_call(&row->last.counter, &call, &cause) &&
-		(row->last.limit != IDGEN_NONE || call.problem.status != IDGEN_FLEET_COUNTER_LOST))
-		return idgen_fail(
-			row->query->error, IDGEN_ER_REFUSED,
-			"tag \"%.60s\" cannot leave its shared counter without asking for its last ID;"
-			" set shared_as back, or raise max_id above every server's and set"
-			" last_reservation to NULL. The cause: %s",
-			row->name, cause.message);
-	*limit = idgen_max(*limit, idgen_min(call.last, INT64_MAX - 1));
-	return true;
-}
-
-/*
- * Raises the counter to a row that is new to it, or whose max_id a user has raised.
- * Only then: at other times a row above the counter proves that the counter was lost.
- */
-static bool
-join_counter(const IdgenTagRow *row, IdgenCounterCall *call, int64_t reserved)
-{
-	if (idgen_reservation_is_from(&row->last, &row->counter))
-	{
-		if (row->limit <= row->last.limit)
-			return true;
-		*call = (IdgenCounterCall){.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
-		if (!idgen_counters_call(&row->counter, call, row->query->error))
-			return false;
-	}
-	*call = (IdgenCounterCall){.action = IDGEN_COUNTER_JOIN, .reserved = reserved};
-	return idgen_counters_call(&row->counter, call, row->query->error);
-}
-
-static bool
-follow_counter(IdgenTagStore *store, int64_t limit)
-{
-	const IdgenTagRow *row = &store->row;
-	int64_t reserved = idgen_max(limit, idgen_load(&store->state->segment.reserved));
-	IdgenCounterCall call;
-	bool joined;
-
-	if (row->is_foreign || !row->keeps_reservations)
-		return idgen_fail(row->query->error, IDGEN_ER_REFUSED,
-						  "a shared tag must be in idgen.leaf_alloc, as install.sql"
-						  " creates it: Leaf's clients would not use the shared counter");
-	joined = join_counter(row, &call, reserved);
-
-	/* Advancing is how a lost counter is mended. */
-	if (store->past == IDGEN_NONE || (!joined && call.problem.status != IDGEN_FLEET_COUNTER_LOST))
-		return joined;
-	call = (IdgenCounterCall){
-		.action = IDGEN_COUNTER_ADVANCE, .reserved = reserved, .past = store->past};
-	joined = idgen_counters_call(&row->counter, &call, row->query->error);
-	store->mended = call.mended;
-	return joined;
-}
-
-static IdgenStatus
-store_allocate(void *context, const IdgenTagRules *rules, int64_t reserved, int32_t min_count,
-			   int32_t count, IdgenBatch *batch)
-{
-	const IdgenTagRow *row = &((IdgenTagStore *) context)->row;
-	IdgenCounterCall call = {.action = IDGEN_COUNTER_ALLOCATE,
-							 .reserved = reserved,
-							 .min_count = min_count,
-							 .count = count};
-
-	if (!idgen_counters_call(&row->counter, &call, row->query->error))
-		return IDGEN_STORE_FAILED;
-	*batch = call.batch;
-
-	/* The counter's range can end with the largest BIGINT, which a row cannot pass. */
-	if (batch->last > rules->max_value)
-		batch->last -= batch->increment;
-	return batch->last < batch->first ||
-				   (batch->last - batch->first) / batch->increment + 1 < min_count
-			   ? IDGEN_RANGE_ENDED
-			   : IDGEN_OK;
-}
-
-static bool
 store_read(void *context, IdgenStored *stored)
 {
 	IdgenTagStore *store = context;
@@ -174,13 +89,10 @@ store_read(void *context, IdgenStored *stored)
 		 !idgen_reservation_name_server(row->server_id, store->server, row->query->error)))
 		return false;
 	*stored = (IdgenStored){.limit = row->limit};
-	if (is_shared(&row->last.counter) && strcmp(row->last.counter.name, row->counter.name) != 0 &&
-		!leave_counter(row, &stored->limit))
+	if (!idgen_sharing_leave(row, &stored->limit))
 		return false;
 	stored->limit = skip_margin(store, stored->limit);
-	idgen_store(&store->state->is_shared, is_shared(&row->counter));
-	store->store.allocate = is_shared(&row->counter) ? store_allocate : NULL;
-	return !is_shared(&row->counter) || follow_counter(store, stored->limit);
+	return idgen_sharing_follow(store, stored->limit);
 }
 
 static bool

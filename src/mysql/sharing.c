@@ -1,0 +1,164 @@
+/*
+ * sharing.c
+ *		What a tag does at the coordinator: join a shared counter, draw from it, and leave it.
+ */
+#include "mysql/sharing.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool
+idgen_sharing_leave(const IdgenTagRow *row, int64_t *limit)
+{
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
+	IdgenError cause;
+
+	if (row->last.counter.name[0] == '\0' || strcmp(row->last.counter.name, row->counter.name) == 0)
+		return true;
+
+	/* A counter that this tag never drew from may not have been made. */
+	if (!idgen_counters_call(&row->last.counter, &call, &cause) &&
+		(row->last.limit != IDGEN_NONE || call.problem.status != IDGEN_FLEET_COUNTER_LOST))
+		return idgen_fail(
+			row->query->error, IDGEN_ER_REFUSED,
+			"tag \"%.60s\" cannot leave its shared counter without asking for its last ID;"
+			" set shared_as back, or raise max_id above every server's and set"
+			" last_reservation to NULL. The cause: %s",
+			row->name, cause.message);
+	*limit = idgen_max(*limit, idgen_min(call.last, INT64_MAX - 1));
+	return true;
+}
+
+/*
+ * Raises the counter to a row that is new to it, or whose max_id a user has raised.
+ * Only then: at other times a row above the counter proves that the counter was lost.
+ */
+static bool
+join_counter(const IdgenTagRow *row, IdgenCounterCall *call, int64_t reserved)
+{
+	if (idgen_reservation_is_from(&row->last, &row->counter))
+	{
+		if (row->limit <= row->last.limit)
+			return true;
+		*call = (IdgenCounterCall){.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
+		if (!idgen_counters_call(&row->counter, call, row->query->error))
+			return false;
+	}
+	*call = (IdgenCounterCall){.action = IDGEN_COUNTER_JOIN, .reserved = reserved};
+	return idgen_counters_call(&row->counter, call, row->query->error);
+}
+
+static bool
+follow_counter(IdgenTagStore *store, int64_t limit)
+{
+	const IdgenTagRow *row = &store->row;
+	int64_t reserved = idgen_max(limit, idgen_load(&store->state->segment.reserved));
+	IdgenCounterCall call;
+	bool joined;
+
+	if (row->is_foreign || !row->keeps_reservations)
+		return idgen_fail(row->query->error, IDGEN_ER_REFUSED,
+						  "a shared tag must be in idgen.leaf_alloc, as install.sql"
+						  " creates it: Leaf's clients would not use the shared counter");
+	joined = join_counter(row, &call, reserved);
+
+	/* Advancing is how a lost counter is mended. */
+	if (store->past == IDGEN_NONE || (!joined && call.problem.status != IDGEN_FLEET_COUNTER_LOST))
+		return joined;
+	call = (IdgenCounterCall){
+		.action = IDGEN_COUNTER_ADVANCE, .reserved = reserved, .past = store->past};
+	joined = idgen_counters_call(&row->counter, &call, row->query->error);
+	store->mended = call.mended;
+	return joined;
+}
+
+static IdgenStatus
+store_allocate(void *context, const IdgenTagRules *rules, int64_t reserved, int32_t min_count,
+			   int32_t count, IdgenBatch *batch)
+{
+	const IdgenTagRow *row = &((IdgenTagStore *) context)->row;
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_ALLOCATE,
+							 .reserved = reserved,
+							 .min_count = min_count,
+							 .count = count};
+
+	if (!idgen_counters_call(&row->counter, &call, row->query->error))
+		return IDGEN_STORE_FAILED;
+	*batch = call.batch;
+
+	/* The counter's range can end with the largest BIGINT, which a row cannot pass. */
+	if (batch->last > rules->max_value)
+		batch->last -= batch->increment;
+	return batch->last < batch->first ||
+				   (batch->last - batch->first) / batch->increment + 1 < min_count
+			   ? IDGEN_RANGE_ENDED
+			   : IDGEN_OK;
+}
+
+bool
+idgen_sharing_follow(IdgenTagStore *store, int64_t limit)
+{
+	bool is_shared = store->row.counter.name[0] != '\0';
+
+	idgen_store(&store->state->is_shared, is_shared);
+	store->store.allocate = is_shared ? store_allocate : NULL;
+	return !is_shared || follow_counter(store, limit);
+}
+
+/* Another server may remember more than the advance passed, and has then stopped the counter. */
+static bool
+confirm_advance(IdgenJob *job, IdgenQuery *query)
+{
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = IDGEN_NONE};
+	IdgenTagRow row;
+
+	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
+		return false;
+	idgen_query_end(query);
+	return row.counter.name[0] == '\0' || idgen_counters_call(&row.counter, &call, query->error);
+}
+
+bool
+idgen_sharing_await_advance(IdgenTag *tag, IdgenError *error)
+{
+	IdgenJob job = {IDGEN_LANE_SHARED, confirm_advance, "advance tag", .subject = tag};
+	int64_t until_us = idgen_system_monotonic_us() + INT64_C(1000) * IDGEN_DISCARD_MS;
+
+	for (int64_t left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
+		if (!idgen_work_nap(left_us, error))
+			return false;
+	memcpy(job.name, tag->entry.name, sizeof(job.name));
+	return idgen_work_call(&job, idgen_work_deadline(), error);
+}
+
+bool
+idgen_sharing_verify(IdgenJob *job, IdgenQuery *query)
+{
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = IDGEN_NONE};
+	const char *code = "coordinator_error";
+	IdgenError problem;
+	IdgenTagRow row;
+	bool has_joined;
+
+	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
+		return query->error->code == IDGEN_ER_NOT_FOUND;
+	idgen_query_end(query);
+	if (row.counter.name[0] == '\0')
+		return true;
+	has_joined = idgen_reservation_is_from(&row.last, &row.counter);
+	if (has_joined)
+		call.reserved = row.last.limit;
+	if (idgen_counters_call(&row.counter, &call, &problem))
+		return snprintf(job->text, sizeof(job->text), "last %" PRId64, call.last) > 0;
+
+	/* The first draw makes the counter, so until then it may well be missing. */
+	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST && !has_joined)
+		return true;
+	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST)
+		code = "counter_lost";
+	else if (call.problem.status == IDGEN_FLEET_COUNTER_DIFFERS)
+		code = "counter_differs";
+	else if (idgen_config()->coordinator[0] == '\0')
+		code = "no_coordinator";
+	return snprintf(job->text, sizeof(job->text), "%s %s", code, problem.message) > 0;
+}
