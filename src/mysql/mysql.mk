@@ -40,6 +40,13 @@ build/mariadb/%.o: %.c idgen.control src/mysql/mysql.mk
 build/mysql/%.o: %.c idgen.control src/mysql/mysql.mk
 	$(call compile_engine)
 
+# UNLISTED=11.4 accepts a series that the tests have not run on. It holds until the objects are made again.
+ifdef UNLISTED
+build/%/lookup.o: own_flags = -DIDGEN_UNLISTED='"$(UNLISTED)"'
+.PHONY: unlisted
+build/mariadb/src/mysql/mariadb/lookup.o build/mysql/src/mysql/component/lookup.o: unlisted
+endif
+
 # MariaDB finds functions under their SQL names, and the core has functions of the same names. So
 # the objects are joined, their own names are made local, and the exports lose their prefix.
 build/mariadb/plugin.o: $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/mariadb/*.c))

@@ -59,7 +59,11 @@ my $sql = restart_with(
 	? ("10.11.\0" => "10.99.\0", "11.8.\0" => "11.0.\0")
 	: ("server_version\0" => "glob_hostname\0\0")
 );
-refuses($sql, qr/idgen [\d.]+ does not know (?:MariaDB|MySQL)/, 'on an unknown release');
+refuses(
+	$sql,
+	qr/idgen [\d.]+ does not know (?:MariaDB|MySQL).* tested only on .* UNLISTED=\d+[.]\d+, as docs/,
+	'on an unknown release'
+);
 is(
 	$sql->error(
 		is_mariadb ? 'ALTER TABLE orders ALTER id DROP DEFAULT' : 'DROP TRIGGER idgen_orders_id'

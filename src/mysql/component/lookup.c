@@ -8,10 +8,12 @@
 
 #include "mysql/component/abi.h"
 #include "mysql/server.h"
+#include "mysql/unlisted.h"
 
 /* A symbol's name shows its signature, but not the layout of Command and Callbacks. */
 #define FIRST_KNOWN_VERSION 80033
 #define LAST_KNOWN_VERSION 90799
+#define KNOWN_VERSIONS "8.0.33 to 9.7"
 
 /* From here on, INSTALL COMPONENT reads the options that the server was started with. */
 #define FIRST_VERSION_TO_KEEP_OPTIONS 80400
@@ -84,10 +86,12 @@ check_version(void)
 		version = version * 100 + strtoul(next + (*next == '.'), &next, 10);
 	has_read_options = version >= FIRST_VERSION_TO_KEEP_OPTIONS || !*idgen_private.has_started;
 	return (version >= FIRST_KNOWN_VERSION && version <= LAST_KNOWN_VERSION) ||
+		   idgen_is_unlisted_release(idgen_private.version) ||
 		   idgen_fail(&problem, IDGEN_ER_REFUSED,
-					  "idgen " IDGEN_VERSION " does not know MySQL %s, so it issues no IDs;"
-					  " install a release of idgen that supports it",
-					  idgen_private.version);
+					  "idgen " IDGEN_VERSION
+					  " does not know MySQL %s, so it issues no IDs; " IDGEN_UNLISTED_ADVICE(
+						  KNOWN_VERSIONS),
+					  idgen_private.version, version / 10000, version / 100 % 100);
 }
 
 void

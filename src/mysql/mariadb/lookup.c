@@ -8,12 +8,14 @@
 #include <mysql_version.h>
 
 #include "mysql/server.h"
+#include "mysql/unlisted.h"
 
 /*
  * The series that the tests run on.  A symbol's name shows its signature, but
  * not its behaviour, such as the stage in which ALTER TABLE tries a default.
  */
 static const char *const known_series[] = {"10.11.", "11.8."};
+#define KNOWN_SERIES "10.11 and 11.8"
 
 #define SYMBOL(member, name)                                                                       \
 	{                                                                                              \
@@ -114,11 +116,12 @@ check_version(void)
 	for (size_t i = 0; i < array_elements(known_series); i++)
 		known |= strncmp(text, known_series[i], strlen(known_series[i])) == 0;
 
-	if (!known)
-		return idgen_fail(&problem, IDGEN_ER_REFUSED,
-						  "idgen " IDGEN_VERSION " does not know MariaDB %s, so it issues no IDs;"
-						  " install a release of idgen that supports it",
-						  text);
+	if (!known && !idgen_is_unlisted_release(text))
+		return idgen_fail(
+			&problem, IDGEN_ER_REFUSED,
+			"idgen " IDGEN_VERSION
+			" does not know MariaDB %s, so it issues no IDs; " IDGEN_UNLISTED_ADVICE(KNOWN_SERIES),
+			text, idgen_mariadb.version / 10000UL, idgen_mariadb.version / 100UL % 100);
 	return idgen_mariadb.version / 100 == MYSQL_VERSION_ID / 100 ||
 		   idgen_fail(&problem, IDGEN_ER_REFUSED,
 					  "this library was built for MariaDB %d.%d, so it issues no IDs on %s; build"
