@@ -10,6 +10,7 @@
 
 #include "mysql/functions.h"
 #include "mysql/privileges.h"
+#include "mysql/text.h"
 
 #define MAX_SECRET_SIZE 32
 
@@ -56,9 +57,8 @@ read_key(IdgenEntry *entry, IdgenQuery *query)
 	pthread_mutex_lock(&mutex);
 	key->radix = (int) domain[0];
 	key->length = (int) domain[1];
-	key->secret_size = 0;
-	OPENSSL_hexstr2buf_ex(key->secret, MAX_SECRET_SIZE, &key->secret_size,
-						  strrchr(query->reply.value, ' ') + 1, '\0');
+	key->secret_size =
+		idgen_hex_parse(strrchr(query->reply.value, ' ') + 1, key->secret, MAX_SECRET_SIZE);
 	pthread_mutex_unlock(&mutex);
 	return true;
 }

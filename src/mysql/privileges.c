@@ -39,12 +39,16 @@ static const struct
 								IDGEN_PRIVILEGE_UNMASK},
 	[IDGEN_PRIVILEGE_ADMIN] = {"admin", .for_all = IDGEN_PRIVILEGE_ADMIN}};
 
-static EVP_MD *sha256;
+static const EVP_MD *sha256;
 
 static void
 fetch_digest(void)
 {
-	sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+#if OPENSSL_VERSION_NUMBER >= 0x30000000
+	sha256 = EVP_MD_fetch(NULL, "SHA256", NULL); /* or each digest would look it up again */
+#else
+	sha256 = EVP_sha256();
+#endif
 }
 
 /* The name has no capital, "_" or "%", which the servers would fold or take for a wildcard. */

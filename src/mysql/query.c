@@ -149,6 +149,6 @@ idgen_query_commit(IdgenQuery *query)
 void
 idgen_query_hex(const char *text, char *hex)
 {
-	OPENSSL_buf2hexstr_ex(hex, 2 * strlen(text) + 1, NULL, (const unsigned char *) text,
-						  strlen(text), '\0');
+	for (*hex = '\0'; *text != '\0'; hex += 2)
+		snprintf(hex, 3, "%02X", (unsigned char) *text++);
 }

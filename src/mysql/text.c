@@ -11,7 +11,6 @@
 #include <string.h>
 
 #include <openssl/crypto.h>
-#include <openssl/err.h>
 
 /* Past the end of any layout, and still safe to multiply by a thousand. */
 #define MAX_SECONDS (INT64_MAX / 2000)
@@ -131,13 +130,25 @@ idgen_uuid_format(const unsigned char uuid[IDGEN_UUID_SIZE], char text[IDGEN_UUI
 	text[8] = text[13] = text[18] = text[23] = '-';
 }
 
-bool
-idgen_uuid_parse(const char *text, unsigned char uuid[IDGEN_UUID_SIZE])
+size_t
+idgen_hex_parse(const char *text, unsigned char *bytes, size_t capacity)
 {
 	size_t size = 0;
 
-	if (OPENSSL_hexstr2buf_ex(uuid, IDGEN_UUID_SIZE, &size, text, '-') == 1)
-		return size == IDGEN_UUID_SIZE;
-	ERR_clear_error(); /* or the connection's TLS would take it for its own */
-	return false;
+	for (; *(text += strspn(text, "-")) != '\0'; text += 2)
+	{
+		int high = OPENSSL_hexchar2int((unsigned char) text[0]);
+		int low = OPENSSL_hexchar2int((unsigned char) text[1]);
+
+		if (high < 0 || low < 0 || size == capacity)
+			return 0;
+		bytes[size++] = (unsigned char) (high << 4 | low);
+	}
+	return size;
+}
+
+bool
+idgen_uuid_parse(const char *text, unsigned char uuid[IDGEN_UUID_SIZE])
+{
+	return idgen_hex_parse(text, uuid, IDGEN_UUID_SIZE) == IDGEN_UUID_SIZE;
 }

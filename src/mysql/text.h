@@ -32,4 +32,8 @@ extern void idgen_uuid_format(const unsigned char uuid[IDGEN_UUID_SIZE],
 /* Takes either letter case, with or without hyphens. */
 extern bool idgen_uuid_parse(const char *text, unsigned char uuid[IDGEN_UUID_SIZE]);
 
+/* Reads pairs of hexadecimal digits, with hyphens between any.  Returns their number, or 0 if it
+ * fails. */
+extern size_t idgen_hex_parse(const char *text, unsigned char *bytes, size_t capacity);
+
 #endif
