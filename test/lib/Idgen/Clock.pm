@@ -20,7 +20,7 @@ sub new
 sub environment
 {
 	my ($self)    = @_;
-	my ($library) = glob '/usr/lib{/*,64,}/faketime/libfaketimeMT.so.1';
+	my ($library) = $ENV{IDGEN_FAKETIME} // glob '/usr/lib{/*,64,}/faketime/libfaketimeMT.so.1';
 	croak 'libfaketime is not installed' if !$library || !-e $library;
 	return (
 		LD_PRELOAD                   => abs_path('build/preload/select.so') . " $library",
