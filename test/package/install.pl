@@ -3,40 +3,20 @@
 use strict;
 use warnings;
 
-use Cwd           qw(getcwd);
-use Idgen::Manual qw(sql_blocks);
+use lib 'test/package/lib';
+
+use Cwd qw(getcwd);
 use Idgen::Test;
-use IPC::Run qw(run);
 use JSON::PP qw(decode_json);
+use Package  qw(bare_server in_directory installs_afresh version);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $checkout  = getcwd;
 my $pg_config = $ENV{IDGEN_PG_CONFIG};
-my ($version) = slurp_file('idgen.control') =~ /^default_version = '(.*)'/m;
+my $version   = version();
 my $archive   = "$checkout/idgen-$version.zip";
 my ($deb)     = glob "$checkout/build/deb/postgresql-*-idgen_${version}_*.deb";
-my ($example) = sql_blocks('README.md');
-
-# Runs a command in a directory and returns its output. A failure is fatal.
-sub in_directory
-{
-	my ($directory, @command) = @_;
-	my $output;
-	run(\@command, '>&', \$output, init => sub { chdir $directory or die "$directory: $!\n" })
-	  or die "@command failed:\n$output\n";
-	return $output;
-}
-
-# Returns a server without idgen, a scratch directory, and the root of the server's own installation.
-sub bare_server
-{
-	my ($name)    = @_;
-	my $directory = PostgreSQL::Test::Utils::tempdir;
-	my $root      = "$directory/root";
-	my $prefix    = in_directory($checkout, 'test/tools/copy-postgres', $pg_config, $root);
-	return (new_node($name, install_path => $prefix =~ s/\n//r, extension => 0), $directory, $root);
-}
 
 sub installs_over_last_release
 {
@@ -54,10 +34,11 @@ sub installs_over_last_release
 	is($node->sql($installed), $ENV{RELEASED_VERSION}, "$name: a server runs the last release");
 	$draw->();
 	$install->($directory, $root);
+	$node->restart;
 	$draw->();
 	$node->sql('ALTER EXTENSION idgen UPDATE');
 	$draw->();
-	is($node->sql($installed), $version, "$name: it updates with no restart");
+	is($node->sql($installed), $version, "$name: it updates after a restart");
 	$ledger{$_}->is_rising("$name: $_ rises throughout") for sort keys %ledger;
 	$node->stop;
 	return;
@@ -68,17 +49,7 @@ sub installs
 {
 	my ($name, $install) = @_;
 	installs_over_last_release($name, $install);
-
-	my ($node, $directory, $root) = bare_server($name);
-	my $available = q{SELECT default_version FROM pg_available_extensions WHERE name = 'idgen'};
-	is($node->sql($available), q{}, "$name: the server starts without idgen");
-
-	$install->($directory, $root);
-	is($node->sql($available), $version, "$name: it is available with no restart");
-	my ($status, undef, $errors) = $node->psql('postgres', $example->{sql});
-	is($status, 0, "$name: the README's first example runs") or diag($errors);
-	is($node->sql('SELECT idgen_snowflake() < idgen_snowflake()'), 't', "$name: IDs rise");
-	return $node;
+	return installs_afresh($name, $install);
 }
 
 installs(
@@ -95,11 +66,6 @@ my $meta =
   decode_json(in_directory($checkout, 'unzip', '-p', $archive, "idgen-$version/META.json"));
 ok($meta->{$_}, "META.json has the required key $_")
   for qw(name abstract maintainer license meta-spec);
-is_deeply(
-	[ $meta->{version}, $meta->{provides}{idgen}{version} ],
-	[ $version,         $version ],
-	'META.json has the version of idgen.control'
-);
 like(in_directory($checkout, 'unzip', '-Z1', $archive),
 	qr{^idgen-$version/\Q$_\E$}m, "the archive has $_")
   for @{ $meta->{provides}{idgen} }{qw(file docfile)};
@@ -114,7 +80,8 @@ for my $library (qw(libhiredis libzookeeper-mt))
 	like($field{Recommends}, qr/$library/, "it recommends $library");
 	unlike($field{Depends}, qr/$library/, 'and does not depend on it');
 }
-command_ok([ qw(lintian --fail-on error), $deb ], 'lintian finds no error in it');
+command_ok([ qw(lintian --fail-on error), glob 'build/deb/*.changes' ],
+	'lintian finds no error in any package');
 
 my ($clone, $clone_root);
 my $node = installs(

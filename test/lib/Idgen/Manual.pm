@@ -4,8 +4,8 @@ package Idgen::Manual;
 use strict;
 use warnings;
 
-use Exporter                qw(import);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use Carp     qw(croak);
+use Exporter qw(import);
 
 our @EXPORT_OK = qw(sql_blocks);
 
@@ -13,7 +13,9 @@ our @EXPORT_OK = qw(sql_blocks);
 sub sql_blocks
 {
 	my ($file) = @_;
-	my $text = slurp_file($file);
+	open my $page, '<', $file or croak "could not open $file: $!";
+	my $text = do { local $/ = undef; <$page> };
+	close $page or croak "could not read $file: $!";
 	my @blocks;
 	while ($text =~ /^ *```sql\n(.*?)^ *```$/msg)
 	{
