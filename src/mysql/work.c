@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 
 #include "mysql/settings.h"
 
@@ -31,7 +30,7 @@ typedef enum TicketState
 /* Freed by the caller while one waits for it, otherwise by the worker. */
 typedef struct Ticket
 {
-	TAILQ_ENTRY(Ticket) link;
+	struct Ticket *next;
 	IdgenJob job;
 	TicketState state;
 	pthread_cond_t *caller;
@@ -40,19 +39,32 @@ typedef struct Ticket
 
 typedef struct Lane
 {
-	TAILQ_HEAD(, Ticket) tickets; /* queued and running, oldest first */
+	Ticket *tickets; /* queued and running, oldest first */
 	pthread_cond_t wakeup;
 	int threads;
 } Lane;
 
-#define LANE(i)                                                                                    \
-	{                                                                                              \
-		TAILQ_HEAD_INITIALIZER(lanes[i].tickets), PTHREAD_COND_INITIALIZER, 0                      \
-	}
-
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static Lane lanes[IDGEN_LANES] = {LANE(0), LANE(1), LANE(2), LANE(3)};
+static Lane lanes[IDGEN_LANES];
 static char last_error[IDGEN_MESSAGE_SIZE];
+
+void
+idgen_work_init_condition(pthread_cond_t *condition)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(condition, &attributes);
+	pthread_condattr_destroy(&attributes);
+}
+
+__attribute__((constructor)) static void
+init_lanes(void)
+{
+	for (int i = 0; i < IDGEN_LANES; i++)
+		idgen_work_init_condition(&lanes[i].wakeup);
+}
 
 bool
 idgen_work_wait(pthread_cond_t *condition, pthread_mutex_t *held, int64_t until_us)
@@ -67,11 +79,21 @@ idgen_work_wait(pthread_cond_t *condition, pthread_mutex_t *held, int64_t until_
 	return pthread_cond_clockwait(condition, held, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
 }
 
+/* The pointer that leads to a ticket of the lane, or for NULL the one at the lane's end. */
+static Ticket **
+link_to(Lane *lane, const Ticket *ticket)
+{
+	Ticket **link = &lane->tickets;
+
+	while (*link != ticket)
+		link = &(*link)->next;
+	return link;
+}
+
 static bool
 is_blocked(const Lane *lane, const Ticket *ticket)
 {
-	for (const Ticket *other = TAILQ_FIRST(&lane->tickets); other != ticket;
-		 other = TAILQ_NEXT(other, link))
+	for (const Ticket *other = lane->tickets; other != ticket; other = other->next)
 		if (other->job.subject == ticket->job.subject)
 			return true;
 	return false;
@@ -80,11 +102,10 @@ is_blocked(const Lane *lane, const Ticket *ticket)
 static Ticket *
 next_ticket(const Lane *lane)
 {
-	Ticket *ticket = TAILQ_FIRST(&lane->tickets);
+	Ticket *ticket = lane->tickets;
 
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE mend the head */
 	while (ticket != NULL && (ticket->state != TICKET_QUEUED || is_blocked(lane, ticket)))
-		ticket = TAILQ_NEXT(ticket, link);
+		ticket = ticket->next;
 	return ticket;
 }
 
@@ -122,7 +143,7 @@ run_ticket(Lane *lane, Ticket *ticket)
 	idgen_query_end(&query);
 	pthread_mutex_lock(&mutex);
 
-	TAILQ_REMOVE(&lane->tickets, ticket, link);
+	*link_to(lane, ticket) = ticket->next;
 	ticket->job = job;
 	ticket->state = succeeded ? TICKET_SUCCEEDED : TICKET_FAILED;
 	if (ticket->caller != NULL)
@@ -179,7 +200,7 @@ enqueue(const IdgenJob *job, pthread_cond_t *caller)
 		return NULL;
 	ticket->job = *job;
 	ticket->caller = caller;
-	TAILQ_INSERT_TAIL(&lane->tickets, ticket, link);
+	*link_to(lane, NULL) = ticket;
 	pthread_cond_signal(&lane->wakeup);
 	return ticket;
 }
@@ -190,9 +211,9 @@ idgen_work_post(const IdgenJob *job)
 	const Ticket *ticket;
 
 	pthread_mutex_lock(&mutex);
-	ticket = TAILQ_FIRST(&lanes[job->lane].tickets);
+	ticket = lanes[job->lane].tickets;
 	while (ticket != NULL && (ticket->job.subject != job->subject || ticket->job.run != job->run))
-		ticket = TAILQ_NEXT(ticket, link);
+		ticket = ticket->next;
 	if (ticket == NULL)
 		enqueue(job, NULL);
 	pthread_mutex_unlock(&mutex);
@@ -209,11 +230,12 @@ is_alive(IdgenError *error)
 static bool
 run_and_wait(IdgenJob *job, int64_t deadline_us, IdgenError *error)
 {
-	pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
+	pthread_cond_t finished;
 	bool alive = true;
 	Ticket *ticket;
 	TicketState state;
 
+	idgen_work_init_condition(&finished);
 	pthread_mutex_lock(&mutex);
 	ticket = enqueue(job, &finished);
 	if (ticket == NULL)
@@ -237,7 +259,7 @@ run_and_wait(IdgenJob *job, int64_t deadline_us, IdgenError *error)
 
 	ticket->caller = NULL;
 	if (state == TICKET_QUEUED)
-		TAILQ_REMOVE(&lanes[job->lane].tickets, ticket, link);
+		*link_to(&lanes[job->lane], ticket) = ticket->next;
 	if (state != TICKET_RUNNING)
 		free(ticket);
 	pthread_mutex_unlock(&mutex);

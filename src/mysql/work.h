@@ -49,6 +49,9 @@ extern int64_t idgen_work_deadline(void);
 /* Sleeps for at most so long.  Fails if the caller's statement has been killed. */
 extern bool idgen_work_nap(int64_t duration_us, IdgenError *error);
 
+/* Prepares a condition for idgen_work_wait, which needs one on the monotonic clock. */
+extern void idgen_work_init_condition(pthread_cond_t *condition);
+
 /* Waits for a signal.  False once the monotonic clock has reached `until_us`. */
 extern bool idgen_work_wait(pthread_cond_t *condition, pthread_mutex_t *held, int64_t until_us);
 
