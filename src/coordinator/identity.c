@@ -26,7 +26,6 @@
 	((const IdgenField[]){{"fleet", &(memory).fleet},                                              \
 						  {"ttl", &(memory).ttl_ms},                                               \
 						  {"node", &(memory).node},                                                \
-						  {"health", &(memory).health_number},                                     \
 						  {NULL, NULL}})
 
 static bool
@@ -105,14 +104,12 @@ name_holder(const char *directory)
 bool
 idgen_identity_begin(void *directory, IdgenLessee *lessee, IdgenProblem *problem)
 {
-	char text[IDGEN_RECORD_TEXT_SIZE] = "";
+	char text[IDGEN_RECORD_TEXT_SIZE];
 	struct stat status;
 	int64_t run;
 
-	/* The file of an earlier release lacks the last field. */
-	if (read_file(directory, MEMORY_FILE, text, &status) && strstr(text, " health=") == NULL)
-		(void) snprintf(text + strlen(text), sizeof(text) - strlen(text), " health=0");
-	if (!idgen_fields_parse(MEMORY_FIELDS(lessee->memory), text))
+	if (!read_file(directory, MEMORY_FILE, text, &status) ||
+		!idgen_fields_parse(MEMORY_FIELDS(lessee->memory), text))
 		lessee->memory = (IdgenLeaseMemory){0};
 
 	lessee->predecessor = name_holder(directory);

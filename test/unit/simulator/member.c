@@ -105,8 +105,9 @@ member_start(Server *server)
 				 .keeper = {.server = &callbacks,
 							.context = server,
 							.lessee = {.host = &server_host, .snowflake = &server->snowflake}}};
-	member->keeper.lessee.backend = coordinator_connect(&member->for_leases, &member->witness);
-	coordinator_connect(&member->for_counters, &member->witness);
+	member->keeper.lessee.backend = coordinator_connect(&member->for_leases);
+	coordinator_connect(&member->for_counters);
+	member->for_leases.backend.witness = member->for_counters.backend.witness = &member->witness;
 	membership->held = membership->stopping = false;
 	server->rules.lease = (IdgenLease){0};
 	membership->process = spawn(run_keeper, server, server);
@@ -158,16 +159,15 @@ member_call(IdgenCounterCall *call)
 	Connection *connection = &member_of(server)->for_counters;
 	Connection another;
 
-	if (connection->is_busy)
-		coordinator_connect(connection = &another, &member_of(server)->witness);
+	if (!server->is_up || connection->is_busy)
+	{
+		coordinator_connect(connection = &another);
+		another.backend.witness = server->is_up ? &member_of(server)->witness : NULL;
+	}
 	memcpy(call->name, "order", sizeof("order"));
 	call->rules = server->tag;
 	connection->is_busy = true;
-	while (!idgen_counter_call(&connection->backend, call) &&
-		   call->problem.status == IDGEN_FLEET_NEEDS_ROOM)
-		call->room = idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
-	if (call->news[0] != '\0')
-		TRACE("server %d: %s", server->number, call->news);
+	idgen_counter_call(&connection->backend, call);
 	connection->is_busy = false;
 	return call->problem.status;
 }
