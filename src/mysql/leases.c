@@ -15,7 +15,7 @@
 #define POLL_US 2000
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t changed;
 static IdgenKeeperStatus published;
 static IdgenLeaseRequests requests;
 static bool running;
@@ -26,6 +26,12 @@ static bool stopping;
 /* What idgen_leases_get last gave this thread, which is what its draw has tried. */
 static _Thread_local IdgenLease given;
 static _Thread_local bool was_given;
+
+__attribute__((constructor)) static void
+init_changed(void)
+{
+	idgen_work_init_condition(&changed);
+}
 
 /* The coordinator's own settings are read-only, so the id need not cover them. */
 static IdgenKeeperSettings
