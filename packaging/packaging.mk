@@ -15,6 +15,11 @@ install-mariadb install-mysql: install-%: %
 	install -D -m 644 -t '$(DESTDIR)$(PLUGIN_DIR)' build/$*/*.so
 	install -D -m 644 -t '$(DESTDIR)/usr/share/idgen/$*' build/$*/install.sql build/$*/uninstall.sql
 
+# Tests of an installed package run in a tree that was never built.
+installcheck: results-directory
+results-directory:
+	@mkdir -p $(BUILD)
+
 dist: ## build the PGXN archive, idgen-VERSION.zip
 	git archive --prefix=$(RELEASE)/ --output=$(RELEASE).zip HEAD
 
@@ -57,4 +62,4 @@ image: ## build idgen-NAME:TAG on BASE=NAME:TAG, an official image of postgres, 
 extension-image: ## build idgen-extension:TAG for CloudNativePG, on BASE=postgres:TAG
 	$(build_image) --target extension --tag idgen-extension:$(base_tag) .
 
-.PHONY: install-mariadb install-mysql dist deb rpm rpm-mysql image extension-image
+.PHONY: results-directory install-mariadb install-mysql dist deb rpm rpm-mysql image extension-image
