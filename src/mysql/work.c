@@ -76,7 +76,7 @@ idgen_work_wait(pthread_cond_t *condition, pthread_mutex_t *held, int64_t until_
 	until_us = idgen_max(until_us - idgen_system_monotonic_us(), 0) + until.tv_nsec / 1000;
 	until.tv_sec += until_us / 1000000;
 	until.tv_nsec = until_us % 1000000 * 1000;
-	return pthread_cond_clockwait(condition, held, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
+	return pthread_cond_timedwait(condition, held, &until) != ETIMEDOUT;
 }
 
 /* The pointer that leads to a ticket of the lane, or for NULL the one at the lane's end. */
