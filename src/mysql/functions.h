@@ -25,6 +25,10 @@
 	X(segment_reserve, INTEGER, "ni", VOLATILE)                                                    \
 	X(advance_segment, INTEGER, "ni", VOLATILE)                                                    \
 	X(raise_segment, INTEGER, "ni", VOLATILE)                                                      \
+	X(keep_key, INTEGER, "ni", VOLATILE)                                                           \
+	X(adoption_token, TEXT, "n", VOLATILE)                                                         \
+	X(serving_error, MESSAGE, "", READING)                                                         \
+	X(table_notes, MESSAGE, "nn", READING)                                                         \
 	X(advance_snowflake, INTEGER, "i", VOLATILE)                                                   \
 	X(currval, INTEGER, "n", VOLATILE)                                                             \
 	X(refresh, INTEGER, "", VOLATILE)                                                              \
@@ -173,7 +177,12 @@ extern void idgen_function_deinit(IdgenUdf *udf);
 extern long long idgen_function_raise(const IdgenError *error, char *is_null);
 extern char *idgen_function_raise_text(const IdgenError *error, char *is_null);
 
-/* The same for a generator, whose failures are counted. */
+/* Returns a MESSAGE, an empty one as NULL.  The servers' buffer is too small, so the call keeps a
+ * copy. */
+extern char *idgen_function_return_text(IdgenCall *call, const char *text, unsigned long *length,
+										char *is_null);
+
+/* Like idgen_function_raise, for a generator, whose failures are counted. */
 extern long long idgen_function_fail_draw(const IdgenError *error, char *is_null);
 
 /* Begins a generator's statement: fails unless idgen runs and a replica will get the same IDs. */

@@ -254,6 +254,20 @@ read_count(const IdgenUdfArgs *args, int64_t *count, IdgenError *error)
 			idgen_fail(error, IDGEN_ER_BAD_ARGUMENT, "the count must be from 1 to %d", INT32_MAX));
 }
 
+/* A range that is smaller than a batch comes out of one.  A larger one is reserved apart. */
+static bool
+reserve_range(IdgenTag *tag, int32_t count, int64_t *first, IdgenError *error)
+{
+	IdgenBatch range;
+
+	if (count >= idgen_load(&tag->step))
+		return idgen_tag_reserve(tag, count, first, error);
+	if (!idgen_tag_draw_run(tag, count, &range, error))
+		return false;
+	*first = range.first;
+	return true;
+}
+
 IDGEN_INTEGER_FUNCTION(segment_reserve)
 {
 	IdgenCall *call = udf->call;
@@ -265,7 +279,7 @@ IDGEN_INTEGER_FUNCTION(segment_reserve)
 		return TRIAL_ID;
 	if (!read_count(args, &count, &error) ||
 		!find_tag(call, args, IDGEN_PRIVILEGE_RESERVE, &error) ||
-		!idgen_tag_reserve((IdgenTag *) call->entry, (int32_t) count, &first, &error))
+		!reserve_range((IdgenTag *) call->entry, (int32_t) count, &first, &error))
 		return fail_tag(args, &error, is_null);
 	return first;
 }

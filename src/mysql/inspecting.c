@@ -14,10 +14,8 @@
 
 #define FIELD_SIZE 32
 
-/* Returns an empty text as NULL.  The servers' own buffer is too small, so the call keeps a copy.
- */
-static char *
-return_text(IdgenCall *call, const char *text, unsigned long *length, char *is_null)
+char *
+idgen_function_return_text(IdgenCall *call, const char *text, unsigned long *length, char *is_null)
 {
 	IdgenError error;
 
@@ -65,7 +63,7 @@ IDGEN_MESSAGE_FUNCTION(status)
 	if (!idgen_argument_text(args, 0, name, sizeof(name), &error) ||
 		!show_status(name, text, &error))
 		return idgen_function_raise_text(&error, is_null);
-	return return_text(udf->call, text, length, is_null);
+	return idgen_function_return_text(udf->call, text, length, is_null);
 }
 
 /* Returns whether the field is one of those that anybody may read. */
@@ -176,7 +174,7 @@ IDGEN_MESSAGE_FUNCTION(tag_status)
 	if (!idgen_argument_text(args, 1, field, sizeof(field), &error) ||
 		!show_field(&job, field, &error))
 		return idgen_function_raise_text(&error, is_null);
-	return return_text(udf->call, job.text, length, is_null);
+	return idgen_function_return_text(udf->call, job.text, length, is_null);
 }
 
 /* Writes a line for each finding: a code of the health check, and the problem. */
@@ -205,5 +203,5 @@ IDGEN_MESSAGE_FUNCTION(coordinator_risks)
 		(idgen_config()->coordinator[0] != '\0' &&
 		 !idgen_work_call(&job, idgen_work_deadline(), &error)))
 		return idgen_function_raise_text(&error, is_null);
-	return return_text(udf->call, job.text, length, is_null);
+	return idgen_function_return_text(udf->call, job.text, length, is_null);
 }

@@ -42,6 +42,7 @@ check_tag(IdgenEntry *entry, IdgenQuery *query)
 		return false;
 	}
 	idgen_store(&tag->state.is_shared, row.counter.name[0] != '\0');
+	idgen_store(&tag->step, row.rules.step);
 
 	/* We pass the core the limit that it wrote itself, so that it compares only the rules. */
 	ours.limit = idgen_load(&segment->receipt.limit);
@@ -232,40 +233,10 @@ idgen_tag_advance(IdgenTag *tag, int64_t past, IdgenError *error)
 		   (!job.value || idgen_sharing_await_advance(tag, error));
 }
 
-/* Gives up the IDs in memory up to `past`.  False if later batches could still be below it. */
-static bool
-pass_in_memory(IdgenSegment *segment, int64_t past)
-{
-	for (;;)
-	{
-		int64_t last = idgen_load(&segment->word.last);
-		int64_t to = last;
-		IdgenBatch batch;
-
-		if (past <= last)
-			return true;
-		if (past >
-			idgen_max(idgen_load(&segment->slots[0].last), idgen_load(&segment->slots[1].last)))
-			return false;
-
-		/* What is read here is whole if the word has not moved meanwhile. */
-		for (int slot = 0; slot < 2; slot++)
-			if (idgen_segment_unissued(segment, slot, &batch) && past >= batch.first)
-				to = idgen_max(
-					to, idgen_min(batch.last, past - (past - batch.first) % batch.increment));
-		if (idgen_cas(&segment->word.last, last, to))
-			return true;
-	}
-}
-
 /* The next batch is fetched at once, since the next key of a bulk load is likely to be in it. */
 static bool
 raise_tag(IdgenJob *job, IdgenQuery *query)
 {
-	IdgenTag *tag = job->subject;
-
-	if (pass_in_memory(&tag->state.segment, job->value))
-		return true;
 	if (!advance(job, query))
 		return false;
 	(void) prefetch(job, query);
@@ -275,11 +246,8 @@ raise_tag(IdgenJob *job, IdgenQuery *query)
 bool
 idgen_tag_raise(IdgenTag *tag, int64_t past, IdgenError *error)
 {
-	IdgenJob job;
+	IdgenJob job = job_for(tag, raise_tag, idgen_min(past, INT64_MAX - 1));
 
-	if (idgen_load(&tag->state.is_shared) || pass_in_memory(&tag->state.segment, past))
-		return true;
-	job = job_for(tag, raise_tag, idgen_min(past, INT64_MAX - 1));
 	job.action = "advance tag";
 	return idgen_work_call(&job, idgen_work_deadline(), error);
 }

@@ -12,12 +12,18 @@ typedef struct IdgenTag
 {
 	IdgenEntry entry;
 	IdgenTagState state;
+	IdgenAtomic step; /* as the row was last read */
 
 	/* These count callers, also those that gave up.  The core counts only batches that came. */
 	IdgenAtomic stalls;
 	IdgenAtomic stall_us;
 	IdgenAtomic failed_draws;
 	char *last_error; /* see idgen_tag_last_error */
+
+	/* What raising.c last read: the highest ID that anybody was given, and the tag's end. */
+	IdgenAtomic handed_out;
+	IdgenAtomic last_possible;
+	IdgenAtomic surveyed_us;
 } IdgenTag;
 
 extern IdgenCache idgen_tags;
@@ -28,7 +34,7 @@ extern bool idgen_tag_draw(IdgenTag *tag, IdgenWindow *window, int64_t *id, Idge
 /* Draws `count` consecutive IDs, from memory if one batch has them all. */
 extern bool idgen_tag_draw_run(IdgenTag *tag, int32_t count, IdgenBatch *range, IdgenError *error);
 
-/* For a key that was given by hand: later IDs of a tag that is not shared exceed `past`. */
+/* For raising.c: advances the tag, waits for no other server, and fetches the next batch. */
 extern bool idgen_tag_raise(IdgenTag *tag, int64_t past, IdgenError *error);
 
 /* Reserves so many IDs for the caller alone. */

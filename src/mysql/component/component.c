@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "mysql/autoinc.h"
 #include "mysql/component/abi.h"
 #include "mysql/engine.h"
 #include "mysql/functions.h"
@@ -265,6 +266,7 @@ static int
 start(void)
 {
 	idgen_component_look_up(&services);
+	idgen_autoinc_start();
 	if (idgen_component_add_privileges() && add_settings())
 	{
 		start_engine();

@@ -80,4 +80,7 @@ extern IdgenMariadb idgen_mariadb;
 /* Fills in idgen_mariadb, or else the problem, when the library is loaded. */
 extern void idgen_mariadb_look_up(void);
 
+/* In autoinc.c.  It follows the look-up, whatever that has found. */
+extern void idgen_mariadb_hook_aria(void);
+
 #endif

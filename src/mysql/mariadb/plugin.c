@@ -6,6 +6,7 @@
 
 #include <mysql_version.h>
 
+#include "mysql/autoinc.h"
 #include "mysql/engine.h"
 #include "mysql/functions.h"
 #include "mysql/settings.h"
@@ -193,6 +194,7 @@ start(void *plugin)
 		idgen_warn("%s", idgen_server_problem()->message);
 		return 1;
 	}
+	idgen_autoinc_start();
 	IDGEN_NUMBER_SETTINGS(READ_OPTION)
 	if (!valid)
 		return 1;
@@ -220,6 +222,7 @@ __attribute__((constructor)) static void
 load(void)
 {
 	idgen_mariadb_look_up();
+	idgen_mariadb_hook_aria();
 	if (idgen_server_problem() == NULL)
 		daemon_info.interface_version = (int) idgen_mariadb.version << 8;
 }

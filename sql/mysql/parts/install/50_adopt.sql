@@ -1,194 +1,401 @@
 -- Moving a column to a generator. A stored program can neither lock a table nor create a trigger,
 -- so these routines return the statements that do.
 --
--- The column must end up without AUTO_INCREMENT. With it, the server reports the last key of a
--- batch, which drivers take for the first, and its counter takes over if the trigger is lost.
+-- An AUTO_INCREMENT column stays as it is, and its table gets a note. Any other column gets a
+-- trigger. No column has both: the server would report the last key of a batch, which drivers take
+-- for the first.
+--
+-- A list of steps is a text of JSON strings, each with a comma before it.
 
 DELIMITER //
-CREATE OR REPLACE FUNCTION idgen.adoption(
-    db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), generator VARCHAR(64), tag TEXT,
-    only_trigger BOOLEAN)
-RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER
-COMMENT 'internal: the statements of adopt_sql as a JSON array, without their semicolons'
+CREATE OR REPLACE FUNCTION idgen.step(statement LONGTEXT) RETURNS LONGTEXT DETERMINISTIC SQL SECURITY INVOKER
+COMMENT 'internal: a statement as a list of steps, which for NULL is empty'
+RETURN IFNULL(CONCAT(',', JSON_QUOTE(statement)), '')//
+
+-- If the client goes on after a failure, the read-only session refuses the later changes.
+CREATE OR REPLACE FUNCTION idgen.vital_step(statement LONGTEXT) RETURNS LONGTEXT DETERMINISTIC SQL SECURITY INVOKER
+COMMENT 'internal: a step without which none of the later ones may take effect'
+RETURN CONCAT(idgen.step(statement),
+    idgen.step(IF(statement IS NULL, NULL, 'SET SESSION @read_only@ = @@@read_only@ OR @@error_count > 0')))//
+
+CREATE OR REPLACE FUNCTION idgen.script(steps LONGTEXT) RETURNS LONGTEXT DETERMINISTIC SQL SECURITY INVOKER
+COMMENT 'internal: the steps as a JSON array, between those that set up the session and put it back'
+RETURN CONCAT('[', JSON_QUOTE(CONCAT(
+    'SET @idgen_mode = @@sql_mode, @idgen_client = @@character_set_client,',
+    ' @idgen_results = @@character_set_results, @idgen_collation = @@collation_connection,',
+    ' @idgen_autocommit = @@autocommit, @idgen_checks = @@foreign_key_checks, @idgen_read_only = @@@read_only@,',
+    ' @idgen_quotes = @@sql_quote_show_create,',
+@mariadb     ' @idgen_other = @@system_versioning_alter_history')),
+@mysql     ' @idgen_other = @@information_schema_stats_expiry')),
+    idgen.step(CONCAT(
+        'SET NAMES utf8mb4, sql_mode = ''STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'', autocommit = 1,',
+        -- The servers refuse to restate a referenced column, though its values stay.
+        ' foreign_key_checks = 0, sql_quote_show_create = 1,',
+@mariadb         ' system_versioning_alter_history = KEEP')),
+@mysql         ' information_schema_stats_expiry = 0')),
+    steps,
+    idgen.step(CONCAT(
+        'SET sql_mode = @idgen_mode, character_set_client = @idgen_client,',
+        ' character_set_results = @idgen_results, collation_connection = @idgen_collation,',
+        ' autocommit = @idgen_autocommit, foreign_key_checks = @idgen_checks, @read_only@ = @idgen_read_only,',
+        ' sql_quote_show_create = @idgen_quotes,',
+@mariadb         ' system_versioning_alter_history = @idgen_other')), ']')//
+@mysql         ' information_schema_stats_expiry = @idgen_other')), ']')//
+
+CREATE OR REPLACE PROCEDURE idgen.refuse(problem TEXT, tbl VARCHAR(64)) SQL SECURITY INVOKER
+COMMENT 'internal: fails unless the problem is NULL, and names the table unless that is'
+IF problem IS NOT NULL THEN
+@mariadb     SET problem = CONCAT_WS(': ', 'idgen', tbl, problem);
+@mysql     SET problem = LEFT(CONCAT_WS(': ', 'idgen', tbl, problem), 128);
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = problem;
+END IF//
+
+CREATE OR REPLACE FUNCTION idgen.type_problem(generator TEXT, tag TEXT, full_type TEXT, size BIGINT) RETURNS TEXT
+DETERMINISTIC SQL SECURITY INVOKER COMMENT 'internal: why a generator cannot fill a type of column, or NULL'
+RETURN CASE
+    WHEN IFNULL(generator, '') NOT IN
+        ('snowflake', 'segment', 'uuid', 'uuid_v4', 'uuid_bin', 'uuid_v4_bin', 'ulid', 'auto_increment')
+        THEN 'the generator must be snowflake, segment, uuid, uuid_v4, uuid_bin, uuid_v4_bin, ulid or auto_increment'
+    WHEN (generator = 'segment') = (tag IS NULL) THEN 'give a tag for a segment, and NULL for any other generator'
+    WHEN CHAR_LENGTH(tag) NOT BETWEEN 1 AND 128 THEN 'a tag has 1 to 128 characters'
+    WHEN generator = 'snowflake' AND full_type NOT LIKE 'bigint%'
+        THEN 'the column must be a BIGINT; widen it, and the columns that refer to it'
+    WHEN generator = 'segment' AND idgen.largest(full_type) IS NULL THEN 'the column must be an integer'
+    WHEN generator LIKE 'uuid%bin' AND (full_type NOT LIKE '%binary%' OR size < 16)
+        THEN 'the column must be a BINARY(16)'
+    WHEN generator IN ('uuid', 'uuid_v4') AND IFNULL(size, 0) < 36 AND full_type <> 'uuid'
+        THEN 'the column must be a CHAR(36), or on MariaDB a UUID'
+    WHEN generator = 'ulid' AND IFNULL(size, 0) < 26 THEN 'the column must be a CHAR(26)'
+END//
+
+-- `tbl` is NULL unless a whole database is being adopted. Its new tags are then shared, if they can be.
+CREATE OR REPLACE FUNCTION idgen.tag_steps(tag TEXT, largest BIGINT, tbl VARCHAR(64)) RETURNS TEXT
+READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: checks that a tag suits a column, or creates it'
 BEGIN
-    DECLARE place TEXT DEFAULT CONCAT(idgen.quoted(db), '.');
-    DECLARE target TEXT DEFAULT CONCAT(place, idgen.quoted(tbl));
-    DECLARE title TEXT DEFAULT CONCAT('idgen_', tbl, '_', col);
-    DECLARE field, kind, full_type, collation_used, extras, remark, own_check, problem TEXT;
-    DECLARE draw, blank, old_trigger, old_draw, new_trigger, top TEXT;
-    DECLARE size, largest, tag_end BIGINT;
-    DECLARE nullable, counts, referenced, is_shared, is_misspelt BOOLEAN;
-    DECLARE steps LONGTEXT DEFAULT '[]';
+    DECLARE tag_end BIGINT DEFAULT CAST(idgen_tag_status(tag, 'max_value') AS SIGNED);
+    DECLARE is_narrow BOOLEAN DEFAULT largest < 9223372036854775807;
+    DECLARE is_in_fleet BOOLEAN DEFAULT @@global.@setting@coordinator <> '';
+    DECLARE is_misspelt BOOLEAN;
 
-    SET generator = LOWER(TRIM(generator));
-    SELECT MAX(column_name), MAX(data_type), MAX(column_type), MAX(character_maximum_length),
-        MAX(collation_name), MAX(extra), MAX(column_comment), MAX(is_nullable) = 'YES'
-    INTO col, kind, full_type, size, collation_used, extras, remark, nullable
-    FROM information_schema.columns
-    WHERE table_schema = db AND table_name = tbl AND LOWER(column_name) = LOWER(col);
-    SET largest = idgen.largest(full_type), counts = extras LIKE '%auto_increment%';
-
-    SET problem = CASE
-        WHEN kind IS NULL THEN 'there is no such column, or you may not see it'
-        WHEN EXISTS (SELECT 1 FROM information_schema.tables
-                     WHERE table_schema = db AND table_name = tbl AND table_type = 'VIEW')
-            THEN 'that is a view; give its table'
-        WHEN extras RLIKE '(VIRTUAL|STORED) GENERATED' THEN 'the column is generated'
-        WHEN IFNULL(generator, '') NOT IN
-            ('snowflake', 'segment', 'uuid', 'uuid_v4', 'uuid_bin', 'uuid_v4_bin', 'ulid')
-            THEN 'the generator must be snowflake, segment, uuid, uuid_v4, uuid_bin, uuid_v4_bin or ulid'
-        WHEN (generator = 'segment') = (tag IS NULL)
-            THEN 'give a tag for a segment, and NULL for any other generator'
-        WHEN CHAR_LENGTH(tag) NOT BETWEEN 1 AND 128 THEN 'a tag has 1 to 128 characters'
-        WHEN generator = 'snowflake' AND kind <> 'bigint'
-            THEN 'the column must be a BIGINT; widen it, and the columns that refer to it'
-        WHEN generator = 'segment' AND (largest IS NULL OR only_trigger AND kind <> 'bigint')
-            THEN 'the column must be a BIGINT, or for adopt_sql any integer'
-        WHEN generator LIKE 'uuid%bin' AND (kind NOT LIKE '%binary' OR size < 16)
-            THEN 'the column must be a BINARY(16)'
-        WHEN generator IN ('uuid', 'uuid_v4') AND IFNULL(size, 0) < 36
-            THEN 'the column must be a CHAR(36)'
-        WHEN generator = 'ulid' AND IFNULL(size, 0) < 26 THEN 'the column must be a CHAR(26)'
-    END;
-    IF problem IS NULL AND generator = 'segment' THEN
-        SELECT MAX(s.max_value), MAX(s.shared_as) IS NOT NULL INTO tag_end, is_shared
-        FROM idgen.segments s WHERE s.tag = tag;
-
-        -- A slip in the name would give each shard a counter of its own.
-        SELECT COUNT(*) > 0 INTO is_misspelt FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag));
-        SET problem = CASE
-            WHEN tag_end > largest AND is_shared
+    IF tag_end IS NOT NULL THEN
+        CALL idgen.refuse(CASE
+            WHEN tag_end <= largest THEN NULL
+            WHEN idgen_tag_status(tag, 'shared_as') IS NOT NULL
                 THEN 'the tag goes beyond the column, and a shared counter cannot be narrowed; make the column a BIGINT'
-            WHEN tag_end > largest THEN CONCAT('the tag goes beyond the column; make that a BIGINT, ',
-                'or UPDATE the tag''s row to max_value = ', largest)
-            WHEN tag_end IS NOT NULL THEN NULL
-            WHEN @@global.@setting@coordinator <> ''
-                THEN 'there is no such tag; on a server with a coordinator, create it first, with or without shared_as'
-            WHEN is_misspelt
-                THEN 'there is no such tag, but one differs only in letter case or spaces; give that, or create this first'
-        END;
+            ELSE CONCAT('the tag goes beyond the column; make that a BIGINT, ',
+                'or UPDATE the tag''s row to max_value = ', largest) END, tbl);
+        RETURN '';
     END IF;
-    IF problem IS NOT NULL THEN
-        SET problem = CONCAT('idgen: ', problem);
-        SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = problem;
-    END IF;
+    CALL idgen.refuse(IF(idgen_may('admin', NULL), NULL, 'there is no such tag; have it created and granted first'), tbl);
 
-    IF CHAR_LENGTH(title) > 64 THEN
-        SET title = CONCAT(LEFT(title, 55), '_', LEFT(SHA2(title, 256), 8));
-    END IF;
-    SET field = CONCAT('NEW.', idgen.quoted(col)),
-        draw = CONCAT('idgen_', generator, '(', IF(tag IS NULL, '', idgen.literal(tag)), ')'),
-        blank = CASE WHEN largest IS NOT NULL THEN '0'
-                     WHEN kind = 'binary' THEN CONCAT('X''', REPEAT('00', size), '''')
-                     ELSE '''''' END,
-        new_trigger = CONCAT(
-            'CREATE TRIGGER ', place, idgen.quoted(title), ' BEFORE INSERT ON ', target,
-            ' FOR EACH ROW SET ', field, ' = IF(', field, ' <> ', blank,
-            IF(blank = '''''', CONCAT(' AND ', field, ' <> ''0'''), ''), ', ', field, ', ', draw, ')');
+    -- A slip in the name would give each shard a counter of its own.
+    SELECT COUNT(*) > 0 INTO is_misspelt FROM idgen.segments s WHERE LOWER(TRIM(s.tag)) = LOWER(TRIM(tag));
+    CALL idgen.refuse(CASE
+        WHEN is_in_fleet AND tbl IS NULL
+            THEN 'there is no such tag; on a server with a coordinator, create it first, with or without shared_as'
+        WHEN is_misspelt
+            THEN 'there is no such tag, but one differs only in letter case or spaces; give that, or create this first'
+    END, tbl);
+    RETURN idgen.step(CONCAT(
+        'INSERT INTO ', @@global.@setting@leaf_table, ' (biz_tag, max_id, step', IF(is_narrow, ', max_value', ''),
+        IF(is_in_fleet, ', shared_as', ''), ') VALUES (', idgen.literal(tag), ', 1, ', LEAST(1000, largest DIV 100),
+        IF(is_narrow, CONCAT(', ', largest), ''), IF(is_in_fleet, CONCAT(', ', idgen.literal(tag)), ''),
+        ') ON DUPLICATE KEY UPDATE biz_tag = biz_tag'));
+END//
 
-    -- A trigger alone will do, unless there is a counter to remove or a tag to advance.
-    IF only_trigger AND NOT counts AND generator <> 'segment' THEN
-        RETURN JSON_ARRAY(new_trigger);
-    END IF;
+-- The column is or will be AUTO_INCREMENT. A tag of NULL stands for snowflakes.
+CREATE OR REPLACE FUNCTION idgen.serving_problem(db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), tag TEXT)
+RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: why idgen cannot answer for a column''s AUTO_INCREMENT, or NULL'
+BEGIN
+    DECLARE stride BIGINT DEFAULT CAST(idgen_tag_status(tag, 'increment') AS SIGNED);
+    DECLARE storage TEXT;
+    DECLARE leads BOOLEAN;
 
-    SELECT MAX(trigger_name), MAX(idgen.call_in(action_statement, col)) INTO old_trigger, old_draw
-    FROM information_schema.triggers
-    WHERE event_object_schema = db AND event_object_table = tbl AND event_manipulation = 'INSERT'
-        AND idgen.call_in(action_statement, col) IS NOT NULL;
-    IF idgen.generator_of(old_draw) = generator AND HEX(idgen.tag_of(old_draw)) <=> HEX(tag) THEN
-        SET new_trigger = NULL;
-    ELSEIF old_trigger NOT LIKE 'idgen\\_%' THEN
-        SET problem = LEFT(CONCAT('idgen: change or drop the trigger that fills the column, ', old_trigger), 128);
-        SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = problem;
-    END IF;
+    SELECT MAX(engine) INTO storage FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
+    SELECT COUNT(*) > 0 INTO leads FROM information_schema.statistics
+    WHERE table_schema = db AND table_name = tbl AND column_name = col AND seq_in_index = 1;
+    RETURN CASE
+        WHEN storage NOT IN ('InnoDB', 'MyISAM', 'Aria', 'MEMORY')
+            THEN CONCAT('idgen cannot answer for the storage engine ', storage, '; make the table InnoDB')
+        WHEN NOT leads THEN 'no index starts with the column, so it counts within groups of rows; add such an index'
+        WHEN @@global.auto_increment_increment % stride <> 0 THEN CONCAT('the tag''s IDs are ', stride,
+            ' apart; set auto_increment_increment to that, and auto_increment_offset to the tag''s start')
+        ELSE CONVERT(idgen_serving_error() USING utf8mb4) END;
+END//
 
-    -- The trigger comes last, so that no failure leaves it beside AUTO_INCREMENT. An account that
-    -- may not be allowed to create one finds that out here, before anything has changed.
-    IF new_trigger IS NOT NULL AND NOT EXISTS (
-        SELECT 1 FROM information_schema.user_privileges
-        WHERE privilege_type = 'SUPER' AND REPLACE(grantee, '''', '') = CURRENT_USER())
-    THEN
-        SET steps = JSON_ARRAY(
-            CONCAT('CREATE TRIGGER ', place, 'idgen_trial BEFORE INSERT ON ', target, ' FOR EACH ROW DO 0'),
-            CONCAT('DROP TRIGGER ', place, 'idgen_trial'));
-    END IF;
+CREATE OR REPLACE FUNCTION idgen.could_count(db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64))
+RETURNS BOOLEAN READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: would the server let an integer column become AUTO_INCREMENT?'
+BEGIN
+    DECLARE checks LONGTEXT DEFAULT idgen.checks_of(db, tbl);
+    DECLARE answer BOOLEAN;
 
-    IF generator = 'segment' THEN
-        SET steps = JSON_ARRAY_APPEND(steps, '$', CONCAT(
-            'INSERT INTO ', @@global.@setting@leaf_table, ' (biz_tag, max_id, step',
-            IF(kind = 'bigint', '', ', max_value'), ') VALUES (', idgen.literal(tag), ', 1, ',
-            LEAST(1000, largest DIV 100), IF(kind = 'bigint', '', CONCAT(', ', largest)),
-            ') ON DUPLICATE KEY UPDATE biz_tag = biz_tag'));
-    END IF;
+    SELECT EXISTS (
+            SELECT 1 FROM information_schema.statistics WHERE table_schema = db AND table_name = tbl
+                AND column_name = col AND seq_in_index = 1 AND nullable = '')
+        AND NOT EXISTS (
+            SELECT 1 FROM information_schema.columns WHERE table_schema = db AND table_name = tbl
+                AND (extra LIKE '%auto_increment%' OR column_name <> col
+                    AND LOCATE(idgen.quoted(col), CONCAT_WS(' ', column_default, generation_expression))))
+        AND NOT EXISTS (
+            SELECT 1 FROM JSON_TABLE(checks, '$[*]' COLUMNS (clause LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]')) AS c
+            WHERE LOCATE(idgen.quoted(col), clause) AND NOT idgen.is_guard(clause, col))
+    INTO answer;
+    RETURN answer;
+END//
 
-    -- The servers refuse to take AUTO_INCREMENT off a referenced column, though its values stay.
-    SET referenced = counts AND EXISTS (
-        SELECT 1 FROM information_schema.key_column_usage
-        WHERE referenced_table_schema = db AND referenced_table_name = tbl);
-    IF referenced THEN
-        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET foreign_key_checks = 0');
-    END IF;
-@mysql     IF counts THEN
-@mysql         SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET information_schema_stats_expiry = 0');
-@mysql     END IF;
-    SET steps = JSON_ARRAY_APPEND(steps, '$', CONCAT('LOCK TABLES ', target, ' WRITE'));
+-- The servers work out defaults before they run triggers.
+CREATE OR REPLACE FUNCTION idgen.default_that_reads(db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64))
+RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: a column whose default reads this one, or NULL'
+BEGIN
+    DECLARE reader TEXT;
 
-    IF largest IS NOT NULL THEN
-        SET top = CONCAT('(SELECT MAX(', idgen.quoted(col), ') FROM ', target, ')');
-        IF counts THEN
-            SET top = CONCAT('GREATEST(IFNULL(', top, ', 0), (SELECT GREATEST(IFNULL(auto_increment, 1), 1) - 1',
-                ' FROM information_schema.tables WHERE table_schema = ', idgen.literal(db),
-                ' AND table_name = ', idgen.literal(tbl), '))');
-        END IF;
+    SELECT MAX(column_name) INTO reader FROM information_schema.columns
+    WHERE table_schema = db AND table_name = tbl AND column_name <> col AND LOCATE(idgen.quoted(col), column_default);
+    RETURN reader;
+END//
 
-        -- Advancing would declare a lost shared counter mended, so a reservation fails on one first.
-        -- If the client goes on after a failure, the read-only session refuses the changes.
-        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET @idgen_advanced = 0', '$', CONCAT(
-            'SET @idgen_advanced = ',
-            IF(is_shared, CONCAT('idgen_segment_reserve(', idgen.literal(tag), ', 1) AND '), ''),
-            'idgen_advance_', generator, '(', IF(tag IS NULL, '', CONCAT(idgen.literal(tag), ', ')),
-            'CAST(', top, ' AS DECIMAL(20)))'),
-            '$', 'SET SESSION @read_only@ = NOT @idgen_advanced');
-    END IF;
+CREATE OR REPLACE FUNCTION idgen.advance_step(
+    db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), tag TEXT, is_versioned BOOLEAN)
+RETURNS TEXT DETERMINISTIC SQL SECURITY INVOKER
+COMMENT 'internal: moves a tag, or snowflakes for NULL, above a column''s rows and its own counter'
+RETURN idgen.vital_step(CONCAT(
+    'SELECT ', IF(tag IS NULL, 'idgen_snowflake() > top OR idgen_advance_snowflake(top)',
+        CONCAT('idgen_raise_segment(', idgen.literal(tag), ', top)')),
+    ' FROM (SELECT CAST(GREATEST(IFNULL(MAX(', idgen.quoted(col), '), 0),',
+    ' (SELECT GREATEST(IFNULL(MAX(auto_increment), 1), 1) - 1 FROM information_schema.tables WHERE table_schema = ',
+    idgen.literal(db), ' AND table_name = ', idgen.literal(tbl), ' AND EXISTS (SELECT 1 FROM information_schema.columns',
+    ' WHERE table_schema = ', idgen.literal(db), ' AND table_name = ', idgen.literal(tbl), ' AND column_name = ',
+    idgen.literal(col), ' AND extra LIKE ''%auto_increment%''))) AS DECIMAL(20)) AS top FROM ',
+    idgen.quoted(db), '.', idgen.quoted(tbl), IF(is_versioned, ' FOR SYSTEM_TIME ALL', ''),
+    ') AS keys_in_use INTO @idgen_advanced'))//
 
-    -- Copies of the table keep the CHECK and the comment, but lose the trigger. The CHECK then
-    -- refuses rows without a key, and the comment tells the health check what is missing.
+-- `filling` takes the place of the default, and `draw`, unless it is NULL, is noted in the comment.
+CREATE OR REPLACE FUNCTION idgen.restated(db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), filling TEXT, draw TEXT)
+RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the MODIFY clause that keeps the rest of a column'
+BEGIN
+    DECLARE clause, remark TEXT;
+
+    SELECT MAX(CONCAT('MODIFY ', idgen.quoted(col), ' ', column_type,
+            IFNULL(CONCAT(' COLLATE ', collation_name), ''), IF(is_nullable = 'YES', ' NULL', ' NOT NULL'), filling,
+            IF(extra LIKE '%invisible%', ' INVISIBLE', ''),
+            IF(extra LIKE '%without system versioning%', ' WITHOUT SYSTEM VERSIONING', ''))),
+        MAX(column_comment)
+    INTO clause, remark FROM information_schema.columns
+    WHERE table_schema = db AND table_name = tbl AND column_name = col;
     SET remark = REGEXP_REPLACE(remark, ' ?\\[filled by idgen_.*\\]$', '');
     IF CHAR_LENGTH(CONCAT(remark, draw)) < 1000 THEN
         SET remark = LTRIM(CONCAT(remark, ' [filled by ', draw, ']'));
     END IF;
-@mariadb     SET own_check = (
-@mariadb         SELECT CONCAT(' CHECK (', check_clause, ')') FROM information_schema.check_constraints
-@mariadb         WHERE constraint_schema = db AND table_name = tbl AND level = 'Column' AND constraint_name = col);
-    SET steps = JSON_ARRAY_APPEND(steps, '$', CONCAT(
-@mariadb         'SET STATEMENT check_constraint_checks = 0 FOR ',
-        'ALTER TABLE ', target, ' MODIFY ', idgen.quoted(col), ' ', full_type,
-        IFNULL(CONCAT(' COLLATE ', collation_used), ''), IF(nullable, ' NULL', ' NOT NULL'),
-@mariadb         -- The server stores a default as text, and spoils a hexadecimal string in it.
-@mariadb         IF(draw NOT LIKE '%(_utf8mb4 %', CONCAT(' DEFAULT ', draw), IF(nullable, '', ' DEFAULT 0')),
-@mysql         IF(nullable, '', CONCAT(' DEFAULT ', blank)),
-        IF(extras LIKE '%invisible%', ' INVISIBLE', ''),
-        ' COMMENT ''', REPLACE(REPLACE(remark, '\\', '\\\\'), '''', ''''''), '''', IFNULL(own_check, ''),
-        IF(idgen.is_guarded(db, tbl, col), '', CONCAT(', ADD CHECK (', idgen.quoted(col), ' <> ', blank, ')'))));
+    RETURN CONCAT(clause, IF(remark = '', '',
+        CONCAT(' COMMENT ''', REPLACE(REPLACE(REPLACE(remark, '\\', '\\\\'), '''', ''''''), '\n', '\\n'), '''')));
+END//
 
-    IF new_trigger IS NOT NULL THEN
-        IF old_trigger IS NOT NULL THEN
-            SET steps = JSON_ARRAY_APPEND(steps, '$', CONCAT('DROP TRIGGER ', place, idgen.quoted(old_trigger)));
-        END IF;
+-- Makes a column AUTO_INCREMENT unless it `counts` already, and sets its table's note or removes it.
+-- Only that first change copies the table.
+CREATE OR REPLACE FUNCTION idgen.noting_clauses(
+    db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), counts BOOLEAN, note TEXT)
+RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the ALTER TABLE clauses for AUTO_INCREMENT'
+BEGIN
+    DECLARE checks LONGTEXT DEFAULT idgen.checks_of(db, tbl);
+    DECLARE clauses LONGTEXT DEFAULT '';
+    DECLARE clause, options TEXT;
 
-        -- A table that was renamed away has kept its trigger, and so the name.
-        IF EXISTS (SELECT 1 FROM information_schema.triggers
-                   WHERE trigger_schema = db AND trigger_name = title AND NOT title <=> old_trigger) THEN
-            SET new_trigger = INSERT(new_trigger, CHAR_LENGTH(CONCAT('CREATE TRIGGER ', place)) + 1,
-                CHAR_LENGTH(idgen.quoted(title)), idgen.quoted(CONCAT(LEFT(title, 53), '_', UNIX_TIMESTAMP())));
+    WHILE JSON_LENGTH(checks) > 0 DO
+        SET clause = JSON_UNQUOTE(JSON_EXTRACT(checks, '$[0][1]'));
+        IF (idgen.is_guard(clause, col) OR clause LIKE '''[served by idgen: %') AND JSON_EXTRACT(checks, '$[0][2]') = 0 THEN
+            SET clauses = CONCAT(clauses, 'DROP CONSTRAINT ', idgen.quoted(JSON_UNQUOTE(JSON_EXTRACT(checks, '$[0][0]'))), ', ');
         END IF;
-        SET steps = JSON_ARRAY_APPEND(steps, '$', new_trigger);
+        SET checks = JSON_REMOVE(checks, '$[0]');
+    END WHILE;
+
+@mysql     SELECT IFNULL(MAX(CAST(secondary_engine_attribute AS CHAR)), '{}') INTO options
+@mysql     FROM information_schema.tables_extensions WHERE table_schema = db AND table_name = tbl;
+@mysql     SET options = IF(note IS NULL, JSON_REMOVE(options, '$.idgen'), JSON_SET(options, '$.idgen', note));
+@mysql     RETURN CONCAT(clauses, IF(counts, '', CONCAT(idgen.restated(db, tbl, col, ' AUTO_INCREMENT', NULL), ', ')),
+@mysql         'SECONDARY_ENGINE_ATTRIBUTE = ''', REPLACE(REPLACE(IF(options = '{}', '', options), '\\', '\\\\'), '''', ''''''), '''');
+@mariadb     -- MODIFY drops a column's CHECK, partitioning drops CONNECTION, and DROP COLUMN a CHECK of the table
+@mariadb     -- that names no column. So there are two notes. In brackets, a CHECK is added without a copy.
+@mariadb     SELECT MAX(create_options) INTO options FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
+@mariadb     SET clause = CONCAT(' CHECK (''', note, ''' IS NOT NULL)');
+@mariadb     RETURN CONCAT(clauses, idgen.restated(db, tbl, col, ' AUTO_INCREMENT', NULL), IFNULL(clause, ''),
+@mariadb         IF(options LIKE '%partitioned%' AND note IS NOT NULL, CONCAT(', ADD (CONSTRAINT idgen', clause, ')'), ''),
+@mariadb         ', CONNECTION = ''', IF(options LIKE '%partitioned%', '', IFNULL(note, '')), '''');
+END//
+
+-- Copies of the table keep the CHECK and the comment, but lose the trigger. The CHECK then
+-- refuses rows without a key, and the comment tells the health check what is missing.
+CREATE OR REPLACE FUNCTION idgen.guarding_clauses(
+    db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), full_type TEXT, nullable BOOLEAN, draw TEXT)
+RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the ALTER TABLE clauses for a trigger'
+BEGIN
+    DECLARE filling TEXT DEFAULT IF(nullable, '', CONCAT(' DEFAULT ', idgen.blank(full_type)));
+    DECLARE own_check TEXT;
+
+@mariadb     -- The server stores a default as text, and spoils a hexadecimal string in it.
+@mariadb     IF draw NOT LIKE '%(_utf8mb4 %' THEN
+@mariadb         SET filling = CONCAT(' DEFAULT ', IF(full_type = 'uuid', CONCAT('CONVERT(', draw, ' USING ascii)'), draw));
+@mariadb     END IF;
+@mariadb     SELECT MAX(CONCAT(' CHECK (', check_clause, ')')) INTO own_check FROM information_schema.check_constraints
+@mariadb     WHERE constraint_schema = db AND table_name = tbl AND level = 'Column' AND constraint_name = col;
+    RETURN CONCAT(idgen.restated(db, tbl, col, filling, draw), IFNULL(own_check, ''), IF(idgen.is_guarded(db, tbl, col),
+        '', CONCAT(', ADD CHECK (', idgen.quoted(col), ' <> ', idgen.blank(full_type), ')')));
+END//
+
+CREATE OR REPLACE FUNCTION idgen.trigger_body(col VARCHAR(64), full_type TEXT, draw TEXT, tag TEXT) RETURNS TEXT
+DETERMINISTIC SQL SECURITY INVOKER COMMENT 'internal: what a trigger does to fill a column'
+BEGIN
+    DECLARE field TEXT DEFAULT CONCAT('NEW.', idgen.quoted(col));
+    DECLARE blank TEXT DEFAULT idgen.blank(full_type);
+
+    RETURN CONCAT('SET ', field, ' = IF(', CASE
+            WHEN tag IS NOT NULL THEN CONCAT('idgen_keep_key(', idgen.literal(tag), ', ', field, ')')
+            WHEN blank = '0' THEN CONCAT('IFNULL(', field, ', 0) <> 0')
+            WHEN blank = '''''' THEN CONCAT(field, ' <> '''' AND ', field, ' <> ''0''')
+            ELSE CONCAT(field, ' <> ', blank) END,
+        ', ', field, ', ', IF(full_type = 'uuid', CONCAT('CONVERT(', draw, ' USING ascii)'), draw), ')');
+END//
+
+-- Finds the triggers of earlier adoptions: the column's, and those of columns that have been renamed.
+-- `users_own` is the name of another trigger that fills the column, and `users_draw` its call.
+CREATE OR REPLACE PROCEDURE idgen.find_triggers(
+    db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64),
+    OUT drops LONGTEXT, OUT is_former BOOLEAN, OUT users_own TEXT, OUT users_draw TEXT)
+READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the triggers that an adoption replaces'
+BEGIN
+    DECLARE title, body, filled LONGTEXT;
+    DECLARE is_orphan BOOLEAN;
+    DECLARE each_trigger CURSOR FOR
+        SELECT trigger_name, action_statement FROM information_schema.triggers
+        WHERE event_object_schema = db AND event_object_table = tbl AND event_manipulation = 'INSERT' ORDER BY 1;
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+
+    SET drops = '', is_former = FALSE;
+    OPEN each_trigger;
+    LOOP
+        FETCH each_trigger INTO title, body;
+        SET filled = idgen.column_of_trigger(body);
+        SELECT COUNT(*) = 0 AND filled IS NOT NULL INTO is_orphan FROM information_schema.columns
+        WHERE table_schema = db AND table_name = tbl AND idgen.quoted(column_name) = filled;
+        IF title LIKE 'idgen\\_%' AND (is_orphan OR idgen.call_in(body, col) IS NOT NULL) THEN
+            SET drops = CONCAT(drops, idgen.step(CONCAT('DROP TRIGGER ', idgen.quoted(db), '.', idgen.quoted(title)))),
+                is_former = is_former OR idgen.is_former_trigger(body);
+        ELSEIF idgen.call_in(body, col) IS NOT NULL THEN
+            SET users_own = title, users_draw = idgen.call_in(body, col);
+        END IF;
+    END LOOP;
+END//
+
+-- A table that was renamed away has kept its trigger, and so the name.
+CREATE OR REPLACE FUNCTION idgen.trigger_title(db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), drops LONGTEXT)
+RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: a name for a column''s trigger, in backquotes'
+BEGIN
+    DECLARE wanted, title TEXT DEFAULT CONCAT('idgen_', tbl, '_', col);
+    DECLARE is_taken BOOLEAN DEFAULT CHAR_LENGTH(title) > 64;
+
+    REPEAT
+        IF is_taken THEN
+            SET title = CONCAT(LEFT(wanted, 55), '_', LEFT(SHA2(title, 256), 8));
+        END IF;
+        SELECT COUNT(*) > 0 AND NOT LOCATE(CONCAT('.', idgen.quoted(title), '"'), drops) INTO is_taken
+        FROM information_schema.triggers WHERE trigger_schema = db AND trigger_name = title;
+    UNTIL NOT is_taken END REPEAT;
+    RETURN idgen.quoted(title);
+END//
+
+-- `caller` is 'column', 'database', or 'trigger' for trigger_sql, which gets a lone statement where that will do.
+CREATE OR REPLACE FUNCTION idgen.adoption(
+    db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), generator VARCHAR(64), tag TEXT, caller TEXT)
+RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the steps that adopt one column'
+BEGIN
+    DECLARE target TEXT DEFAULT CONCAT(idgen.quoted(db), '.', idgen.quoted(tbl));
+    DECLARE named TEXT DEFAULT IF(caller = 'database', tbl, NULL);
+    DECLARE full_type, extras, table_kind, draw, users_own, users_draw, home, creation, note TEXT;
+    DECLARE steps, drops, change_table LONGTEXT DEFAULT '';
+    DECLARE size BIGINT;
+    DECLARE nullable, counts, will_count, is_former BOOLEAN;
+
+    SET generator = LOWER(TRIM(generator));
+    SELECT MAX(column_name), MAX(column_type), MAX(character_maximum_length), MAX(extra), MAX(is_nullable) = 'YES'
+    INTO col, full_type, size, extras, nullable FROM information_schema.columns
+    WHERE table_schema = db AND table_name = tbl AND LOWER(column_name) = LOWER(col);
+    SELECT MAX(table_type) INTO table_kind FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
+    CALL idgen.refuse(CASE
+        WHEN full_type IS NULL THEN 'there is no such column, or you may not see it'
+        WHEN table_kind = 'VIEW' THEN 'that is a view; give its table'
+        WHEN extras RLIKE '(VIRTUAL|STORED) GENERATED' THEN 'the column is generated'
+        ELSE idgen.type_problem(generator, tag, full_type, size) END, named);
+    IF generator = 'segment' THEN
+        SELECT idgen.tag_steps(tag, idgen.largest(full_type), named) INTO steps;
     END IF;
-    SET steps = JSON_ARRAY_APPEND(steps, '$', 'UNLOCK TABLES');
-    IF largest IS NOT NULL THEN
-        SET steps = JSON_ARRAY_APPEND(steps, '$', 'SET SESSION @read_only@ = 0');
+
+    SET counts = extras LIKE '%auto_increment%', will_count = counts OR generator = 'auto_increment',
+        draw = CONCAT('idgen_', generator, '(', IF(tag IS NULL, '', idgen.literal(tag)), ')');
+    CALL idgen.find_triggers(db, tbl, col, drops, is_former, users_own, users_draw);
+    IF users_own IS NOT NULL AND (will_count OR idgen.generator_of(users_draw) <> generator
+                                  OR NOT HEX(idgen.tag_of(users_draw)) <=> HEX(tag)) THEN
+        CALL idgen.refuse(CONCAT('change or drop the trigger that fills the column, ', users_own), named);
     END IF;
-    RETURN IF(referenced, JSON_ARRAY_APPEND(steps, '$', 'SET foreign_key_checks = 1'), steps);
+
+    IF generator = 'auto_increment' THEN
+        CALL idgen.refuse(IF(counts OR idgen.largest(full_type) IS NOT NULL AND idgen.could_count(db, tbl, col), NULL,
+            'the server allows no AUTO_INCREMENT on this column; drop its trigger, its CHECK and its default'), named);
+    ELSEIF counts THEN
+        CALL idgen.refuse(idgen.serving_problem(db, tbl, col, tag), named);
+    ELSEIF is_former AND generator IN ('segment', 'snowflake') AND idgen.could_count(db, tbl, col) THEN
+        SET will_count = idgen.serving_problem(db, tbl, col, tag) IS NULL;
+    END IF;
+
+    IF will_count THEN
+        IF generator <> 'auto_increment' THEN
+            SET note = idgen.note_for(generator, tag, IF(tag IS NULL, NULL, CONVERT(idgen_adoption_token(tag) USING utf8mb4)));
+        END IF;
+        SET change_table = CONCAT('ALTER TABLE ', target, ' ', idgen.noting_clauses(db, tbl, col, counts, note));
+    ELSE
+        CALL idgen.refuse(CONCAT('the default of ', idgen.default_that_reads(db, tbl, col),
+            ' would read the column before a trigger fills it; make that a generated column'), named);
+        IF caller = 'trigger' AND generator <> 'segment' THEN
+            RETURN CONCAT('CREATE TRIGGER ', idgen.quoted(db), '.', idgen.trigger_title(db, tbl, col, ''),
+                ' BEFORE INSERT ON ', target, ' FOR EACH ROW ', idgen.trigger_body(col, full_type, draw, tag));
+        END IF;
+@mariadb         -- A dump holds a trigger's statement as it was typed, and may be loaded into another database.
+@mariadb         SET steps = CONCAT(steps, idgen.step(CONCAT('USE ', idgen.quoted(db)))), home = '';
+@mysql         SET home = CONCAT(idgen.quoted(db), '.');
+        SET change_table = CONCAT(
+@mariadb                 'SET STATEMENT check_constraint_checks = 0 FOR ',
+                'ALTER TABLE ', target, ' ', idgen.guarding_clauses(db, tbl, col, full_type, nullable, draw)),
+            creation = IF(users_own IS NULL, CONCAT(' BEFORE INSERT ON ', home, idgen.quoted(tbl), ' FOR EACH ROW '), NULL);
+    END IF;
+
+    -- An account that may not create a trigger finds that out by a trial, before anything has changed.
+    RETURN CONCAT(steps,
+        idgen.vital_step(CONCAT('LOCK TABLES ', target, ' WRITE')),
+        idgen.vital_step(CONCAT('CREATE TRIGGER ', home, 'idgen_trial', creation, 'DO 0')),
+        idgen.step(IF(creation IS NULL, NULL, CONCAT('DROP TRIGGER ', home, 'idgen_trial'))),
+        IF(generator IN ('segment', 'snowflake'), idgen.advance_step(db, tbl, col, tag, table_kind = 'SYSTEM VERSIONED'), ''),
+        IF(creation IS NULL AND drops = '', idgen.step(change_table), idgen.vital_step(change_table)),
+        drops,
+        IF(creation IS NULL, '', idgen.step(CONCAT('CREATE TRIGGER ', home, idgen.trigger_title(db, tbl, col, drops),
+            creation, idgen.trigger_body(col, full_type, draw, tag)))),
+        idgen.step('UNLOCK TABLES'));
+END//
+
+-- The statements are UTF-8 in every session, so one that would convert them gets them as bytes.
+CREATE OR REPLACE PROCEDURE idgen.return_script(steps LONGTEXT) SQL SECURITY INVOKER
+COMMENT 'internal: returns the steps, one a row'
+BEGIN
+    DECLARE script LONGTEXT DEFAULT idgen.script(steps);
+
+    IF @@character_set_results LIKE 'utf8%' OR LENGTH(script) = CHAR_LENGTH(script) THEN
+        SELECT CONCAT(step, ';') AS statement
+        FROM JSON_TABLE(script, '$[*]' COLUMNS (place FOR ORDINALITY, step TEXT CHARACTER SET utf8mb4 PATH '$')) AS s
+        ORDER BY place;
+    ELSE
+        SELECT CAST(CONCAT(step, ';') AS BINARY) AS statement
+        FROM JSON_TABLE(script, '$[*]' COLUMNS (place FOR ORDINALITY, step TEXT CHARACTER SET utf8mb4 PATH '$')) AS s
+        ORDER BY place;
+    END IF;
 END//
 
 CREATE OR REPLACE PROCEDURE idgen.adopt_sql(
@@ -197,20 +404,60 @@ READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statements that move a column to a generator, above its rows and its old counter'
 BEGIN
     DECLARE steps LONGTEXT;
+    DECLARE blank TEXT;
 
-    -- Under SET, both would lock the rows that they read.
-    SELECT idgen.adoption(db, tbl, col, generator, tag, FALSE) INTO steps;
-    CALL idgen.run(CONCAT(
-        'SELECT EXISTS (SELECT 1 FROM ', idgen.quoted(db), '.', idgen.quoted(tbl), ' WHERE ',
-        idgen.quoted(col), IF(LOWER(TRIM(generator)) IN ('snowflake', 'segment'), ' = 0)', ' = '''')'),
-        ' INTO @idgen_found'));
-    IF @idgen_found THEN
-        SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
-            'idgen: a row has 0 or an empty text in the column, which means "no ID"; change that row first';
+    -- Under SET, the function would lock the rows that it reads.
+@mariadb     SET STATEMENT sql_quote_show_create = 1 FOR
+    SELECT idgen.adoption(db, tbl, col, generator, tag, 'column') INTO steps;
+    IF steps LIKE '%ADD CHECK (%' THEN
+        SELECT MAX(idgen.blank(column_type)) INTO blank FROM information_schema.columns
+        WHERE table_schema = db AND table_name = tbl AND LOWER(column_name) = LOWER(col);
+        CALL idgen.run(CONCAT('SELECT EXISTS (SELECT 1 FROM ', idgen.quoted(db), '.', idgen.quoted(tbl),
+            ' WHERE ', idgen.quoted(col), ' = ', blank, ') INTO @idgen_found'));
+        CALL idgen.refuse(IF(@idgen_found,
+            'a row has 0 or an empty text in the column, which means "no ID"; change that row first', NULL), NULL);
     END IF;
-    SELECT CONCAT(step, ';') AS statement
-    FROM JSON_TABLE(steps, '$[*]' COLUMNS (place FOR ORDINALITY, step TEXT CHARACTER SET utf8mb4 PATH '$')) AS s
-    ORDER BY place;
+    CALL idgen.return_script(steps);
+END//
+
+-- A table that idgen serves already keeps its generator, unless the generator is auto_increment.
+CREATE OR REPLACE PROCEDURE idgen.adopt_database_sql(db VARCHAR(64), generator VARCHAR(64), tag_prefix TEXT)
+READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'returns the statements that adopt every AUTO_INCREMENT column of a database'
+BEGIN
+    DECLARE is_way_back BOOLEAN DEFAULT LOWER(TRIM(generator)) = 'auto_increment';
+    DECLARE steps LONGTEXT DEFAULT '';
+    DECLARE tbl, col VARCHAR(64);
+    DECLARE is_found, is_served BOOLEAN;
+    DECLARE each_column CURSOR FOR
+        SELECT table_name, column_name FROM information_schema.columns
+        WHERE table_schema = db AND extra LIKE '%auto_increment%' AND table_name NOT IN (
+            SELECT table_name FROM information_schema.views WHERE table_schema = db)
+        ORDER BY table_name;
+
+    SELECT COUNT(*) INTO is_found FROM information_schema.schemata WHERE schema_name = db;
+    CALL idgen.refuse(CASE
+        WHEN NOT is_found THEN 'there is no such database, or you may not see it'
+        WHEN db IN ('idgen', 'mysql', 'sys') THEN 'that database is not an application''s'
+        WHEN NOT IFNULL(is_way_back OR LOWER(TRIM(generator)) IN ('segment', 'snowflake'), FALSE)
+            THEN 'the generator must be segment, snowflake or auto_increment'
+        WHEN (LOWER(TRIM(generator)) = 'segment') = (tag_prefix IS NULL)
+            THEN 'give a prefix for the tags of segments, and NULL for any other generator' END, NULL);
+    OPEN each_column;
+    BEGIN
+        DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+        LOOP
+            FETCH each_column INTO tbl, col;
+@mariadb             SELECT idgen.checks_of(db, tbl) LIKE '%[served by idgen: %' INTO is_served;
+@mysql             SELECT COUNT(JSON_EXTRACT(secondary_engine_attribute, '$.idgen')) INTO is_served
+@mysql             FROM information_schema.tables_extensions WHERE table_schema = db AND table_name = tbl;
+            IF is_way_back OR NOT is_served THEN
+@mariadb                 SET STATEMENT sql_quote_show_create = 1 FOR
+                SELECT CONCAT(steps, idgen.adoption(db, tbl, col, generator, CONCAT(tag_prefix, tbl), 'database')) INTO steps;
+            END IF;
+        END LOOP;
+    END;
+    CALL idgen.return_script(steps);
 END//
 
 CREATE OR REPLACE FUNCTION idgen.trigger_sql(
@@ -218,9 +465,13 @@ CREATE OR REPLACE FUNCTION idgen.trigger_sql(
 RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statement that creates a trigger, or all those of adopt_sql if that alone is unsafe'
 BEGIN
-    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, TRUE);
+    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, 'trigger');
     DECLARE script TEXT;
 
+    IF steps LIKE 'CREATE%' THEN
+        RETURN CONCAT(steps, ';');
+    END IF;
+    SET steps = idgen.script(steps);
     WHILE JSON_LENGTH(steps) > 0 DO
         SET script = CONCAT_WS(' ', script, CONCAT(JSON_UNQUOTE(JSON_EXTRACT(steps, '$[0]')), ';')),
             steps = JSON_REMOVE(steps, '$[0]');

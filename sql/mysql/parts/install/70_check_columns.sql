@@ -112,67 +112,177 @@ checking: BEGIN
         CONCAT('SELECT idgen_advance_snowflake(', top, ')'));
 END//
 
-CREATE OR REPLACE PROCEDURE idgen.check_columns(INOUT findings LONGTEXT, answers BOOLEAN)
-SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the columns that idgen fills'
+-- Each column is [db, table, column, generator, tag, its largest ID, is it AUTO_INCREMENT, is it nullable,
+-- has it a trigger, has it a default that draws, has it the comment, its table's notes].
+CREATE OR REPLACE PROCEDURE idgen.find_filled_columns(OUT filled LONGTEXT)
+READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: every column that idgen fills, as a JSON array'
 BEGIN
     DECLARE db, tbl, col VARCHAR(64);
-    DECLARE by_default, by_trigger, by_comment, draw, name, label, adopt TEXT;
-    DECLARE largest, tag_end BIGINT;
+    DECLARE by_default, by_trigger, by_comment, notes, draw TEXT;
+    DECLARE largest BIGINT;
     DECLARE counts, nullable BOOLEAN;
-    DECLARE missing LONGTEXT DEFAULT '{}';
-    DECLARE entry TEXT;
-    DECLARE fed CURSOR FOR
+    DECLARE candidates CURSOR FOR
         SELECT c.table_schema, c.table_name, c.column_name, idgen.largest(c.column_type),
             c.extra LIKE '%auto_increment%', c.is_nullable = 'YES',
             IF(c.column_default RLIKE '^`?idgen_.*[)]$' AND CHAR_LENGTH(c.column_default)
                 <= CHAR_LENGTH(idgen.call_in(c.column_default, NULL)) + 1, idgen.call_in(c.column_default, NULL), NULL),
-            idgen.call_in(t.bodies, c.column_name),
-            idgen.call_in(REGEXP_SUBSTR(c.column_comment, '\\[filled by idgen_.*\\]$'), NULL)
+            IF(t.bodies IS NULL, NULL, idgen.call_in(t.bodies, c.column_name)),
+            IF(c.column_comment LIKE '%idgen\\_%',
+                idgen.call_in(REGEXP_SUBSTR(c.column_comment, '\\[filled by idgen_.*\\]$'), NULL), NULL),
+@mariadb             IF(c.extra LIKE '%auto_increment%', CONVERT(idgen_table_notes(c.table_schema, c.table_name) USING utf8mb4), NULL)
+@mysql             IF(c.extra LIKE '%auto_increment%', JSON_UNQUOTE(JSON_EXTRACT(x.secondary_engine_attribute, '$.idgen')), NULL)
         FROM information_schema.columns c
+@mysql         JOIN information_schema.tables_extensions x ON x.table_schema = c.table_schema AND x.table_name = c.table_name
         LEFT JOIN (
             SELECT event_object_schema AS table_schema, event_object_table AS table_name,
                 GROUP_CONCAT(action_statement SEPARATOR ';') AS bodies
             FROM information_schema.triggers
             WHERE event_manipulation = 'INSERT' AND action_statement RLIKE '(?i)idgen_' GROUP BY 1, 2
         ) t ON t.table_schema = c.table_schema AND t.table_name = c.table_name
-        WHERE (t.bodies IS NOT NULL OR c.column_default LIKE '%idgen\\_%' OR c.column_comment LIKE '%idgen\\_%')
-            AND NOT EXISTS (SELECT 1 FROM information_schema.views v
-                            WHERE v.table_schema = c.table_schema AND v.table_name = c.table_name);
+        WHERE (t.bodies IS NOT NULL OR c.extra LIKE '%auto_increment%' OR c.column_default LIKE '%idgen\\_%'
+                OR c.column_comment LIKE '%idgen\\_%')
+            AND (c.table_schema, c.table_name) NOT IN (SELECT table_schema, table_name FROM information_schema.views);
+    DECLARE EXIT HANDLER FOR NOT FOUND SET filled = CONCAT('[', IFNULL(filled, ''), ']');
 
-    OPEN fed;
+    OPEN candidates;
+    LOOP
+        FETCH candidates INTO db, tbl, col, largest, counts, nullable, by_default, by_trigger, by_comment, notes;
+        SET draw = COALESCE(by_trigger, idgen.call_of_note(notes), by_default, by_comment);
+        IF draw IS NOT NULL THEN
+            SET filled = CONCAT_WS(',', filled, JSON_ARRAY(db, tbl, col, idgen.generator_of(draw), idgen.tag_of(draw),
+                largest, counts, nullable, IF(by_trigger IS NULL, 0, 1), IF(by_default IS NULL, 0, 1),
+                IF(by_comment IS NULL, 0, 1), notes));
+        END IF;
+    END LOOP;
+END//
+
+CREATE OR REPLACE PROCEDURE idgen.check_served(
+    INOUT findings LONGTEXT, db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), name TEXT, notes TEXT, adopt TEXT)
+SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in an AUTO_INCREMENT column that idgen serves'
+BEGIN
+    DECLARE label TEXT DEFAULT CONCAT(db, '.', tbl, '.', col);
+    DECLARE problem TEXT;
+    DECLARE has_token BOOLEAN;
+
+    -- A replica may be unable to insert, and has no need to until it is promoted.
+    IF NOT @@global.read_only THEN
+        BEGIN
+            DECLARE EXIT HANDLER FOR 1105, 1205, 1290 GET DIAGNOSTICS CONDITION 1 problem = MESSAGE_TEXT;
+            SELECT idgen.serving_problem(db, tbl, col, name) INTO problem;
+        END;
+    END IF;
+    CALL idgen.note(findings, problem IS NOT NULL, 'error', 'not_served', label, problem, NULL);
+
+    SELECT COUNT(*) INTO has_token FROM idgen.adoption_token
+    WHERE tag = name AND LOCATE(CONCAT(' ', token, ']'), notes);
+    CALL idgen.note(findings, name IS NOT NULL AND NOT has_token AND @@global.@setting@require_privileges,
+        'warning', 'foreign_adoption', label,
+        'the table was adopted on another server, or by hand, so only accounts that may draw from its tag can insert; '
+        'if it may use that tag, run the statements that the fix returns', adopt);
+@mariadb     CALL idgen.note(findings, notes NOT LIKE '%][%', 'warning', 'fragile_adoption', label,
+@mariadb         'ALTER TABLE has dropped one of idgen''s two notes from the table, and without the other the server''s own '
+@mariadb         'counter would take over; run the statements that the fix returns', adopt);
+END//
+
+CREATE OR REPLACE PROCEDURE idgen.check_trigger(
+    INOUT findings LONGTEXT, db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), adopt TEXT)
+SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in a column that a trigger fills'
+BEGIN
+    DECLARE label TEXT DEFAULT CONCAT(db, '.', tbl, '.', col);
+    DECLARE is_former BOOLEAN;
+    DECLARE reader, gone TEXT;
+
+    SELECT idgen.default_that_reads(db, tbl, col) INTO reader;
+    SELECT MAX(trigger_name LIKE 'idgen\\_%' AND idgen.is_former_trigger(action_statement)),
+        MAX(IF(HEX(definer) IN (SELECT HEX(CONCAT(user, '@', host)) FROM mysql.user), NULL, definer))
+    INTO is_former, gone FROM information_schema.triggers
+    WHERE event_object_schema = db AND event_object_table = tbl AND event_manipulation = 'INSERT'
+        AND idgen.call_in(action_statement, col) IS NOT NULL;
+    CALL idgen.note(findings, gone IS NOT NULL, 'error', 'lost_definer', label,
+        CONCAT('inserts fail, since the account that defined the trigger, ', gone,
+            ', is gone; run the statements that the fix returns'), adopt);
+    CALL idgen.note(findings, reader IS NOT NULL, 'error', 'default_reads_key', label,
+        CONCAT('the default of ', reader, ' reads this column before the trigger fills it; make that a generated column'), NULL);
+    CALL idgen.note(findings, is_former, 'warning', 'old_trigger', label,
+        'with this trigger of an earlier release, LAST_INSERT_ID() does not give the key, and a key that is given by '
+        'hand does not raise the tag; the statements that the fix returns restore AUTO_INCREMENT where they can, '
+        'which copies the table', adopt);
+END//
+
+CREATE OR REPLACE PROCEDURE idgen.check_renamed(INOUT findings LONGTEXT)
+SQL SECURITY INVOKER COMMENT 'internal: the triggers of adopt_sql whose column is gone'
+BEGIN
+    DECLARE db, tbl, title, filled TEXT;
+    DECLARE is_there BOOLEAN;
+    DECLARE each_trigger CURSOR FOR
+        SELECT event_object_schema, event_object_table, trigger_name, idgen.column_of_trigger(action_statement)
+        FROM information_schema.triggers WHERE trigger_name LIKE 'idgen\\_%';
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+
+    OPEN each_trigger;
+    LOOP
+        FETCH each_trigger INTO db, tbl, title, filled;
+        SELECT COUNT(*) INTO is_there FROM information_schema.columns
+        WHERE table_schema = db AND table_name = tbl AND idgen.quoted(column_name) = filled;
+        CALL idgen.note(findings, filled IS NOT NULL AND NOT is_there, 'error', 'lost_column', CONCAT(db, '.', title),
+            CONCAT('inserts into ', tbl, ' fail, since this trigger fills ', filled, ', which has been renamed or dropped; '
+                'after the fix, call adopt_sql for its new name'),
+            CONCAT('DROP TRIGGER IF EXISTS ', idgen.quoted(db), '.', idgen.quoted(title)));
+    END LOOP;
+END//
+
+CREATE OR REPLACE PROCEDURE idgen.check_columns(INOUT findings LONGTEXT, answers BOOLEAN)
+SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the columns that idgen fills'
+BEGIN
+    DECLARE db, tbl, col VARCHAR(64);
+    DECLARE generator, name, notes, label, adopt, entry TEXT;
+    DECLARE largest, tag_end BIGINT;
+    DECLARE counts, nullable, by_trigger, by_comment BOOLEAN;
+    DECLARE missing LONGTEXT DEFAULT '{}';
+    DECLARE filled LONGTEXT;
+    DECLARE each_column CURSOR FOR
+        SELECT * FROM JSON_TABLE(filled, '$[*]' COLUMNS (
+            c0 TEXT CHARACTER SET utf8mb4 PATH '$[0]', c1 TEXT CHARACTER SET utf8mb4 PATH '$[1]',
+            c2 TEXT CHARACTER SET utf8mb4 PATH '$[2]', c3 TEXT PATH '$[3]', c4 TEXT CHARACTER SET utf8mb4 PATH '$[4]',
+            c5 BIGINT PATH '$[5]', c6 INT PATH '$[6]', c7 INT PATH '$[7]', c8 INT PATH '$[8]', c10 INT PATH '$[10]',
+            c11 TEXT PATH '$[11]')) AS f;
+
+    CALL idgen.check_renamed(findings);
+    CALL idgen.find_filled_columns(filled);
+    OPEN each_column;
     BEGIN
         DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
-        each_column: LOOP
-            FETCH fed INTO db, tbl, col, largest, counts, nullable, by_default, by_trigger, by_comment;
-            SET draw = COALESCE(by_trigger, by_default, by_comment);
-            IF draw IS NULL THEN
-                ITERATE each_column;
-            END IF;
-            SET label = CONCAT(db, '.', tbl, '.', col), name = idgen.tag_of(draw),
+        LOOP
+            FETCH each_column INTO db, tbl, col, generator, name, largest, counts, nullable, by_trigger, by_comment, notes;
+            SET label = CONCAT(db, '.', tbl, '.', col),
                 adopt = CONCAT('CALL idgen.adopt_sql(', CONCAT_WS(', ', idgen.literal(db), idgen.literal(tbl),
-                    idgen.literal(col), idgen.literal(idgen.generator_of(draw)), idgen.literal(name)), ')');
+                    idgen.literal(col), idgen.literal(generator), idgen.literal(name)), ')');
 
             -- adopt_sql refuses a column that is too narrow, which has a finding of its own.
             SELECT MAX(max_value) INTO tag_end FROM idgen.segments WHERE tag = name;
-            IF largest < IF(idgen.generator_of(draw) = 'snowflake', 9223372036854775807, tag_end) THEN
+            IF largest < IF(generator = 'snowflake', 9223372036854775807, tag_end) THEN
                 SET adopt = NULL;
             END IF;
 
-            IF by_trigger IS NOT NULL AND counts THEN
+            IF by_trigger AND counts THEN
                 CALL idgen.note(findings, TRUE, 'error', 'auto_increment_trigger', label,
                     'a trigger fills this AUTO_INCREMENT column, so drivers read wrong keys after a batch, and '
                     'the counter takes over in a copy of the table; run the statements that the fix returns', adopt);
-            ELSEIF by_trigger IS NULL AND by_comment IS NOT NULL THEN
+            ELSEIF notes IS NOT NULL THEN
+                CALL idgen.check_served(findings, db, tbl, col, name, notes, adopt);
+            ELSEIF by_comment AND NOT by_trigger THEN
                 CALL idgen.note(findings, TRUE, 'error', 'lost_trigger', label,
                     'the trigger that fills this column is missing, so inserts can fail; run the statements '
                     'that the fix returns', adopt);
-            ELSEIF NOT nullable AND (by_trigger IS NOT NULL OR largest IS NOT NULL) THEN
+            ELSEIF NOT nullable AND (by_trigger OR largest IS NOT NULL) THEN
                 CALL idgen.note(findings, NOT idgen.is_guarded(db, tbl, col), 'warning', 'unguarded_column', label,
-                    CONCAT(IF(by_trigger IS NULL, 'LOAD DATA stores 0 for a NULL in this column',
-                        'a copy of the table, which has no trigger, would store 0 or an empty text in this column'),
-                        '; run the statements that the fix returns'), adopt);
+                    CONCAT(IF(by_trigger, 'a copy of the table, which has no trigger, would store 0 or an empty text in this column',
+                        'LOAD DATA stores 0 for a NULL in this column'), '; run the statements that the fix returns'), adopt);
             END IF;
-            IF largest IS NOT NULL AND idgen.generator_of(draw) IN ('snowflake', 'segment') THEN
+            IF by_trigger AND NOT counts THEN
+                CALL idgen.check_trigger(findings, db, tbl, col, adopt);
+            END IF;
+            IF largest IS NOT NULL AND generator IN ('snowflake', 'segment') THEN
                 CALL idgen.check_values(findings, missing, db, tbl, col, largest, name, answers);
             END IF;
         END LOOP;

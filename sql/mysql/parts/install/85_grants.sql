@@ -38,7 +38,7 @@ BEGIN
             ' TO ', idgen.grantee(account, host))
         FROM information_schema.routines
         WHERE routine_schema = 'idgen' AND security_type = 'INVOKER'
-            AND (routine_name IN ('adopt_sql', 'trigger_sql') OR routine_comment LIKE 'internal:%');
+            AND (routine_name IN ('adopt_sql', 'adopt_database_sql', 'trigger_sql') OR routine_comment LIKE 'internal:%');
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
 
     OPEN grants;

@@ -11,6 +11,17 @@ BEGIN
         FROM information_schema.triggers
         WHERE action_statement RLIKE '(?i)idgen_[a-z0-9_]+`? *[(]'
         LIMIT 1);
+    DECLARE filled LONGTEXT DEFAULT '[]';
+
+    -- The server's own counter would take over a table that idgen serves.
+    BEGIN
+        DECLARE CONTINUE HANDLER FOR 1290, 1305 BEGIN END;
+        CALL idgen.find_filled_columns(filled);
+    END;
+    SELECT IFNULL(MAX(LEFT(CONCAT('idgen: ', db, '.', tbl, ' still uses idgen; adopt it to auto_increment first'), 128)), problem)
+    INTO problem FROM JSON_TABLE(filled, '$[*]' COLUMNS (
+        db TEXT CHARACTER SET utf8mb4 PATH '$[0]', tbl TEXT CHARACTER SET utf8mb4 PATH '$[1]', notes TEXT PATH '$[11]')) AS f
+    WHERE notes IS NOT NULL;
 @mariadb     SET problem = IFNULL((
 @mariadb         SELECT LEFT(CONCAT('idgen: ', table_schema, '.', table_name, '.', column_name,
 @mariadb                            ' still uses idgen; change its default first'), 128)
