@@ -1,4 +1,4 @@
-# Moving a column to idgen, the keys that a client then reads, and what the health check finds.
+# Moving a filled table to idgen, columns that get a trigger, and what the health check finds.
 use strict;
 use warnings;
 
@@ -59,48 +59,52 @@ cmp_ok(
 	$server->segment('order', 'max_id'),
 	'its keys now come from the tag'
 );
-like(($sql->row('SHOW CREATE TABLE orders'))[1], qr/COMMENT 'it''s the key /, 'its comment stays');
+like(($sql->row('SHOW CREATE TABLE orders'))[1], qr/COMMENT 'it''s the key'/, 'its comment stays');
 like($sql->error('INSERT INTO items VALUES (-5)'), qr/^1452/, 'and so does a foreign key to it');
-is($sql->run('INSERT INTO orders (n) VALUES (1), (2), (3)')->insert_id,
-	0, 'a driver is told no key for a batch, and so no wrong one');
-is(
-	$sql->value(q{SELECT idgen_currval('order')}),
-	$sql->value('SELECT MAX(id) FROM orders'),
-	'the session knows its last key'
-);
 
 # Many drivers leave autocommit off, so a lock that a monitor took would last.
-for my $statement (
-	'CALL idgen.health_counts()',
-	q{CALL idgen.adopt_sql('test', 'orders', 'id', 'segment', 'order')},
-	q{CALL idgen.adopt_sql('test', 'items', 'parent', 'segment', 'new')},
-	q{SELECT idgen.trigger_sql('test', 'items', 'parent', 'segment', 'new')},
-  )
+sub rows_locked_by
 {
-	like(
-		$server->client(
-			"BEGIN; $statement; DO SLEEP(0.2); SELECT CONCAT('locked ', IFNULL(SUM(trx_rows_locked), 0))
-			FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = CONNECTION_ID()"
-		),
-		qr/^locked 0$/m,
-		"$statement locks no row"
+	my ($statement) = @_;
+
+	# The server keeps its list of transactions for as long as it is read again within 0.1 seconds.
+	my $output = $server->client(
+		"BEGIN; SELECT d FROM test.digits WHERE d = 0 FOR UPDATE; $statement; DO SLEEP(0.15);
+		SELECT CONCAT('locked ', trx_rows_locked - 1)
+		FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = CONNECTION_ID()"
 	);
+	return $output =~ /^locked (\d+)$/m ? $1 : 'no transaction';
 }
+is(rows_locked_by('SET @n = (SELECT n FROM test.orders WHERE id = 1)'), 1, 'a lock can be seen');
+is(rows_locked_by($_),                                                  0, "$_ locks no row")
+  for 'CALL idgen.health_counts()',
+  q{CALL idgen.adopt_sql('test', 'orders', 'id', 'segment', 'order')},
+  q{CALL idgen.adopt_sql('test', 'items', 'parent', 'segment', 'new')},
+  q{SELECT idgen.trigger_sql('test', 'items', 'parent', 'segment', 'new')};
 
 my $file = $server->directory . '/rows';
+$sql->run('CREATE TABLE parts (id BIGINT PRIMARY KEY, n INT)');
+$server->adopt('parts', 'id', 'segment', 'order');
+is($sql->run('INSERT INTO parts (n) VALUES (1), (2), (3)')->insert_id,
+	0, 'with a trigger a driver is told no key for a batch, and so no wrong one');
+is(
+	$sql->value(q{SELECT idgen_currval('order')}),
+	$sql->value('SELECT MAX(id) FROM parts'),
+	'the session knows its last key'
+);
 $sql->run(
 	"SELECT NULL, -8 FROM digits INTO OUTFILE '$file'",
-	"LOAD DATA INFILE '$file' INTO TABLE orders"
+	"LOAD DATA INFILE '$file' INTO TABLE parts"
 );
-is($sql->value('SELECT COUNT(*) FROM orders WHERE n = -8 AND id > 0'),
+is($sql->value('SELECT COUNT(*) FROM parts WHERE n = -8 AND id > 0'),
 	10, 'LOAD DATA gets keys for NULLs');
 
 # A copy has no trigger.
-$sql->run('CREATE TABLE copied LIKE orders');
+$sql->run('CREATE TABLE copied LIKE parts');
 $sql->error($_)
   for 'INSERT IGNORE INTO copied (n) VALUES (1)', 'INSERT IGNORE INTO copied VALUES (NULL, 1)',
   "LOAD DATA INFILE '$file' IGNORE INTO TABLE copied";
-is($sql->value('SELECT COUNT(*) FROM copied WHERE id <= (SELECT MAX(id) FROM orders)'),
+is($sql->value('SELECT COUNT(*) FROM copied WHERE id <= (SELECT MAX(id) FROM parts)'),
 	0, 'a copy of the table stores no key that the tag did not issue');
 finds('its lost trigger is found', 'lost_trigger test.copied.id');
 is($server->mend('lost_trigger')->sql->error('INSERT INTO copied VALUES (NULL, 1)'),
@@ -185,20 +189,51 @@ create_counting('former', 'BIGINT');
 $sql->run(
 	'CREATE TRIGGER idgen_former_id BEFORE INSERT ON former FOR EACH ROW SET NEW.`id` = IF(NEW.`id` <> 0, NEW.`id`, idgen_snowflake())'
 );
-$server->create_table('plain', 'segment', 'order');
+$sql->run(
+	'CREATE TABLE plain (id BIGINT PRIMARY KEY DEFAULT 0, n INT)',
+	q{CREATE TRIGGER mine BEFORE INSERT ON plain FOR EACH ROW SET NEW.id = IF(NEW.id <> 0, NEW.id, idgen_segment('order'))}
+);
+
+# What 0.2.0 made of an AUTO_INCREMENT column, and of one that cannot be.
+for my $key ('stripped PRIMARY KEY', 'unkeyed')
+{
+	my ($table, $index) = split / /, $key, 2;
+	$sql->run(
+		"CREATE TABLE $table (id BIGINT NOT NULL DEFAULT "
+		  . (is_mariadb ? q{idgen_segment('order')} : 0)
+		  . qq{ COMMENT 'key [filled by idgen_segment(''order'')]' }
+		  . ($index // q{})
+		  . ', n INT, CHECK (`id` <> 0))',
+		"CREATE TRIGGER idgen_${table}_id BEFORE INSERT ON $table FOR EACH ROW SET NEW.`id` = IF(NEW.`id` <> 0, NEW.`id`, idgen_segment('order'))",
+		"INSERT INTO $table (n) VALUES (1)"
+	);
+}
+$sql->run('CREATE TABLE child (parent BIGINT, FOREIGN KEY (parent) REFERENCES stripped (id))',
+	'INSERT INTO child SELECT id FROM stripped');
 finds(
 	'risky columns are named',
 	'auto_increment_trigger test.former.id',
+	'old_trigger test.stripped.id',
+	'old_trigger test.unkeyed.id',
 	'unguarded_column test.plain.id'
 );
-$server->mend($_) for qw(auto_increment_trigger unguarded_column);
-is($sql->run('INSERT INTO former (n) VALUES (1), (2)')->insert_id,
-	0, 'and their fix takes AUTO_INCREMENT away');
+$server->mend($_) for qw(auto_increment_trigger old_trigger unguarded_column);
+for my $table ('former', 'stripped')
+{
+	is(
+		$sql->run("INSERT INTO $table (n) VALUES (-1), (-2)")->insert_id,
+		$sql->value("SELECT id FROM $table WHERE n = -1 AND id > 3000"),
+		"after its fix, a driver reads the first key of a batch from $table"
+	);
+}
+is($sql->value('SELECT n FROM stripped JOIN child ON parent = id'),
+	1, 'its old rows keep their keys');
 
+# These keys bypass the tag.
 my $next = $sql->value(q{SELECT idgen_segment('filled')}) + 5;
 $sql->run(
-	"INSERT INTO filled VALUES ($next, 0)",
-	'INSERT INTO orders VALUES (90000000, 0)',
+	"UPDATE filled SET id = $next WHERE n = 3",
+	'UPDATE orders SET id = 90000000 WHERE id = 2',
 	'INSERT INTO flakes VALUES (idgen_snowflake_floor(UNIX_TIMESTAMP() + 3600), 0)'
 );
 finds(
@@ -254,7 +289,8 @@ is_deeply([ $server->call('health_counts()') ], [ [ 1, 1 ] ], 'an exporter gets 
 $sql->run(
 	'CREATE TABLE leaf (biz_tag VARCHAR(128) PRIMARY KEY, max_id BIGINT, step INT) CHARACTER SET latin1',
 	'INSERT INTO leaf SELECT biz_tag, max_id, step FROM idgen.leaf_alloc WHERE biz_tag IN ("order", "filled")',
-	'DROP TABLE deleted'
+	'DROP TABLE deleted',
+	is_mariadb ? () : q{GRANT SELECT, UPDATE ON leaf TO 'idgen.worker'@'localhost'}
 );
 $server->configure(leaf_table => 'test.leaf')->mend('stale_view');
 finds("Leaf's table has no failover margin", 'no_failover_margin test.leaf');
