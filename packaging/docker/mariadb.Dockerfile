@@ -5,14 +5,14 @@
 ARG BASE=mariadb:11.8
 
 FROM $BASE AS build
-RUN apt-get update && apt-get install -y --no-install-recommends gcc make perl libc6-dev libssl-dev \
+RUN apt-get update && apt-get install -y --no-install-recommends gcc make perl libc6-dev libcrypt-dev libssl-dev \
 	libmariadbd-dev libmariadb-dev zlib1g-dev libpq-dev libhiredis-dev libzookeeper-mt-dev
 WORKDIR /idgen
 COPY Makefile idgen.control LICENSE ./
 COPY packaging packaging
 COPY sql sql
 COPY src src
-ARG UNLISTED
+ARG UNLISTED=
 RUN make -j"$(nproc)" install-mariadb DESTDIR=/staged && strip --strip-debug $(find /staged -name '*.so') && \
 	install -D -m 644 LICENSE /staged/usr/share/licenses/idgen/LICENSE && \
 	packaging/docker/install-at-first-start mariadb /staged

@@ -12,7 +12,7 @@ COPY Makefile idgen.control LICENSE ./
 COPY packaging packaging
 COPY sql sql
 COPY src src
-ARG UNLISTED
+ARG UNLISTED=
 RUN make -j"$(nproc)" install-mysql DESTDIR=/staged && strip --strip-debug $(find /staged -name '*.so') && \
 	install -D -m 644 LICENSE /staged/usr/share/licenses/idgen/LICENSE && \
 	packaging/docker/install-at-first-start mysql /staged
