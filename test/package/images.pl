@@ -15,6 +15,7 @@ use Test::More;
 my $NAME = "idgen-test-$$";
 
 # A restart wastes a few batches at most, and a copy jumps by a share of 2^53.
+my $MOST_WASTE = 10**5;
 my $LEAST_JUMP = 10**9;
 
 # Clients use TCP, on which the entry points' temporary servers do not listen.
@@ -142,7 +143,7 @@ sub tells_a_restart_from_a_copy
 		my $after = draw();
 		cmp_ok($after->{tag}, '>', $before->{tag},
 			"in a new container after a $how->[0], a tag rises");
-		cmp_ok($after->{tag}, '<', $LEAST_JUMP, 'with no jump');
+		cmp_ok($after->{tag}, '<', $MOST_WASTE, 'with no jump');
 		is($after->{node}, $before->{node}, 'and the node id is the same');
 		$before = $after;
 	}
