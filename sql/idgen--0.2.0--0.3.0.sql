@@ -16,3 +16,11 @@ END
 $$;
 
 DROP FUNCTION IF EXISTS idgen_private.library_needed;
+DROP FUNCTION IF EXISTS idgen_private.skip_due;
+ALTER TABLE IF EXISTS idgen_private.skip_owed ADD counters int, ADD mark bigint, ADD layout bigint;
+
+-- Dumps no longer set the mark's sequences. Only leaving the extension takes one off that list.
+ALTER EXTENSION idgen DROP SEQUENCE idgen_private.snowflake_mark;
+ALTER EXTENSION idgen ADD SEQUENCE idgen_private.snowflake_mark;
+ALTER EXTENSION idgen DROP SEQUENCE idgen_private.snowflake_layout;
+ALTER EXTENSION idgen ADD SEQUENCE idgen_private.snowflake_layout;

@@ -1,10 +1,9 @@
 -- Snowflakes
 
 -- This database's copy of the mark, and the fingerprint of the layout that it was set under.
+-- A dump carries both in its row of idgen_private.skip_owed.
 CREATE SEQUENCE idgen_private.snowflake_mark MINVALUE -1 START -1;
 CREATE SEQUENCE idgen_private.snowflake_layout MINVALUE 0 START 0;
-SELECT pg_catalog.pg_extension_config_dump('idgen_private.snowflake_mark', '');
-SELECT pg_catalog.pg_extension_config_dump('idgen_private.snowflake_layout', '');
 
 CREATE FUNCTION @extschema@.idgen_snowflake() RETURNS bigint
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_snowflake';

@@ -1,4 +1,4 @@
--- Masks. src/postgres/functions/masking.c reads this table by column position.
+-- Masks. src/postgres/api/masking.c reads this table by column position.
 
 CREATE TABLE idgen_private.mask_key (
     name text COLLATE "C" PRIMARY KEY,

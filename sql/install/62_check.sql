@@ -13,11 +13,6 @@ AS $$
     SELECT 'error', 'invalid_setting', 'snowflakes', problem, NULL
     FROM idgen_private.snowflake_state() WHERE problem IS NOT NULL
     UNION ALL
-    SELECT 'warning', 'default_node_id', 'idgen.node_id',
-        'the node id is unset, so a second server with these settings would issue the same '
-        'snowflakes; give each server its own idgen.node_id, or set idgen.coordinator', NULL
-    FROM idgen_private.status() WHERE node_source = 'default' AND node_id IS NOT NULL
-    UNION ALL
     SELECT CASE WHEN layout_ends_at <= clock_timestamp() THEN 'error' ELSE 'warning' END,
         'layout_near_end', 'idgen.layout',
         format('layout "%s" issues no snowflakes from %s on', layout, layout_ends_at), NULL

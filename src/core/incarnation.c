@@ -97,7 +97,8 @@ idgen_incarnation_read(const char *directory, IdgenIncarnation *incarnation)
 	file = open(path, O_RDONLY | O_CLOEXEC);
 	if (file < 0)
 		return errno == ENOENT ? IDGEN_FIRST_START : IDGEN_COPIED;
-	is_whole = read(file, text, sizeof(text) - 1) > 0 && parse(text, stored) && describe(file, found);
+	is_whole =
+		read(file, text, sizeof(text) - 1) > 0 && parse(text, stored) && describe(file, found);
 	close(file);
 	if (!is_whole)
 		return IDGEN_COPIED;
@@ -115,16 +116,26 @@ idgen_incarnation_read(const char *directory, IdgenIncarnation *incarnation)
 }
 
 bool
-idgen_incarnation_renew(IdgenIncarnation *incarnation, const IdgenHost *host)
+idgen_incarnation_renew(IdgenIncarnation *incarnation, const IdgenHost *host,
+						const IdgenLayout *layout, int32_t taken)
 {
 	uint64_t random[2];
 
 	if (!host->random(random, sizeof(random)))
 		return false;
+	if (layout != NULL)
+	{
+		int32_t old =
+			incarnation->id != 0 ? idgen_node_of_draw(layout, incarnation->node_draw) : taken;
 
-	/* A node id is the draw's lowest bits, so another lowest bit is another id for certain. */
-	if (incarnation->id != 0)
-		random[1] = (random[1] & ~UINT64_C(1)) | (~incarnation->node_draw & 1);
+		/* The next draw gives the next id, so two steps avoid both where the layout has three. */
+		for (int step = 0; step < 2; step++)
+		{
+			int32_t node = idgen_node_of_draw(layout, random[1]);
+
+			random[1] += node == old || (node == taken && layout->node_bits > 2);
+		}
+	}
 	incarnation->id = random[0] >> 2 | 1;
 	incarnation->node_draw = random[1];
 	return true;

@@ -6,7 +6,7 @@
  *
  *		start = idgen_incarnation_read(directory, &incarnation);
  *		if (start != IDGEN_RESTARTED)
- *			idgen_incarnation_renew(&incarnation, host);
+ *			idgen_incarnation_renew(&incarnation, host, layout, taken);
  *		idgen_incarnation_write(directory, &incarnation, false);	before its first ID
  *		idgen_incarnation_write(directory, &incarnation, true);		at a clean stop
  */
@@ -14,6 +14,7 @@
 #define IDGEN_INCARNATION_H
 
 #include "core/host.h"
+#include "core/node.h"
 
 #define IDGEN_INCARNATION_FILE "idgen.incarnation"
 #define IDGEN_INCARNATION_NOTES 5
@@ -21,8 +22,8 @@
 /* One life of a data directory: it lasts over restarts, and ends where the directory is copied. */
 typedef struct IdgenIncarnation
 {
-	uint64_t id;        /* random, positive and below 2^62 */
-	uint64_t node_draw; /* for idgen_node_of_draw, where no node id is set */
+	uint64_t id;                             /* random, positive and below 2^62 */
+	uint64_t node_draw;                      /* for idgen_node_of_draw, where no node id is set */
 	uint64_t notes[IDGEN_INCARNATION_NOTES]; /* the server's own, which renewing leaves alone */
 } IdgenIncarnation;
 
@@ -36,8 +37,12 @@ typedef enum IdgenStart
 
 extern IdgenStart idgen_incarnation_read(const char *directory, IdgenIncarnation *incarnation);
 
-/* Makes it a new one, with another node id under every layout.  False without randomness. */
-extern bool idgen_incarnation_renew(IdgenIncarnation *incarnation, const IdgenHost *host);
+/*
+ * Makes it a new one.  Under `layout`, which may be NULL, its node id is not the old one's, and
+ * if possible not `taken` either, which may be IDGEN_NODE_UNSET.  False without randomness.
+ */
+extern bool idgen_incarnation_renew(IdgenIncarnation *incarnation, const IdgenHost *host,
+									const IdgenLayout *layout, int32_t taken);
 
 /* Replaces the file durably.  False with errno set. */
 extern bool idgen_incarnation_write(const char *directory, const IdgenIncarnation *incarnation,

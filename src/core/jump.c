@@ -84,7 +84,8 @@ room_end(const IdgenJumpRules *rules, int64_t from)
 
 	if (rules->is_sequence && from < SMALL_SEQUENCE)
 		return idgen_min(end, INT32_MAX);
-	return rules->period_size == 0 && from < EXACT_IN_DOUBLE ? idgen_min(end, EXACT_IN_DOUBLE) : end;
+	return rules->period_size == 0 && from < EXACT_IN_DOUBLE ? idgen_min(end, EXACT_IN_DOUBLE)
+															 : end;
 }
 
 /* A jump by a margin: at most a hundredth of the range, and never out of a narrower room. */

@@ -19,8 +19,8 @@ typedef struct IdgenJumpRules
 	int64_t increment;
 	int64_t max_value;
 	int64_t before_first; /* a jump starts here if the limit is lower */
-	int64_t room_end;     /* the largest ID that its columns and masks hold; see idgen_jump_narrow */
-	bool is_sequence;     /* an ordinary one, whose values applications keep in 32 bits */
+	int64_t room_end; /* the largest ID that its columns and masks hold; see idgen_jump_narrow */
+	bool is_sequence; /* an ordinary one, whose values applications keep in 32 bits */
 
 	/* Only a series sets the rest. */
 	int64_t max_margin;  /* caps a switchover's jump, and one that the setting fixes */

@@ -41,8 +41,7 @@ idgen_trail_holds(const IdgenTrail *trail, const IdgenJumpRules *rules, int64_t 
 }
 
 void
-idgen_trail_begin(IdgenTrail *trail, const IdgenJumpRules *rules, uint64_t position,
-				  int64_t limit)
+idgen_trail_begin(IdgenTrail *trail, const IdgenJumpRules *rules, uint64_t position, int64_t limit)
 {
 	trail->count = 0;
 	idgen_trail_add(trail, rules, position, limit);

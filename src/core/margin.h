@@ -24,8 +24,7 @@ typedef struct IdgenTrail
 } IdgenTrail;
 
 /* Do the trail's points still tell where a standby would jump to, with the store at `limit`? */
-extern bool idgen_trail_holds(const IdgenTrail *trail, const IdgenJumpRules *rules,
-							  int64_t limit);
+extern bool idgen_trail_holds(const IdgenTrail *trail, const IdgenJumpRules *rules, int64_t limit);
 
 /* Starts afresh.  A standby that has the log up to `position` has these rules and this limit. */
 extern void idgen_trail_begin(IdgenTrail *trail, const IdgenJumpRules *rules, uint64_t position,

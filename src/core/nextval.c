@@ -125,7 +125,8 @@ idgen_nextval_limit(const IdgenSequenceState *state)
 IdgenJumpRules
 idgen_nextval_jump_rules(const IdgenSequenceState *state, int64_t margin)
 {
-	IdgenJumpRules rules = idgen_jump_rules(&(IdgenTagRules){.max_value = state->max_value}, margin);
+	IdgenJumpRules rules =
+		idgen_jump_rules(&(IdgenTagRules){.max_value = state->max_value}, margin);
 
 	rules.increment = state->increment;
 	rules.before_first = INT64_MIN;

@@ -17,9 +17,6 @@
 #define SHRINK_ABOVE_US 15000000
 #define BATCH_LIFE_US 10000000
 
-/* The batch after one that was given up for another's write, so that taking turns wastes little. */
-#define STEP_AFTER_WASTE 32
-
 /* A prefetch that does not come is asked for again, after each such part of the batch. */
 #define REMINDERS 16
 
@@ -230,9 +227,10 @@ begin(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules
 		idgen_raise(&segment->reserved, stored->limit);
 	else if (!idgen_receipt_matches(&segment->receipt, stored))
 	{
-		if (idgen_segment_cached(segment) > 0)
+		/* The next batch has one ID, so that taking turns with the other writer wastes none. */
+		if (idgen_load(&segment->step) > 0)
 		{
-			idgen_store(&segment->step, idgen_min(rules->step, STEP_AFTER_WASTE));
+			idgen_store(&segment->step, 1);
 			segment->refilled_us = 0;
 		}
 		idgen_segment_discard(segment);
@@ -332,7 +330,7 @@ refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rule
 		return status;
 	segment->refilled_us = idgen_load(&segment->step) == 0 ? 0 : now_us;
 	idgen_store(&segment->step, step);
-	trigger = trigger_of(rules, &batch);
+	trigger = step == 1 && rules->step > 1 ? IDGEN_NONE : trigger_of(rules, &batch);
 	if (kept > 0)
 	{
 		*range = batch;

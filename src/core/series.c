@@ -90,3 +90,15 @@ idgen_series_max_margin(const IdgenSeriesFormat *format)
 	return max_step(format) == MAX_STEP ? INT64_MAX
 										: (int64_t) max_step(format) * BATCHES_IN_MARGIN;
 }
+
+void
+idgen_series_jump_rules(const IdgenSeriesFormat *format, IdgenDate today, int64_t start,
+						IdgenJumpRules *rules)
+{
+	rules->max_margin = idgen_series_max_margin(format);
+	rules->period_size = format->reset == IDGEN_RESET_NEVER ? 0 : SPAN;
+	rules->timed_floor = idgen_series_floor(format, today, start);
+	rules->width_end = 0;
+	for (int i = 0; i < format->width && rules->width_end < INT64_MAX / 10; i++)
+		rules->width_end = rules->width_end * 10 + 9;
+}

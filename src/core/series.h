@@ -12,7 +12,7 @@
 #ifndef IDGEN_SERIES_H
 #define IDGEN_SERIES_H
 
-#include "core/segment.h"
+#include "core/jump.h"
 #include "core/series_format.h"
 
 /* The first day of the period that holds a date; 0001-01-01 for a counter that never resets. */
@@ -30,7 +30,11 @@ extern bool idgen_series_split(const IdgenSeriesFormat *format, int64_t id, Idge
 /* The settings of the tag, for a series whose counters begin at `start`. */
 extern IdgenTagRules idgen_series_rules(const IdgenSeriesFormat *format, int64_t start);
 
-/* The most numbers that a failover may skip. */
+/* Completes the tag's rules for a jump on that date, in whose period an origin may have begun. */
+extern void idgen_series_jump_rules(const IdgenSeriesFormat *format, IdgenDate today, int64_t start,
+									IdgenJumpRules *rules);
+
+/* The most numbers that a planned switchover jumps. */
 extern int64_t idgen_series_max_margin(const IdgenSeriesFormat *format);
 
 /* The ID just below the first of a date's period. */

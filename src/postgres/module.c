@@ -2,13 +2,12 @@
  * module.c
  *		Loading the library, at the server's start or on a session's first call.
  */
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "miscadmin.h"
 
-#include "postgres/session/discard.h"
-#include "postgres/shared/blocks.h"
-#include "postgres/shared/settings.h"
+#include "postgres/counter/jump.h"
+#include "postgres/series/series.h"
 
 IDGEN_MODULE_MAGIC;
 
@@ -25,6 +24,9 @@ _PG_init(void)
 	idgen_settings_define();
 	ExitOnAnyError = exit_on_error;
 	if (process_shared_preload_libraries_in_progress)
-		idgen_blocks_preload();
+		idgen_shmem_preload();
 	idgen_discard_listen();
+	idgen_series_shape_hook = idgen_series_shape;
+	if (IsBinaryUpgrade)
+		idgen_incarnation_found();
 }

@@ -187,7 +187,7 @@ a_restore_is_noticed(void)
 	disk_overwrite(&disk, 5000);
 	TAP_INT(draw(), 5001, "IDs exceed a higher limit");
 	disk_overwrite(&disk, 3);
-	TAP_OK(draw() == 5033 && disk.durable.limit == 5064, "a lower limit takes nothing back");
+	TAP_OK(draw() == 5002 && disk.durable.limit == 5002, "a lower limit takes nothing back");
 }
 
 static void

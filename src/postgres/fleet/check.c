@@ -2,7 +2,7 @@
  * check.c
  *		What the health check finds at the coordinator.
  */
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "catalog/pg_type.h"
 #include "utils/array.h"

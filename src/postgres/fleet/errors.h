@@ -5,7 +5,7 @@
 #ifndef IDGEN_FLEET_ERRORS_H
 #define IDGEN_FLEET_ERRORS_H
 
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "coordinator/problem.h"
 

@@ -6,8 +6,7 @@
 
 #include "postgres/fleet/errors.h"
 #include "postgres/fleet/request.h"
-#include "postgres/session/wait.h"
-#include "postgres/shared/settings.h"
+#include "postgres/store/store.h"
 
 static bool
 has_lease(const IdgenKeeperStatus *status)
@@ -44,7 +43,7 @@ await_lease(const IdgenLease *spent)
 		if (idgen_snowflake_settings()->coordinator[0] == '\0')
 		{
 			ConditionVariableCancelSleep();
-			return idgen_lease_forever(Max(idgen_settings()->node, 0));
+			return idgen_lease_forever(idgen_node_id(idgen_settings()));
 		}
 	} while (idgen_fleet_wait(&wait));
 

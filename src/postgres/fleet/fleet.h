@@ -8,7 +8,7 @@
 #ifndef IDGEN_FLEET_H
 #define IDGEN_FLEET_H
 
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "core/segment.h"
 #include "core/snowflake.h"

@@ -8,9 +8,8 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 
-#include "postgres/session/wait.h"
-#include "postgres/shared/launch.h"
-#include "postgres/shared/settings.h"
+#include "postgres/base/base.h"
+#include "postgres/shmem/settings.h"
 
 #define NAP_MS 100
 #define LAUNCH_TIMEOUT_US 1000000

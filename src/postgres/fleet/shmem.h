@@ -9,14 +9,14 @@
 #ifndef IDGEN_FLEET_SHMEM_H
 #define IDGEN_FLEET_SHMEM_H
 
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "storage/condition_variable.h"
 #include "storage/latch.h"
 
 #include "coordinator/counter.h"
 #include "coordinator/keeper.h"
-#include "postgres/shared/settings.h"
+#include "postgres/shmem/settings.h"
 
 #define IDGEN_FLEET_SLOTS 32
 

@@ -11,13 +11,8 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "postgres/failover/records.h"
-#include "postgres/failover/timeline.h"
+#include "postgres/counter/jump.h"
 #include "postgres/fleet/fleet.h"
-#include "postgres/session/counter.h"
-#include "postgres/session/errors.h"
-#include "postgres/session/tag_cache.h"
-#include "postgres/stores/sequence.h"
 
 /* For how long after a promotion the old primary may still begin a period. */
 #define OLD_PRIMARY_SECONDS 3600
@@ -39,7 +34,7 @@ static void
 explain_error(void *argument)
 {
 	const IdgenSeries *series = argument;
-	const IdgenTag *tag = idgen_tag_recall(series->tag, strlen(series->tag));
+	const IdgenCounter *tag = idgen_tag_recall(series->tag, strlen(series->tag));
 
 	if (geterrcode() == ERRCODE_DATA_CORRUPTED && tag != NULL && tag->shared_as != NULL)
 		errhint("Find the largest last_value of the latest period in idgen_series_counters among "
@@ -104,17 +99,16 @@ margin_for_period(const IdgenSeries *series, int64 floor)
 static pg_noinline void
 begin_period(const IdgenSeries *series, int64 floor)
 {
-	IdgenTag *tag = idgen_tag_open(series->tag, RowExclusiveLock);
-	IdgenCounter counter;
+	IdgenCounter *tag = idgen_tag_open(series->tag, RowExclusiveLock);
 
 	/* A lost counter must be neither mended nor made anew: others may have begun this period. */
 	if (tag->shared_as != NULL)
 		idgen_fleet_raise(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 						  floor);
-	idgen_counter_of_tag(&counter, tag, false);
+	idgen_jump_before_draw(tag);
 	if (tag->shared_as == NULL)
 		floor += margin_for_period(series, floor);
-	idgen_check_status(idgen_counter_advance(&counter, floor), tag->name);
+	idgen_check_status(idgen_counter_advance(tag, floor), tag->name);
 }
 
 void

@@ -5,7 +5,7 @@
 #ifndef IDGEN_COLUMN_TEXT_H
 #define IDGEN_COLUMN_TEXT_H
 
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "access/htup.h"
 #include "access/tupdesc.h"

@@ -29,9 +29,8 @@
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
-#include "postgres/functions/row.h"
+#include "postgres/base/base.h"
 #include "postgres/series/column_text.h"
-#include "postgres/session/objects.h"
 
 /* How many rows are read from the end of a table, where the newest usually are. */
 #define QUICK_SCAN_ROWS 10000

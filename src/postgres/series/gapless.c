@@ -31,7 +31,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "postgres/session/objects.h"
+#include "postgres/base/base.h"
 
 /* Free bytes in a page.  The server's own limit for a table that has no fill factor. */
 #define PRUNE_BELOW (BLCKSZ / 10)
@@ -113,7 +113,7 @@ draw_by_sql(const IdgenSeries *series, Datum values[COLUMNS + 1], int64 *n)
 static bool
 fetch_last_row(IdgenSeries *series, Relation table, const Datum *key, TupleTableSlot *slot)
 {
-	if (!idgen_scope_lasts(series->last_row_scope) ||
+	if (!idgen_span_lasts(series->last_row_scope) ||
 		!table_tuple_fetch_row_version(table, &series->last_row, SnapshotSelf, slot))
 		return false;
 	slot_getallattrs(slot);
@@ -265,7 +265,7 @@ draw_directly(IdgenSeries *series, Relation table, Oid index, Datum values[COLUM
 	{
 		*n = DatumGetInt64(values[COLUMN_LAST_VALUE]);
 		series->last_row = slot->tts_tid;
-		series->last_row_scope = series->scope;
+		series->last_row_scope = series->span;
 		CommandCounterIncrement();
 	}
 	ExecDropSingleTupleTableSlot(slot);

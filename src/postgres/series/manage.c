@@ -12,7 +12,7 @@
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 
-#include "postgres/session/objects.h"
+#include "postgres/base/base.h"
 
 /* The arguments of idgen_create_series. */
 enum

@@ -126,7 +126,7 @@ open_at_site(FunctionCallInfo fcinfo)
 			call != NULL && IsA(call, FuncExpr) && IsA(linitial(((FuncExpr *) call)->args), Const);
 
 		/* Statements in one query string or function have the same start, but their own sites. */
-		idgen_scope_end();
+		idgen_span_end();
 	}
 	series = idgen_series_open_for_draws(idgen_name_argument(fcinfo, 0, "series"));
 	if (site->is_constant)

@@ -23,10 +23,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "postgres/session/objects.h"
-#include "postgres/shared/server.h"
-#include "postgres/shared/settings.h"
-#include "postgres/stores/locks.h"
+#include "postgres/shmem/shmem.h"
+#include "postgres/shmem/settings.h"
 
 #define TAG_PREFIX "idgen_series:"
 #define TAG_PLAIN_CHARS 76 /* leaves room for the prefix and a hash */
@@ -124,7 +122,7 @@ remember(const Datum values[COLUMNS])
 	series = hash_search(known, TextDatumGetCString(values[COLUMN_NAME]), HASH_ENTER, &found);
 	if (!found)
 		memset((char *) series + sizeof(series->name), 0, sizeof(*series) - sizeof(series->name));
-	series->objects_version = series->scope = 0;
+	series->objects_version = series->span = 0;
 
 	strlcpy(series->tag, TextDatumGetCString(values[COLUMN_TAG]), sizeof(series->tag));
 	series->sequence_name = idgen_tag_sequence_name(series->tag);
@@ -229,13 +227,13 @@ IdgenSeries *
 idgen_series_open_for_draws(const char *name)
 {
 	IdgenSeries *series = recall(name);
-	uint64 scope;
+	uint64 span;
 
 	if (idgen_series_is_ready(series))
 		return series;
 	PreventCommandIfReadOnly("idgen_number()");
 	PreventCommandIfParallelMode("idgen_number()");
-	scope = idgen_scope();
+	span = idgen_span();
 	series = idgen_series_open(name);
 	if (!idgen_permit_check(&series->permit, series->sequence, ACL_USAGE))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -244,7 +242,7 @@ idgen_series_open_for_draws(const char *name)
 						quote_literal_cstr(name),
 						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
 	series->stamp = -1;
-	series->scope = scope;
+	series->span = span;
 	return series;
 }
 
@@ -357,16 +355,22 @@ idgen_series_stored_period(const IdgenSeriesFormat *format, IdgenDate date)
 }
 
 bool
-idgen_series_failover(const char *tag_name, int64 *max_margin, int64 *floor)
+idgen_series_shape(const char *tag_name, IdgenJumpRules *rules, IdgenSeriesShape *shape)
 {
+	char text[IDGEN_NUMBER_MAX_BYTES];
 	IdgenSeries *series;
+	IdgenNumber first;
 
-	if (strncmp(tag_name, TAG_PREFIX, strlen(TAG_PREFIX)) != 0)
+	if (strncmp(tag_name, TAG_PREFIX, strlen(TAG_PREFIX)) != 0 ||
+		(series = read_row(COLUMN_TAG, "series_tag_key", tag_name)) == NULL)
 		return false;
-	series = read_row(COLUMN_TAG, "series_tag_key", tag_name);
-	if (series == NULL || series->gapless)
-		return false;
-	*max_margin = idgen_series_max_margin(&series->format);
-	*floor = idgen_series_floor(&series->format, idgen_series_today(series), series->start);
+	*shape = (IdgenSeriesShape){.name = series->name, .is_gapless = series->gapless};
+	if (series->gapless)
+		return true;
+	first = (IdgenNumber){.date = idgen_series_today(series), .scope = "", .n = 1};
+	idgen_series_jump_rules(&series->format, first.date, series->start, rules);
+	shape->other_chars =
+		pg_mbstrlen_with_len(text, (int) idgen_format_write(&series->format, &first, text)) -
+		Max(series->format.width, 1);
 	return true;
 }

@@ -9,23 +9,21 @@
 #ifndef IDGEN_POSTGRES_SERIES_H
 #define IDGEN_POSTGRES_SERIES_H
 
-#include "postgres/compat.h"
+#include "postgres/base/compat.h"
 
 #include "pgtime.h"
 #include "storage/itemptr.h"
 #include "utils/date.h"
 
 #include "core/series.h"
-#include "postgres/session/permit.h"
-#include "postgres/session/scope.h"
-#include "postgres/session/tag.h"
+#include "postgres/counter/jump.h"
 
 /* What a session knows of a series.  It is never freed. */
 typedef struct IdgenSeries
 {
 	char name[IDGEN_TAG_SIZE];
 	uint64 objects_version; /* at which the settings were read */
-	uint64 scope;           /* in which it was locked and checked for drawing */
+	uint64 span;            /* in which it was locked and checked for drawing */
 
 	char tag[IDGEN_TAG_SIZE];
 	NameData sequence_name;
@@ -69,7 +67,7 @@ extern IdgenSeries *idgen_series_open_for_draws(const char *name);
 static inline bool
 idgen_series_is_ready(const IdgenSeries *series)
 {
-	return series != NULL && idgen_scope_allows_draws(series->scope);
+	return series != NULL && idgen_span_allows_draws(series->span);
 }
 
 extern void idgen_series_report_missing(const char *name) __attribute__((noreturn));
@@ -84,11 +82,8 @@ extern IdgenDate idgen_series_date(const IdgenSeries *series, DateADT date);
 /* The first day of a date's period as it is stored: -infinity if the counter never resets. */
 extern DateADT idgen_series_stored_period(const IdgenSeriesFormat *format, IdgenDate date);
 
-/*
- * For a failover; false unless the tag is a series' counter.  The tag may skip
- * at most `max_margin` IDs, and must skip them above `floor` if its limit is
- * lower: the old primary may have begun today's period without our knowing.
- */
-extern bool idgen_series_failover(const char *tag_name, int64 *max_margin, int64 *floor);
+/* For idgen_series_shape_hook. */
+extern bool idgen_series_shape(const char *tag_name, IdgenJumpRules *rules,
+							   IdgenSeriesShape *shape);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "utils/builtins.h"
 
-#include "postgres/functions/row.h"
+#include "postgres/base/base.h"
 
 PG_FUNCTION_INFO_V1(idgen_pg_series_resets);
 Datum

@@ -128,7 +128,7 @@ new_numbering(Relation table, const Trigger *trigger, MemoryContext context)
 					errhint("Use a date, timestamp or timestamptz column."));
 		numbering->date_type = type;
 	}
-	idgen_scope_end(); /* as a new call site of idgen_number does */
+	idgen_span_end(); /* as a new call site of idgen_number does */
 	return numbering;
 }
 
