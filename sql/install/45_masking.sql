@@ -37,12 +37,12 @@ BEGIN
     ELSIF length(secret) NOT IN (16, 24, 32) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('a secret must be 16, 24 or 32 bytes long, not %s', length(secret)),
-            HINT = 'Write hexadecimal as ''\x2b7e...'', or leave the secret out for a random one.';
+            HINT = E'Write hexadecimal as ''\\x2b7e...'', or leave the secret out for a random one.';
     ELSIF length(secret) = 32 AND encode(secret, 'escape') ~* '^[0-9a-f]{32}$' THEN
         -- Taken as it stands, it would mask differently from the application that has this key.
         RAISE invalid_parameter_value USING
             MESSAGE = 'the secret is hexadecimal text, not the bytes that it spells',
-            HINT = 'Write it as ''\x2b7e...'' or as decode(''2b7e...'', ''hex'').';
+            HINT = E'Write it as ''\\x2b7e...'' or as decode(''2b7e...'', ''hex'').';
     END IF;
 
     INSERT INTO idgen_private.mask_key
