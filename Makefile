@@ -44,10 +44,10 @@ no-pgxs:
 	$(error $(PG_CONFIG) did not lead to PGXS: install postgresql-server-dev-N, or set PG_CONFIG)
 endif
 
-include packaging/conda/compiler.mk $(sort $(wildcard src/*/*.mk)) packaging/packaging.mk
+include packaging/conda/compiler.mk packaging/macos.mk $(sort $(wildcard src/*/*.mk)) packaging/packaging.mk
 
 # Building and installing read nothing under test/.
-ifneq (,$(filter-out all install installcheck uninstall clean mariadb mysql dist,$(MAKECMDGOALS)))
+ifneq (,$(filter-out all install installcheck uninstall clean mariadb mysql install-% dist deb rpm% %image,$(MAKECMDGOALS)))
 include $(sort $(wildcard test/*/*.mk))
 endif
 
