@@ -15,6 +15,11 @@ CREATE FUNCTION @extschema@.idgen_ulid_decode(encoded text) RETURNS uuid
 COMMENT ON FUNCTION @extschema@.idgen_ulid_decode IS 'the UUID in a ULID';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_ulid_decode');
 
+CREATE FUNCTION @extschema@.idgen_ulid_time(encoded text) RETURNS timestamptz
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_ulid_time';
+COMMENT ON FUNCTION @extschema@.idgen_ulid_time IS 'the time in any ULID';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_ulid_time');
+
 CREATE FUNCTION @extschema@.idgen_typeid(prefix text) RETURNS text
     LANGUAGE c VOLATILE PARALLEL SAFE AS 'MODULE_PATHNAME', 'idgen_pg_typeid';
 COMMENT ON FUNCTION @extschema@.idgen_typeid IS 'a new UUID of version 7, as a TypeID';

@@ -88,6 +88,7 @@ FROM (VALUES
     ('idgen_ulid', ''),
     ('idgen_ulid_encode', 'id uuid'),
     ('idgen_ulid_decode', 'encoded text'),
+    ('idgen_ulid_time', 'encoded text'),
     ('idgen_typeid', 'prefix text'),
     ('idgen_typeid_encode', 'prefix text, id uuid'),
     ('idgen_typeid_decode', 'encoded text, prefix text DEFAULT NULL::text'),

@@ -20,6 +20,9 @@ SELECT is(idgen_ulid_decode(text), uuid, format('"%s" is read', text))
 FROM typed_ulids WHERE uuid IS NOT NULL;
 SELECT pg_temp.refuses(format('SELECT idgen_ulid_decode(%L)', text), '22P02', 'invalid ULID.*: it')
 FROM typed_ulids WHERE uuid IS NULL;
+SELECT is(idgen_ulid_time('01gzg7pcspvhf0s44w7g5re071'), '2023-05-03 07:19:43.158+00',
+    'a ULID that is no UUID of version 7 has a time too');
+SELECT pg_temp.refuses($$SELECT idgen_ulid_time('soon')$$, '22P02', 'invalid ULID');
 
 SELECT is((idgen_typeid_encode(prefix, uuid), idgen_typeid_decode(text), idgen_typeid_decode(text, prefix)),
     (text, uuid, uuid), text || ' in both directions') FROM typeids;

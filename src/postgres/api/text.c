@@ -17,10 +17,12 @@
 		VARDATA_ANY(value)
 
 extern PGDLLEXPORT Datum idgen_pg_uuid(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum idgen_pg_uuid_time(PG_FUNCTION_ARGS);
 
 PG_FUNCTION_INFO_V1(idgen_pg_ulid);
 PG_FUNCTION_INFO_V1(idgen_pg_ulid_encode);
 PG_FUNCTION_INFO_V1(idgen_pg_ulid_decode);
+PG_FUNCTION_INFO_V1(idgen_pg_ulid_time);
 PG_FUNCTION_INFO_V1(idgen_pg_typeid);
 PG_FUNCTION_INFO_V1(idgen_pg_typeid_encode);
 PG_FUNCTION_INFO_V1(idgen_pg_typeid_decode);
@@ -69,6 +71,17 @@ idgen_pg_ulid_decode(PG_FUNCTION_ARGS)
 				errmsg("invalid ULID \"%.*s\": %s", QUOTED(encoded), problem),
 				errhint("A ULID has 26 digits and letters, as in 01H455VB4PEX5VSKNK084SN02Q."));
 	PG_RETURN_UUID_P(uuid);
+}
+
+/* A ULID has its time where a UUID of version 7 has it, but no version and no variant. */
+Datum
+idgen_pg_ulid_time(PG_FUNCTION_ARGS)
+{
+	pg_uuid_t *uuid = DatumGetUUIDP(idgen_pg_ulid_decode(fcinfo));
+
+	uuid->data[6] = 0x70;
+	uuid->data[8] = 0x80;
+	return DirectFunctionCall1(idgen_pg_uuid_time, UUIDPGetDatum(uuid));
 }
 
 static inline const text *
