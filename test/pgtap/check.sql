@@ -4,8 +4,7 @@ BEGIN;
 SELECT no_plan();
 
 CREATE FUNCTION pg_temp.findings() RETURNS text[] LANGUAGE sql AS $$
-    SELECT ARRAY(SELECT concat_ws(' ', severity, code, object) FROM idgen_check()
-        WHERE code <> 'default_node_id')
+    SELECT ARRAY(SELECT concat_ws(' ', severity, code, object) FROM idgen_check())
 $$;
 
 -- The check finds just these, and nothing once their fixes have run.
@@ -21,8 +20,8 @@ BEGIN
     RETURN NEXT is(pg_temp.findings(), '{}', 'and mended by its fix');
 END $$;
 
-SELECT is(array_agg(severity || ' ' || code), '{warning default_node_id}',
-    'a new server has only its node id to answer for') FROM idgen_check();
+SELECT is(array_agg(severity || ' ' || code), NULL,
+    'a new server has nothing to answer for') FROM idgen_check();
 
 SELECT idgen_create_segment('order'), idgen_create_segment('it''s (odd)\', increment => 2),
     idgen_create_mask_key('key');
@@ -98,7 +97,7 @@ INSERT INTO large (id) SELECT generate_series(5000001, 5001100);
 CREATE INDEX ON large (id) WHERE id < 0;
 SELECT is(pg_temp.findings(), '{warning column_not_checked public.large.id}',
     'a large table without a full index is not scanned');
-SELECT is(array_agg(code), '{tag_behind,default_node_id}', 'unless that is asked for')
+SELECT is(array_agg(code), '{tag_behind}', 'unless that is asked for')
 FROM idgen_check_full();
 CREATE INDEX ON large (id);
 SELECT pg_temp.finds_and_mends('with an index, its top', 'error tag_behind order');

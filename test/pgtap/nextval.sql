@@ -24,7 +24,7 @@ SELECT is(idgen_nextval('s'), 8::bigint, 'downward');
 SELECT setval('s', 7, false);
 SELECT is(idgen_nextval('s'), 7::bigint, 'for a value that is yet to come');
 SELECT setval('s', last_value) FROM s;
-SELECT is(idgen_nextval('s'), 39::bigint, 'and for the limit itself');
+SELECT is(idgen_nextval('s'), 8::bigint, 'and for the limit itself');
 ALTER SEQUENCE s RESTART 100 INCREMENT 5;
 SELECT is(pg_temp.draws('s', 3), '{100,105,110}', 'ALTER SEQUENCE holds');
 

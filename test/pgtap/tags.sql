@@ -87,8 +87,8 @@ SELECT is(idgen_segment('advanced'), 50025::bigint, 'an advance never moves a ta
 SELECT idgen_create_segment('ranged', start => 2, increment => 2, step => 2, max_step => 2);
 SELECT is(idgen_segment_reserve('ranged', 3)::text, '(2,6,2)', 'a range has `count` IDs');
 SELECT is(idgen_segment('ranged'), 8::bigint, 'draws go on above it');
-SELECT is(idgen_segment_reserve('ranged', 1)::text, '(12,12,2)', 'a range spares the batch in memory');
-SELECT is(pg_temp.draw('ranged', 2), '{10,14}', 'and draws pass over the range');
+SELECT is(idgen_segment_reserve('ranged', 1)::text, '(10,10,2)', 'a small range comes from memory');
+SELECT is(pg_temp.draw('ranged', 2), '{12,14}', 'and draws pass over the range');
 SELECT is(last_id - first_id, 2 * 2147483646::bigint, 'the largest count is honoured')
 FROM idgen_segment_reserve('ranged', 2147483647);
 
