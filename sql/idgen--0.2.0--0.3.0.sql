@@ -24,3 +24,23 @@ ALTER EXTENSION idgen DROP SEQUENCE idgen_private.snowflake_mark;
 ALTER EXTENSION idgen ADD SEQUENCE idgen_private.snowflake_mark;
 ALTER EXTENSION idgen DROP SEQUENCE idgen_private.snowflake_layout;
 ALTER EXTENSION idgen ADD SEQUENCE idgen_private.snowflake_layout;
+
+-- No column owns a tag's sequence any more. ALTER SEQUENCE would lock each, and wait for draws.
+DELETE FROM pg_depend
+WHERE classid = 'pg_class'::regclass AND deptype = 'a' AND refclassid = 'pg_class'::regclass
+    AND refobjid = 'idgen_private.tag'::regclass AND objid IN (SELECT seqrelid FROM pg_sequence);
+
+-- The database's owner may draw from every tag. Dumps must not take the grant for the extension's.
+DO $$
+DECLARE
+    sequence regclass;
+BEGIN
+    FOR sequence IN
+        SELECT oid FROM pg_class
+        WHERE relnamespace = 'idgen_private'::regnamespace AND relkind = 'S' AND starts_with(relname, 'tag_')
+    LOOP
+        EXECUTE format('GRANT SELECT, USAGE ON SEQUENCE %s TO pg_database_owner', sequence);
+        DELETE FROM pg_init_privs WHERE (objoid, classoid) = (sequence, 'pg_class'::regclass);
+    END LOOP;
+END
+$$;

@@ -3,6 +3,9 @@
 CREATE SCHEMA idgen_private;
 COMMENT ON SCHEMA idgen_private IS 'idgen''s own state: use its functions and views instead';
 
+-- A dump would repeat the extension's comment, which fails in a restore by the database's owner.
+COMMENT ON EXTENSION idgen IS NULL;
+
 CREATE FUNCTION idgen_private.library_version() RETURNS text
 LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_library_version';
 COMMENT ON FUNCTION idgen_private.library_version IS

@@ -17,7 +17,7 @@ SELECT pg_catalog.pg_extension_config_dump('idgen_private.tag', '');
 CREATE FUNCTION idgen_private.tag_changed() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_tag_changed';
 COMMENT ON FUNCTION idgen_private.tag_changed IS
-    'tells sessions of changed settings, and ties a restored tag''s sequence to the extension';
+    'tells sessions of changed settings, and gives a restored tag its sequence';
 
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON idgen_private.tag
 FOR EACH ROW EXECUTE FUNCTION idgen_private.tag_changed();
@@ -56,15 +56,43 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     sequence text := format('idgen_private.%I', idgen_private.sequence_name(tag));
 BEGIN
-    EXECUTE format('CREATE SEQUENCE %s MINVALUE -1 START -1 OWNED BY idgen_private.tag.tag',
-                   sequence);
+    EXECUTE format('CREATE SEQUENCE %s MINVALUE -1 START -1', sequence);
     PERFORM idgen_private.revoke_all('SEQUENCE ' || sequence, relacl, relowner)
     FROM pg_class WHERE oid = sequence::regclass::oid;
-    EXECUTE format('GRANT SELECT ON SEQUENCE %s TO pg_database_owner', sequence); -- for pg_dump
+    -- Whoever comes to own the database can dump it and draw.
+    EXECUTE format('GRANT SELECT, USAGE ON SEQUENCE %s TO pg_database_owner', sequence);
     EXECUTE format('GRANT USAGE ON SEQUENCE %s TO %s', sequence, creator);
 END
 $$;
 COMMENT ON FUNCTION idgen_private.create_sequence IS 'creates the sequence of a new tag';
+
+CREATE FUNCTION idgen_private.take_sequence(name text, restorer regrole) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sequence regclass := format('idgen_private.%I', name);
+BEGIN
+    REVOKE CREATE ON SCHEMA idgen_private FROM pg_database_owner;
+    EXECUTE format('ALTER SEQUENCE %s OWNER TO CURRENT_USER', sequence);
+    PERFORM idgen_private.revoke_all('SEQUENCE ' || sequence, relacl, relowner)
+    FROM pg_class WHERE oid = sequence;
+    EXECUTE format('GRANT SELECT, USAGE ON SEQUENCE %s TO pg_database_owner', sequence);
+    EXECUTE format('GRANT UPDATE ON SEQUENCE %s TO %s', sequence, restorer);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.take_sequence IS
+    'takes over the sequence of a tag that the database''s owner is restoring';
+
+CREATE FUNCTION idgen_private.tag_sequence_event() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_tag_sequence_event';
+COMMENT ON FUNCTION idgen_private.tag_sequence_event IS
+    'lets the database''s owner restore tags'' sequences, and drops them with the extension';
+
+CREATE EVENT TRIGGER idgen_before_tag_sequence ON ddl_command_start
+WHEN TAG IN ('CREATE SEQUENCE', 'DROP EXTENSION') EXECUTE FUNCTION idgen_private.tag_sequence_event();
+CREATE EVENT TRIGGER idgen_after_tag_sequence ON ddl_command_end
+WHEN TAG IN ('CREATE SEQUENCE') EXECUTE FUNCTION idgen_private.tag_sequence_event();
+ALTER EVENT TRIGGER idgen_before_tag_sequence ENABLE ALWAYS;
+ALTER EVENT TRIGGER idgen_after_tag_sequence ENABLE ALWAYS;
 
 CREATE FUNCTION @extschema@.idgen_segment(tag text) RETURNS bigint
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_segment';

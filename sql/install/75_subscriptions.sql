@@ -24,3 +24,17 @@ AS $$
         WHERE c.relkind = 'S' AND c.relnamespace = 'idgen_private'::regnamespace)
 $$;
 COMMENT ON FUNCTION idgen_private.subscription_findings IS 'the rows of idgen_check() about subscriptions';
+
+-- No subscriber can be asked, and one that lacks a table stops at its first row.
+DO $$
+DECLARE
+    publications text := (SELECT string_agg(quote_ident(pubname), ', ') FROM pg_publication WHERE puballtables);
+BEGIN
+    IF publications IS NOT NULL THEN
+        RAISE WARNING 'the subscribers of % need this release of idgen too', publications USING
+            DETAIL = 'A publication FOR ALL TABLES sends the rows of idgen_private, such as each new tag.',
+            HINT = 'Run CREATE EXTENSION idgen, or ALTER EXTENSION idgen UPDATE, on each subscriber. One that '
+                'has stopped for lack of idgen_private goes on by itself then.';
+    END IF;
+END
+$$;
