@@ -259,10 +259,10 @@ idgen_options_read(IdgenSettings *settings)
 	memcpy(settings, &assigned, sizeof(assigned));
 	settings->node = IDGEN_NODE_UNSET;
 	if (!idgen_layout_parse(layout, &settings->layout, problem))
-		strlcpy(settings->layout_problem, problem, sizeof(problem));
+		strlcpy(settings->layout_problem, problem, sizeof(settings->layout_problem));
 	else if (!idgen_node_parse_range(node_id, datacenter_id, worker_id, &settings->layout,
 									 &settings->node, &settings->nodes, problem))
-		strlcpy(settings->node_problem, problem, sizeof(problem));
+		strlcpy(settings->node_problem, problem, sizeof(settings->node_problem));
 	strlcpy(settings->coordinator, coordinator + strspn(coordinator, " \t"), MAXPGPATH);
 	strlcpy(settings->coordinator_password_file, coordinator_password_file, MAXPGPATH);
 	settings->first_node = settings->node;
