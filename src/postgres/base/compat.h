@@ -151,6 +151,24 @@ idgen_call_block_init(void *block, void *init)
 #include "commands/sequence_xlog.h"
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define idgen_tuplesort_next_datum(sort, value, null)                                              \
+	tuplesort_getdatum(sort, true, false, value, null, NULL)
+#else
+#define idgen_tuplesort_next_datum(sort, value, null)                                              \
+	tuplesort_getdatum(sort, true, value, null, NULL)
+#endif
+
+/* What a planner's hook takes after the query, and passes on. */
+#if PG_VERSION_NUM >= 190000
+#define IDGEN_PLANNER_PARAMETERS                                                                   \
+	const char *source, int options, ParamListInfo parameters, ExplainState *explain
+#define IDGEN_PLANNER_ARGUMENTS source, options, parameters, explain
+#else
+#define IDGEN_PLANNER_PARAMETERS const char *source, int options, ParamListInfo parameters
+#define IDGEN_PLANNER_ARGUMENTS source, options, parameters
+#endif
+
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
 #endif
