@@ -83,7 +83,13 @@ extern bool idgen_counter_reopen(IdgenCounter *counter);
 extern void idgen_counter_check_permitted(IdgenCounter *counter);
 
 /* The next ID of a tag that is open in RowExclusiveLock mode. */
-extern int64 idgen_tag_draw(IdgenCounter *tag);
+extern int64 idgen_tag_draw_as(IdgenCounter *tag, bool checks_privileges);
+
+static inline int64
+idgen_tag_draw(IdgenCounter *tag)
+{
+	return idgen_tag_draw_as(tag, true);
+}
 
 /*
  * The next value of an ordinary sequence.  `function` names the caller in errors.  False if

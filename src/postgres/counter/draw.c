@@ -101,12 +101,13 @@ take_first(IdgenCounter *counter, bool checks_privileges, const char *function, 
 }
 
 int64
-idgen_tag_draw(IdgenCounter *tag)
+idgen_tag_draw_as(IdgenCounter *tag, bool checks_privileges)
 {
 	int64 id = 0;
-	IdgenStatus status = idgen_span_allows_draws(tag->permitted_span)
-							 ? take(tag, true, &id)
-							 : take_first(tag, true, "idgen_segment()", &id);
+	IdgenStatus status =
+		idgen_span_allows_draws(checks_privileges ? tag->permitted_span : tag->span)
+			? take(tag, true, &id)
+			: take_first(tag, checks_privileges, "idgen_segment()", &id);
 
 	if (status != IDGEN_OK)
 		idgen_check_status(status, tag->name);
