@@ -1,13 +1,19 @@
 -- Ordinary sequences
 
+CREATE FUNCTION idgen_private.first_plan(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_first_plan';
+COMMENT ON FUNCTION idgen_private.first_plan IS 'loads the library while a statement can still be rewritten';
+
 CREATE FUNCTION @extschema@.idgen_nextval(seq regclass) RETURNS bigint
-LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_nextval';
+LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE SUPPORT idgen_private.first_plan
+AS 'MODULE_PATHNAME', 'idgen_pg_nextval';
 COMMENT ON FUNCTION @extschema@.idgen_nextval IS 'a sequence''s next value, from batches in memory';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_nextval');
 
 CREATE FUNCTION @extschema@.idgen_lastval() RETURNS bigint
 LANGUAGE c VOLATILE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_lastval';
-COMMENT ON FUNCTION @extschema@.idgen_lastval IS 'the last value that idgen_nextval gave this session';
+COMMENT ON FUNCTION @extschema@.idgen_lastval IS
+    'this session''s last value from idgen_nextval, a served sequence or an adopted column';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_lastval');
 
 CREATE FUNCTION idgen_private.nextval_sequences(only_in_defaults boolean DEFAULT false) RETURNS oid[]

@@ -87,8 +87,9 @@ COMMENT ON FUNCTION idgen_private.narrow_columns(regclass, name, bigint) IS
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.narrow_columns(regclass, name, bigint)');
 
 -- A call is "direct" if its ID is stored as it is, apart from casts. The generator has the name
--- that idgen_adopt gives it. The tag or the sequence is NULL unless it is a constant.
-CREATE FUNCTION idgen_private.generator_calls(expression pg_node_tree)
+-- that idgen_adopt gives it. The tag or the sequence is NULL unless it is a constant. A sequence that
+-- is named in text, with no schema, is looked for in `home` and then in public.
+CREATE FUNCTION idgen_private.generator_calls(expression pg_node_tree, home oid)
     RETURNS TABLE (generator text, tag text, seq regclass, direct boolean)
     LANGUAGE c STABLE STRICT ROWS 1 AS 'MODULE_PATHNAME', 'idgen_pg_generator_calls';
 COMMENT ON FUNCTION idgen_private.generator_calls IS
@@ -101,13 +102,16 @@ CREATE FUNCTION idgen_private.column_calls(tbl regclass, col name)
 AS $$
     SELECT DISTINCT c.* FROM pg_attribute a, idgen_private.generator_calls(coalesce(
         (SELECT adbin FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum),
-        (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid))) c
+        (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid)),
+        (SELECT relnamespace FROM pg_class WHERE oid = tbl)) c
     WHERE a.attrelid = tbl AND a.attname = col
 $$;
 COMMENT ON FUNCTION idgen_private.column_calls IS
     'those calls in one column''s default, or in its domain''s';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.column_calls');
 
+-- The generator is 'served' for an identity column or a plain nextval whose sequence idgen serves.
+--
 -- Here and in the health check, each row finds its partners by an index, in a subquery that the
 -- planner cannot turn into a join. With a join, its guess of one row would make the time quadratic.
 CREATE FUNCTION idgen_private.fed_columns()
@@ -115,13 +119,18 @@ CREATE FUNCTION idgen_private.fed_columns()
         inherited boolean, seq regclass)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
-    WITH caller AS MATERIALIZED (
+    WITH serving(call) AS MATERIALIZED (
+        SELECT format(':funcid %s ', 'nextval(regclass)'::regprocedure::oid)
+    ), caller AS MATERIALIZED (
         SELECT DISTINCT classid, objid FROM pg_depend
         WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (ARRAY(
             SELECT oid FROM pg_proc
             WHERE pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')
                 AND proname IN
                     ('idgen_segment', 'idgen_snowflake', 'idgen_snowflake_for_shard', 'idgen_nextval')))
+        -- Nothing records who calls the server's own functions, and a sequence may be named in text.
+        UNION SELECT tableoid, oid FROM pg_attrdef WHERE strpos(adbin, (SELECT call FROM serving)) > 0
+        UNION SELECT tableoid, oid FROM pg_type WHERE strpos(typdefaultbin, (SELECT call FROM serving)) > 0
     ), fed(rel, number) AS MATERIALIZED (
         SELECT own.* FROM caller,
             LATERAL (SELECT adrelid, adnum::int FROM pg_attrdef WHERE oid = objid OFFSET 0) own
@@ -131,7 +140,7 @@ AS $$
         WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_type'::regclass
             AND refobjid = ANY (ARRAY(SELECT objid FROM caller WHERE classid = 'pg_type'::regclass))
     )
-    SELECT rel::regclass, a.attname, c.generator, c.tag, c.direct,
+    SELECT rel::regclass, a.attname, replace(c.generator, 'serial', 'served'), c.tag, c.direct,
         EXISTS (SELECT FROM pg_inherits, idgen_private.column_calls(inhparent, a.attname) parents
             WHERE inhrelid = rel AND parents IS NOT DISTINCT FROM c OFFSET 0),
         c.seq
@@ -140,11 +149,41 @@ AS $$
             WHERE attrelid = rel AND attnum = number AND t.relkind IN ('r', 'p', 'f')
                 AND NOT pg_is_other_temp_schema(t.relnamespace) OFFSET 0) a,
         idgen_private.column_calls(rel, a.attname) c
-    WHERE c.generator <> 'serial'
+    WHERE c.generator <> 'serial' OR idgen_private.is_served(c.seq)
+    UNION ALL
+    SELECT d.refobjid::regclass, (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (d.refobjid, d.refobjsubid)),
+        'served', NULL, true, false, seqrelid::regclass
+    FROM pg_sequence, LATERAL (SELECT refobjid, refobjsubid FROM pg_depend
+        WHERE (classid, objid, deptype) = ('pg_class'::regclass, seqrelid, 'i') OFFSET 0) d
+    WHERE idgen_private.is_served(seqrelid)
 $$;
 COMMENT ON FUNCTION idgen_private.fed_columns() IS
-    'the columns whose default, or whose domain''s default, calls a generator';
+    'the columns whose default, or whose domain''s default, calls a generator, and those that are served';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.fed_columns()');
+
+-- This reads one tag's users from the defaults alone, in a fraction of the time of fed_columns.
+CREATE FUNCTION idgen_private.other_users_of_tag(tag_name text, tbl regclass, col name) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+    WITH own AS MATERIALIZED (
+        SELECT d.oid FROM idgen_private.table_family(tbl) member,
+            LATERAL (SELECT oid FROM pg_attrdef WHERE adrelid = member AND adnum =
+                (SELECT attnum FROM pg_attribute WHERE attrelid = member AND attname = col) OFFSET 0) d)
+    SELECT string_agg(label, ', ' ORDER BY label) FROM pg_depend, LATERAL (
+        SELECT idgen_private.column_name(adrelid,
+            (SELECT attname FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum))
+        FROM pg_attrdef d WHERE (tableoid, oid) = (classid, objid) AND oid NOT IN (TABLE own)
+            AND tag_name IN (SELECT tag FROM idgen_private.generator_calls(adbin, 0))
+        UNION ALL
+        SELECT 'domain ' || oid::regtype FROM pg_type WHERE (tableoid, oid) = (classid, objid)
+            AND tag_name IN (SELECT tag FROM idgen_private.generator_calls(typdefaultbin, 0))
+            AND oid <> (SELECT atttypid FROM pg_attribute WHERE attrelid = tbl AND attname = col)
+    ) users(label)
+    WHERE refclassid = 'pg_proc'::regclass AND refobjid = '@extschema@.idgen_segment(text)'::regprocedure
+$$;
+COMMENT ON FUNCTION idgen_private.other_users_of_tag IS
+    'the defaults that name a tag, but for one column''s, or NULL';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.other_users_of_tag');
 
 CREATE FUNCTION idgen_private.column_max(tbl regclass, col name, low bigint, high bigint,
     start bigint, increment int, full_scan boolean, OUT top bigint, OUT complete boolean)
@@ -165,3 +204,21 @@ $$;
 COMMENT ON FUNCTION idgen_private.holds_integers IS
     'whether a column is of an integer type, or of a domain over one';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.holds_integers');
+
+-- The one rule by which a tool moves a counter unasked: only over rows that run on from it. Those
+-- beyond a wide hole may be another site's, and both sites would then issue the same IDs.
+CREATE FUNCTION idgen_private.rows_ahead(tables regclass[], columns name[], past bigint, high bigint,
+    start bigint, increment bigint, OUT top bigint, OUT run_on boolean)
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_rows_ahead';
+COMMENT ON FUNCTION idgen_private.rows_ahead IS
+    'the largest value that a counter has yet to reach in these columns, and whether the rows run on to it';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.rows_ahead');
+
+CREATE FUNCTION idgen_private.hole_note(top bigint, statement text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format('the rows up to %s do not run on from the counter, so they may be another site''s; if '
+        'so, give the counter a maximum below them, and if not, run %s', top, statement)
+$$;
+COMMENT ON FUNCTION idgen_private.hole_note IS 'what to decide about rows that do not run on from a counter';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.hole_note');

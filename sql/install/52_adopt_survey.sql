@@ -1,5 +1,5 @@
--- What an adoption finds out about a column before it plans: its sequences, its largest ID, who
--- inserts into it, and what would notice the change. All of it runs with the caller's rights.
+-- What an adoption finds out about a column before it plans: its sequences, its largest ID, and who
+-- inserts into it. All of it runs with the caller's rights.
 
 CREATE TYPE idgen_private.step AS (object text, action text, sql text);
 
@@ -20,7 +20,10 @@ AS $$
             UNION
             SELECT objid, CASE deptype WHEN 'i' THEN attrelid END FROM pg_depend
             WHERE (classid, refclassid, refobjid, refobjsubid)
-                = ('pg_class'::regclass, 'pg_class'::regclass, attrelid, attnum)) link
+                = ('pg_class'::regclass, 'pg_class'::regclass, attrelid, attnum)
+            UNION
+            -- One that is named in text leaves no dependency.
+            SELECT c.seq, NULL FROM idgen_private.column_calls(attrelid, col) c WHERE attrdef IS NOT NULL) link
     )
     SELECT seq::regclass, max(identity_of)::regclass, (
         SELECT string_agg(description, ', ' ORDER BY description) FROM (
@@ -77,65 +80,6 @@ COMMENT ON FUNCTION idgen_private.inserters(regclass, regclass[]) IS
     'the roles that may insert into a table or draw from its sequences';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.inserters(regclass, regclass[])');
 
-CREATE FUNCTION idgen_private.stale_readers(sequences regclass[]) RETURNS SETOF regprocedure
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT p.oid::regprocedure
-    FROM pg_proc p, lower(coalesce(pg_get_function_sqlbody(p.oid), p.prosrc)) body
-    WHERE cardinality(sequences) > 0
-        AND p.pronamespace <> ALL ('{pg_catalog,information_schema}'::regnamespace[])
-        AND NOT EXISTS (SELECT FROM pg_depend
-            WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
-        -- A currval of a constant that names another sequence goes on working.
-        AND (body ~ $re$\mlastval"?\s*\(|\mcurrval"?\s*\((?!\s*'[^']+'(::regclass)?\s*\))$re$
-            OR EXISTS (SELECT FROM unnest(ARRAY(SELECT relname FROM pg_class WHERE oid = ANY (sequences)))
-                relname WHERE strpos(body, lower(relname)) > 0))
-    ORDER BY p.oid::regprocedure::text
-$$;
-COMMENT ON FUNCTION idgen_private.stale_readers(regclass[]) IS
-    'the functions whose text suggests that they rely on these sequences';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.stale_readers(regclass[])');
-
--- A trigger's function need not name its table.
-CREATE FUNCTION idgen_private.table_functions(tbl regclass)
-    RETURNS TABLE (function regprocedure, body text, uses_table boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT p.oid::regprocedure, source,
-        source ~ (SELECT '(^|\W)' || regexp_replace(lower(relname), '(\W)', '\\\1', 'g') || '(\W|$)'
-            FROM pg_class WHERE oid = tbl)
-        OR p.oid = ANY (ARRAY(SELECT tgfoid FROM pg_trigger
-            WHERE tgrelid = ANY (ARRAY(SELECT idgen_private.table_family(tbl)::oid))))
-    FROM pg_proc p, lower(coalesce(pg_get_function_sqlbody(p.oid), p.prosrc)) source
-    WHERE p.oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend
-        WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e' OFFSET 0)
-$$;
-COMMENT ON FUNCTION idgen_private.table_functions IS
-    'users'' functions, their text in lower case, and whether each seems to use a table';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.table_functions');
-
--- A function that calls lastval, or currval of a name that it computes, may mean another table. It
--- is `certain` if it names this table or its sequence, or is one of the table's triggers.
-CREATE FUNCTION idgen_private.currval_readers(tbl regclass, seq regclass)
-    RETURNS TABLE (reader text, certain boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT function::text,
-        uses_table OR strpos(body, (SELECT lower(relname) FROM pg_class WHERE oid = seq)) > 0
-    FROM idgen_private.table_functions(tbl)
-    WHERE body ~ '\m(currval|lastval)\M'
-        AND function = ANY (ARRAY(SELECT idgen_private.stale_readers(ARRAY[seq])))
-    UNION
-    SELECT pg_describe_object(classid, objid, 0), true FROM pg_depend
-    WHERE refclassid = 'pg_class'::regclass AND refobjid = seq AND CASE classid
-        WHEN 'pg_attrdef'::regclass THEN (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE oid = objid)
-        WHEN 'pg_rewrite'::regclass THEN pg_get_ruledef(objid) END ~ '\mcurrval\('
-    ORDER BY 1
-$$;
-COMMENT ON FUNCTION idgen_private.currval_readers IS
-    'the functions, defaults and rules that seem to read a sequence''s currval or lastval';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.currval_readers');
-
 CREATE FUNCTION idgen_private.sequence_top(seq regclass) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -151,21 +95,58 @@ COMMENT ON FUNCTION idgen_private.sequence_top IS
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_top');
 
 -- Row security would hide rows from max(); with it off, that is an error instead.
-CREATE FUNCTION idgen_private.column_top(tbl regclass, col name, sequences regclass[])
-    RETURNS bigint
+CREATE FUNCTION idgen_private.column_top(tbl regclass, col name) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
 AS $$
 DECLARE
     top bigint;
 BEGIN
     EXECUTE format('SELECT greatest(max(%I)::bigint, 0) FROM %s', col, tbl) INTO top;
-    RETURN greatest(top, (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq));
+    RETURN top;
 END
 $$;
-COMMENT ON FUNCTION idgen_private.column_top(regclass, name, regclass[]) IS
-    'the largest number that a column holds or that its sequences have issued';
-CALL idgen_private.allow('everyone',
-    'FUNCTION idgen_private.column_top(regclass, name, regclass[])');
+COMMENT ON FUNCTION idgen_private.column_top IS 'the largest number that a column holds, or 0';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.column_top');
+
+-- A new counter goes on from the column's old ones, and from the rows that run on from those. `unsure`
+-- is the largest of any other rows that it will meet. A column that had no counter has only its rows.
+CREATE FUNCTION idgen_private.starting_point(tbl regclass, col name, sequences regclass[], tags text[],
+    OUT top bigint, OUT unsure bigint)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    counter record;
+    ahead record;
+BEGIN
+    -- Only managers may read the tags, so a column without any must not name the view.
+    IF tags <> '{}' THEN
+        SELECT max(coalesce(max_id, start - 1)) OVER () AS top, max_value AS high, start,
+            increment::bigint
+        INTO counter FROM @extschema@.idgen_segments WHERE tag = ANY (tags)
+        ORDER BY array_position(tags, tag);
+        top := counter.top;
+    END IF;
+    IF sequences <> '{}' THEN
+        top := greatest(top, (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq));
+        EXECUTE format('SELECT seqmax AS high, last_value AS start, seqincrement AS increment '
+            'FROM %s, pg_sequence WHERE seqrelid = $1', sequences[1]) INTO counter USING sequences[1];
+    END IF;
+    IF top IS NULL THEN
+        top := idgen_private.column_top(tbl, col);
+        RETURN;
+    END IF;
+
+    ahead := idgen_private.rows_ahead(ARRAY[tbl], ARRAY[col], top, counter.high, counter.start,
+        counter.increment);
+    IF ahead.run_on THEN
+        top := greatest(top, ahead.top);
+    ELSE
+        unsure := ahead.top;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.starting_point IS 'the ID above which a column''s new counter starts';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.starting_point');
 
 -- An ORM or a trigger that fills the key from a counter of its own goes on doing so.
 CREATE FUNCTION idgen_private.warn_of_other_sources(tbl regclass, col name, sequences regclass[],
@@ -197,8 +178,8 @@ CREATE FUNCTION idgen_private.present_tag(tbl regclass, col name) RETURNS text
 COMMENT ON FUNCTION idgen_private.present_tag IS 'the tag whose IDs a column stores, or NULL';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.present_tag');
 
-CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, readers text[],
-    dry_run boolean) RETURNS void
+CREATE FUNCTION idgen_private.warn_of_losses(tbl regclass, col name, generator text, dry_run boolean)
+    RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -209,22 +190,14 @@ BEGIN
     SELECT a.attidentity,
         (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = a.attnum) AS source
     INTO old FROM pg_attribute a WHERE a.attrelid = tbl AND a.attname = col;
-    IF old.attidentity = 'a' AND generator <> 'serial' THEN
+    IF old.attidentity = 'a' THEN
         RAISE WARNING '% % GENERATED ALWAYS', label, loses
             USING DETAIL = 'An INSERT can then give it a value of its own.';
     ELSIF old.source IS NOT NULL AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
-        WHERE c.direct AND (c.seq IS NOT NULL
+        WHERE c.direct AND (c.seq IS NOT NULL OR c.generator = warn_of_losses.generator AND c.tag IS NULL
             OR c.tag = left(label, 128) AND warn_of_losses.generator IN ('sequence', 'serial'))) THEN
         RAISE WARNING '% % its default %', label, loses, left(old.source, 200)
             USING DETAIL = 'If that kept servers or tables apart, the new generator must do so too.';
-    END IF;
-    IF readers <> '{}' THEN
-        RAISE WARNING 'functions may rely on the old sequence of %: %', label,
-            array_to_string(readers, ', ')
-            USING DETAIL = 'idgen sets neither currval() nor lastval(), so they fail or get stale values.',
-            HINT = format('Use INSERT ... RETURNING, or %s.', CASE generator
-                WHEN 'snowflake' THEN 'idgen_last_snowflake()' WHEN 'segment' THEN 'idgen_currval()'
-                ELSE 'idgen_lastval()' END);
     END IF;
 END
 $$;
@@ -241,3 +214,9 @@ END
 $$;
 COMMENT ON FUNCTION idgen_private.review IS 'a step that needs a decision, with a warning that says why';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.review');
+
+CREATE FUNCTION idgen_private.decision(object text, problem text, statement text) RETURNS idgen_private.step
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    AS 'SELECT r.object, r.action, statement FROM idgen_private.review(object, problem) r';
+COMMENT ON FUNCTION idgen_private.decision IS 'the same, with the statement to run if the answer is yes';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.decision');

@@ -46,6 +46,25 @@ COMMENT ON FUNCTION idgen_private.widening_blockers IS
     'the objects that keep a column''s type from being changed';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.widening_blockers');
 
+-- A trigger's function need not name its table.
+CREATE FUNCTION idgen_private.table_functions(tbl regclass)
+    RETURNS TABLE (function regprocedure, body text, uses_table boolean)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT p.oid::regprocedure, source,
+        source ~ (SELECT $re$(^|\W)$re$ || regexp_replace(lower(relname), $re$(\W)$re$, $re$\\\1$re$, 'g')
+                || $re$(\W|$)$re$
+            FROM pg_class WHERE oid = tbl)
+        OR p.oid = ANY (ARRAY(SELECT tgfoid FROM pg_trigger
+            WHERE tgrelid = ANY (ARRAY(SELECT idgen_private.table_family(tbl)::oid))))
+    FROM pg_proc p, lower(coalesce(pg_get_function_sqlbody(p.oid), p.prosrc)) source
+    WHERE p.oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend
+        WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e' OFFSET 0)
+$$;
+COMMENT ON FUNCTION idgen_private.table_functions IS
+    'users'' functions, their text in lower case, and whether each seems to use a table';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.table_functions');
+
 -- PostgreSQL does not record what a function's body uses, so this goes by names: a function that
 -- uses the table and has a narrow integer, one that such a function calls with a narrow argument,
 -- and one whose narrow argument is named for the table, as order_id is for orders.
@@ -55,7 +74,7 @@ AS $$
     WITH known AS MATERIALIZED (SELECT * FROM idgen_private.table_functions(tbl)),
     users AS MATERIALIZED (SELECT body FROM known WHERE uses_table)
     SELECT function FROM known JOIN pg_proc p ON p.oid = function
-    WHERE uses_table AND (body ~ '\m(int|int2|int4|integer|smallint)\M'
+    WHERE uses_table AND (body ~ $re$\m(int|int2|int4|integer|smallint)\M$re$
             OR coalesce(proallargtypes, proargtypes::oid[]) || prorettype
                 && '{int2,int4,_int2,_int4}'::regtype[]::oid[])
         OR idgen_private.takes_narrow_integer(function) AND (

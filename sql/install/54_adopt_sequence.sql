@@ -1,108 +1,70 @@
--- Moving a column to idgen_nextval ('sequence'), or back to nextval ('serial'). A column that has a
--- sequence keeps that very sequence, so that nothing which names it notices.
-
-CREATE FUNCTION idgen_private.release_identity(tbl regclass, col name) RETURNS void
-    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_release_identity';
-COMMENT ON FUNCTION idgen_private.release_identity IS
-    'DROP IDENTITY for one table, but the column goes on owning the sequence';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.release_identity');
+-- Having idgen serve a column's sequence ('sequence'), or leaving that to the server again ('serial').
+-- A column that has a sequence stays as it is. Any other gets one, and a default as a serial has.
 
 -- A column that was moved to a tag or to snowflakes by hand may still own a sequence, which is stale.
-CREATE FUNCTION idgen_private.kept_sequence(tbl regclass, col name, generator text) RETURNS regclass
+CREATE FUNCTION idgen_private.keeps_its_sequences(tbl regclass, col name, generator text) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT coalesce((SELECT min(seq::oid)::regclass FROM idgen_private.column_calls(tbl, col)),
-        pg_get_serial_sequence(tbl::text, col)::regclass)
-    WHERE generator IN ('sequence', 'serial') AND NOT EXISTS (
-        SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.generator IN ('segment', 'snowflake'))
+    SELECT generator IN ('sequence', 'serial')
+        AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c
+            WHERE c.generator IN ('segment', 'snowflake'))
+        AND (EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.seq IS NOT NULL)
+            OR EXISTS (SELECT FROM idgen_private.old_sequences(tbl, col) s WHERE NOT idgen_private.is_stand_in(s.seq)))
 $$;
-COMMENT ON FUNCTION idgen_private.kept_sequence IS
-    'the sequence that a column goes on using under this generator, or NULL';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.kept_sequence');
+COMMENT ON FUNCTION idgen_private.keeps_its_sequences IS
+    'whether a column goes on with the sequences that it has under this generator';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.keeps_its_sequences');
 
--- setval also moves back, so nothing may draw between the read and the write. Giving a sequence to
--- its own owner changes nothing, and locks it until the transaction ends.
+-- Unlike setval, it never moves a sequence back, leaves currval alone, and keeps no lock.
 CREATE FUNCTION idgen_private.advance_sequence(seq regclass, past bigint) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    increment bigint := (SELECT seqincrement FROM pg_sequence WHERE seqrelid = seq);
-    stored record;
-BEGIN
-    EXECUTE format('ALTER SEQUENCE %s OWNER TO %s', seq,
-        (SELECT relowner::regrole FROM pg_class WHERE oid = seq));
-    EXECUTE format('SELECT last_value, is_called FROM %s', seq) INTO stored;
-
-    -- Setting the same value again makes idgen_nextval give up its batches, which may hold `past`.
-    PERFORM setval(seq, (stored.last_value
-            + div(greatest(past::numeric - stored.last_value, 0), increment) * increment)::bigint,
-        stored.is_called OR past >= stored.last_value);
-END
-$$;
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_advance_sequence';
 COMMENT ON FUNCTION idgen_private.advance_sequence IS
     'makes an ascending sequence''s later values exceed a number, in its own strides';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.advance_sequence');
 
--- An identity column needs no right on its sequence, and a default does. Those who may write to
--- every table have that right already.
-CREATE FUNCTION idgen_private.sequence_grants(tbl regclass, seq text, old_counters regclass[])
-    RETURNS SETOF idgen_private.step
+CREATE FUNCTION idgen_private.serving_step(seq text, is_wanted boolean) RETURNS idgen_private.step
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT role::text, 'grant', format('GRANT USAGE ON SEQUENCE %s TO %I', seq, role)
-    FROM idgen_private.inserters(tbl, old_counters) role
-    WHERE role NOT IN ('pg_write_all_data', (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = tbl))
+    SELECT seq, CASE WHEN is_wanted THEN 'serve' ELSE 'give back' END,
+        format('SELECT idgen_private.serve_sequence(%L, %s)', seq, is_wanted::text)
 $$;
-COMMENT ON FUNCTION idgen_private.sequence_grants IS
-    'the steps that give a sequence to those who may insert, or could draw before';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_grants');
+COMMENT ON FUNCTION idgen_private.serving_step IS 'the step that has a sequence served, or no longer';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.serving_step');
 
-CREATE FUNCTION idgen_private.kept_sequence_steps(tbl regclass, col name, kept regclass, top bigint,
-    widen boolean, to_idgen boolean) RETURNS SETOF idgen_private.step
+-- Only widening, and the way back from a default that names idgen_nextval, alter the table.
+CREATE FUNCTION idgen_private.kept_sequence_steps(tbl regclass, col name, is_wanted boolean, widen boolean)
+    RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     largest CONSTANT bigint := 9223372036854775807;
-    rules pg_sequence := (SELECT s FROM pg_sequence s WHERE seqrelid = kept);
-    is_behind boolean;
+    kept regclass;
+    oddity text;
 BEGIN
     IF widen THEN
         RETURN QUERY SELECT * FROM idgen_private.widening_steps(tbl, col, largest, widen);
+    END IF;
+    FOR kept IN SELECT seq FROM idgen_private.old_sequences(tbl, col)
+        UNION SELECT seq FROM idgen_private.column_calls(tbl, col) WHERE seq IS NOT NULL ORDER BY 1
+    LOOP
         RETURN QUERY SELECT kept::text, 'widen', format('ALTER SEQUENCE %s AS bigint NO MAXVALUE', kept)
-            WHERE rules.seqmax < largest AND rules.seqincrement > 0 AND NOT rules.seqcycle;
-        rules.seqmax := largest;
-    END IF;
-
-    is_behind := rules.seqincrement > 0 AND NOT rules.seqcycle AND top > idgen_private.sequence_top(kept);
-    IF is_behind AND top::numeric + rules.seqincrement > rules.seqmax THEN
-        RETURN NEXT idgen_private.review(kept::text, format('it would have no value above %s', top));
-    ELSIF is_behind THEN
-        RETURN NEXT (kept::text, 'advance'::text,
-            format('SELECT idgen_private.advance_sequence(%L, %s)', kept, top));
-    END IF;
-
-    -- idgen_nextval skips a margin in a sequence that was last written before a promotion. One that it
-    -- did not serve then owes none, so it is written again as it stands.
-    IF to_idgen AND rules.seqincrement > 0
-        AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) WHERE generator = 'sequence')
-        AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = kept), 'USAGE')
-        AND NOT pg_is_in_recovery() AND NOT starts_with(pg_walfile_name(pg_current_wal_lsn()), '00000001')
-    THEN
-        RETURN NEXT (kept::text, 'advance'::text,
-            format('SELECT idgen_private.advance_sequence(%L, %L)', kept, -largest - 1));
-    END IF;
-
-    -- A sequence that others use too must not be dropped with this table.
-    RETURN QUERY SELECT kept::text, 'own sequence',
-            format('ALTER SEQUENCE %s OWNED BY %s', kept, idgen_private.column_name(tbl, col))
-        FROM idgen_private.old_sequences(tbl, col) s
-        WHERE s.seq = kept AND s.other_users IS NULL AND pg_get_serial_sequence(tbl::text, col) IS NULL
-            AND (SELECT (relnamespace, relowner) FROM pg_class WHERE oid = kept)
-                = (SELECT (relnamespace, relowner) FROM pg_class WHERE oid = tbl);
+            FROM pg_sequence
+            WHERE seqrelid = kept AND widen AND seqmax < largest AND seqincrement > 0 AND NOT seqcycle;
+        oddity := idgen_private.oddity(kept);
+        IF is_wanted AND oddity IS NOT NULL THEN
+            RETURN NEXT idgen_private.review(kept::text, format('it %s, so idgen cannot serve it', oddity));
+        ELSE
+            RETURN NEXT idgen_private.serving_step(kept::text, is_wanted);
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT idgen_private.column_name(tbl, col), 'set default',
+            format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT nextval(%L)', tbl, col, seq)
+        FROM idgen_private.column_calls(tbl, col)
+        WHERE NOT is_wanted AND generator = 'sequence' AND direct AND seq IS NOT NULL;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.kept_sequence_steps IS
-    'the steps that make a column''s own sequence fit it and exceed its top';
+    'the steps that have a column''s own sequences served, or no longer';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.kept_sequence_steps');
 
 CREATE FUNCTION idgen_private.new_sequence_name(tbl regclass, col name) RETURNS text
@@ -130,6 +92,18 @@ $$;
 COMMENT ON FUNCTION idgen_private.new_sequence_name IS 'a free name like that of a serial''s sequence';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.new_sequence_name');
 
+CREATE FUNCTION idgen_private.creation_step(tbl regclass, col name, seq text) RETURNS idgen_private.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT seq, 'create sequence',
+        format('CREATE SEQUENCE %1$s; ALTER SEQUENCE %1$s OWNER TO %2$s; ALTER SEQUENCE %1$s OWNED BY %3$s',
+            seq, relowner::regrole, idgen_private.column_name(tbl, col))
+    FROM pg_class WHERE oid = tbl
+$$;
+COMMENT ON FUNCTION idgen_private.creation_step IS 'the step that gives a column a sequence of its own';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.creation_step');
+
+-- The column's sequence `seq` exists by the time that these run.
 CREATE FUNCTION idgen_private.new_sequence_steps(tbl regclass, col name, seq text, top bigint,
     widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -145,10 +119,7 @@ DECLARE
     old record;
 BEGIN
     IF old_tag IS NOT NULL THEN
-        SELECT string_agg(idgen_private.column_name(f.tbl, f.col), ', ' ORDER BY f.tbl::text, f.col)
-        INTO other_users FROM idgen_private.fed_columns() f
-        WHERE f.tag = old_tag AND NOT (f.col = new_sequence_steps.col
-            AND f.tbl IN (SELECT idgen_private.table_family(new_sequence_steps.tbl)));
+        other_users := idgen_private.other_users_of_tag(old_tag, tbl, col);
         IF other_users IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
                 MESSAGE = format('tag "%s" is also used by %s', old_tag, other_users),
@@ -184,15 +155,15 @@ BEGIN
     RETURN QUERY SELECT * FROM idgen_private.widening_steps(tbl, col, cap, widen);
 
     -- START is where RESTART IDENTITY goes back to.
-    RETURN NEXT (seq, 'create sequence'::text,
-        format('CREATE SEQUENCE %1$s AS %2$s INCREMENT %3$s MINVALUE %4$s MAXVALUE %5$s START %4$s; '
-            'ALTER SEQUENCE %1$s RESTART %6$s; ALTER SEQUENCE %1$s OWNER TO %7$s; '
-            'ALTER SEQUENCE %1$s OWNED BY %8$s', seq,
-            CASE WHEN cap <= 32767 THEN 'smallint' WHEN cap <= 2147483647 THEN 'integer' ELSE 'bigint' END,
-            stride, mod(first_id - 1, stride) + 1, cap, first_id,
-            (SELECT relowner::regrole FROM pg_class WHERE oid = tbl), idgen_private.column_name(tbl, col)));
-    RETURN QUERY SELECT * FROM idgen_private.sequence_grants(tbl, seq,
-        ARRAY[to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag))]);
+    RETURN NEXT (seq, 'start sequence'::text,
+        format('ALTER SEQUENCE %1$s AS %2$s INCREMENT %3$s MINVALUE %4$s MAXVALUE %5$s START %4$s RESTART %6$s',
+            seq, CASE WHEN cap <= 32767 THEN 'smallint' WHEN cap <= 2147483647 THEN 'integer' ELSE 'bigint' END,
+            stride, mod(first_id - 1, stride) + 1, cap, first_id));
+
+    -- Those who may write to every table have this right already.
+    RETURN QUERY SELECT role::text, 'grant', format('GRANT USAGE ON SEQUENCE %s TO %I', seq, role)
+        FROM idgen_private.inserters(tbl, ARRAY[to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag))]) role
+        WHERE role NOT IN ('pg_write_all_data', (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = tbl));
 
     -- The tag would issue the same numbers as the sequence.
     RETURN QUERY SELECT old_tag, 'drop tag', format('SELECT @extschema@.idgen_drop_segment(%L)', old_tag)
@@ -203,41 +174,17 @@ COMMENT ON FUNCTION idgen_private.new_sequence_steps IS
     'the steps that give a column a sequence above all that its generator has issued';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.new_sequence_steps');
 
-CREATE FUNCTION idgen_private.sequence_steps(tbl regclass, col name, generator text, kept regclass,
-    top bigint, widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- Under a tag or snowflakes, the sequence stays for what asks for its name or its currval, or sets it.
+-- Once it has been called, an increment this large keeps plain nextval from issuing anything.
+CREATE FUNCTION idgen_private.stand_in_step(tbl regclass, seq text) RETURNS idgen_private.step
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    seq text := coalesce(kept::text, idgen_private.new_sequence_name(tbl, col));
-    is_identity boolean := (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = tbl AND attname = col);
-BEGIN
-    IF kept IS NULL THEN
-        RETURN QUERY SELECT * FROM idgen_private.new_sequence_steps(tbl, col, seq, top, widen, dry_run);
-    ELSE
-        IF is_identity AND generator = 'sequence' THEN
-            RETURN QUERY SELECT idgen_private.column_name(member, col), 'drop identity',
-                    format('SELECT idgen_private.release_identity(%L, %L)', member, col)
-                FROM idgen_private.table_family(tbl) member
-                WHERE (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = member AND attname = col)
-                    AND member NOT IN (SELECT s.identity_of FROM idgen_private.old_sequences(tbl, col) s
-                        WHERE s.seq <> kept AND s.identity_of IS NOT NULL);
-        END IF;
-        RETURN QUERY SELECT * FROM idgen_private.kept_sequence_steps(tbl, col, kept, top, widen,
-            generator = 'sequence');
-
-        -- An identity column is on plain nextval already.
-        IF is_identity AND generator = 'serial' THEN
-            RETURN;
-        ELSIF is_identity OR NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.seq = kept)
-        THEN
-            RETURN QUERY SELECT * FROM idgen_private.sequence_grants(tbl, seq, '{}');
-        END IF;
-    END IF;
-    RETURN NEXT (idgen_private.column_name(tbl, col), 'set default'::text,
-        format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s(%L)', tbl, col,
-            CASE generator WHEN 'sequence' THEN '@extschema@.idgen_nextval' ELSE 'nextval' END, seq));
-END
+    SELECT seq, 'retire sequence', concat(
+        format('ALTER SEQUENCE %s AS bigint INCREMENT 9223372036854775807 MINVALUE 1 NO MAXVALUE START 1 '
+            'RESTART CACHE 1', seq),
+        CASE WHEN relpersistence = 'p' THEN format('; SELECT idgen_private.advance_sequence(%L, 1)', seq) END,
+        CASE WHEN relpersistence <> 't' THEN '; ' || (idgen_private.serving_step(seq, true)).sql END)
+    FROM pg_class WHERE oid = tbl
 $$;
-COMMENT ON FUNCTION idgen_private.sequence_steps IS
-    'the steps that put a column on idgen_nextval or on nextval';
-CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.sequence_steps');
+COMMENT ON FUNCTION idgen_private.stand_in_step IS 'the step that keeps a column''s sequence from issuing IDs';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.stand_in_step');

@@ -13,7 +13,7 @@ BEGIN
             HINT = 'Name the table that holds the key.';
     ELSIF NOT pg_has_role(relation.relowner, 'USAGE') THEN
         RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', tbl),
-            HINT = 'idgen_adopt alters the table with its caller''s rights.';
+            HINT = 'idgen_adopt runs with its caller''s rights.';
     END IF;
 
     SELECT a.attinhcount, a.attgenerated, a.atttypid::regtype AS type INTO target
@@ -121,9 +121,8 @@ BEGIN
                 ', max_value => ' || nullif(cap, largest)));
     ELSE
         -- A lower limit must not end the IDs of other columns or servers.
-        IF cap >= existing.max_value OR existing.shared_as IS NOT NULL OR EXISTS (
-            SELECT FROM idgen_private.fed_columns() f WHERE f.tag = tag_name
-                AND f.tbl NOT IN (SELECT idgen_private.table_family(segment_steps.tbl))) THEN
+        IF cap >= existing.max_value OR existing.shared_as IS NOT NULL
+            OR idgen_private.other_users_of_tag(tag_name, tbl, col) IS NOT NULL THEN
             cap := existing.max_value;
         END IF;
         first_id := greatest(first_id, existing.start,
@@ -154,36 +153,21 @@ COMMENT ON FUNCTION idgen_private.segment_steps(regclass, name, bigint, boolean,
 CALL idgen_private.allow('everyone',
     'FUNCTION idgen_private.segment_steps(regclass, name, bigint, boolean, text, regclass[])');
 
--- A column's old sequences are dropped, since their owner could draw the same numbers from them
--- again. The exception is the one that the column goes on using, `kept`.
-CREATE FUNCTION idgen_private.adoption_steps(tbl regclass, col name, generator text, tag text,
-    widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- An old sequence could issue the same numbers as the new generator, so it must have no other user.
+CREATE FUNCTION idgen_private.release_steps(tbl regclass, col name) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    label text := idgen_private.column_name(tbl, col);
-    sequences regclass[] := ARRAY(SELECT seq FROM idgen_private.old_sequences(tbl, col));
-    kept regclass := idgen_private.kept_sequence(tbl, col, generator);
-    dropped regclass[] := array_remove(sequences, kept);
-    top bigint;
-    readers text[];
     old record;
 BEGIN
-    -- The rows that row security hides need not be read if the sequence that is kept issued their IDs.
-    IF kept IS NULL OR dropped <> '{}' OR NOT row_security_active(tbl) OR NOT (
-        EXISTS (SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.direct AND c.seq = kept)
-        OR (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = tbl AND attname = col))
-    THEN
-        top := idgen_private.column_top(tbl, col, sequences);
-    END IF;
     FOR old IN SELECT * FROM idgen_private.old_sequences(tbl, col) s,
         LATERAL (SELECT seqincrement FROM pg_sequence WHERE seqrelid = s.seq OFFSET 0) rules
-        WHERE s.seq = ANY (dropped)
+        WHERE NOT idgen_private.is_stand_in(s.seq)
     LOOP
         IF old.other_users IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
                 MESSAGE = format('sequence %s is also used by %s', old.seq, old.other_users),
-                HINT = 'Adopting drops the sequence. Move its other users off it first.';
+                HINT = 'Adopting stops the sequence. Move its other users off it first.';
         ELSIF old.seqincrement < 0 THEN
             RAISE feature_not_supported USING
                 MESSAGE = format('sequence %s counts downward', old.seq),
@@ -193,32 +177,76 @@ BEGIN
                 format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', old.identity_of, col));
         END IF;
     END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.release_steps IS
+    'the steps that free a column from its identity; fails if its sequences cannot be given up';
+CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.release_steps');
 
-    IF generator IN ('sequence', 'serial') THEN
-        RETURN QUERY SELECT * FROM
-            idgen_private.sequence_steps(tbl, col, generator, kept, top, widen, dry_run);
+-- The column ends up with one sequence, its own, which keeps its name. It becomes a stand-in under a
+-- tag or snowflakes, and otherwise starts anew. Its other sequences, such as its partitions', are dropped.
+CREATE FUNCTION idgen_private.adoption_steps(tbl regclass, col name, generator text, tag text,
+    widen boolean, dry_run boolean) RETURNS SETOF idgen_private.step
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    label text := idgen_private.column_name(tbl, col);
+    counting regclass[] := ARRAY(
+        SELECT seq FROM idgen_private.old_sequences(tbl, col) WHERE NOT idgen_private.is_stand_in(seq));
+    own record;
+    own_name text;
+    top bigint;
+    unsure bigint;
+BEGIN
+    RETURN QUERY SELECT * FROM idgen_private.release_steps(tbl, col);
+    IF generator = 'snowflake' OR EXISTS (
+        SELECT FROM idgen_private.column_calls(tbl, col) c WHERE c.generator = 'snowflake')
+    THEN
+        top := greatest(idgen_private.column_top(tbl, col),
+            (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(counting) seq));
     ELSE
-        IF generator = 'snowflake' THEN
-            RETURN QUERY SELECT * FROM idgen_private.snowflake_steps(tbl, col, top, widen);
-        ELSE
-            RETURN QUERY SELECT * FROM idgen_private.segment_steps(tbl, col,
-                greatest(top, (SELECT s.max_id FROM @extschema@.idgen_segments s
-                    WHERE s.tag = nullif(idgen_private.present_tag(tbl, col), adoption_steps.tag))),
-                widen, tag, sequences);
-        END IF;
-        RETURN NEXT (label, 'set default'::text,
-            format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT @extschema@.%s', tbl, col,
-                coalesce('idgen_segment(' || quote_literal(tag) || ')', 'idgen_snowflake()')));
+        SELECT * INTO top, unsure FROM idgen_private.starting_point(tbl, col, counting,
+            array_remove(ARRAY[tag, idgen_private.present_tag(tbl, col)], NULL));
     END IF;
-    RETURN QUERY SELECT s.seq::text, 'drop sequence', format('DROP SEQUENCE %s', s.seq)
-        FROM idgen_private.old_sequences(tbl, col) s WHERE s.identity_of IS NULL AND s.seq = ANY (dropped);
 
-    readers := ARRAY(SELECT idgen_private.stale_readers(dropped)::text
-        UNION SELECT reader FROM idgen_private.currval_readers(tbl, kept)
-        WHERE generator = 'sequence' AND kept IS NOT NULL ORDER BY 1);
-    RETURN QUERY SELECT unnest(readers), 'review', NULL;
-    PERFORM idgen_private.warn_of_losses(tbl, col, generator, readers, dry_run);
-    PERFORM idgen_private.warn_of_other_sources(tbl, col, sequences, top);
+    -- A table that was made LIKE another has that one's stand-in, which it must leave alone.
+    SELECT seq, identity_of IS NULL AS stays INTO own FROM idgen_private.old_sequences(tbl, col)
+    WHERE seq = pg_get_serial_sequence(tbl::text, col)::regclass OR other_users IS NULL
+    ORDER BY seq IS DISTINCT FROM pg_get_serial_sequence(tbl::text, col)::regclass, seq LIMIT 1;
+    own_name := coalesce(own.seq::text, idgen_private.new_sequence_name(tbl, col));
+    IF own.stays IS NOT TRUE THEN
+        RETURN NEXT idgen_private.creation_step(tbl, col, own_name);
+    END IF;
+
+    IF generator = 'snowflake' THEN
+        RETURN QUERY SELECT * FROM idgen_private.snowflake_steps(tbl, col, top, widen);
+    ELSIF generator = 'segment' THEN
+        RETURN QUERY SELECT * FROM idgen_private.segment_steps(tbl, col, top, widen, tag, counting);
+    ELSE
+        RETURN QUERY SELECT * FROM idgen_private.new_sequence_steps(tbl, col, own_name, top, widen, dry_run);
+        RETURN NEXT idgen_private.serving_step(own_name, generator = 'sequence');
+    END IF;
+    IF generator IN ('snowflake', 'segment') AND NOT idgen_private.is_stand_in(own.seq) THEN
+        RETURN NEXT idgen_private.stand_in_step(tbl, own_name);
+    END IF;
+    RETURN NEXT (label, 'set default'::text,
+        format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', tbl, col, CASE generator
+            WHEN 'snowflake' THEN format('idgen_private.key(@extschema@.idgen_snowflake(), %L)', own_name)
+            WHEN 'segment' THEN format('idgen_private.key(@extschema@.idgen_segment(%L), %L)', tag, own_name)
+            ELSE format('nextval(%L)', own_name) END));
+    RETURN QUERY SELECT s.seq::text, 'drop sequence', format('DROP SEQUENCE %s', s.seq)
+        FROM idgen_private.old_sequences(tbl, col) s
+        WHERE s.identity_of IS NULL AND s.other_users IS NULL AND s.seq <> own.seq;
+
+    IF unsure IS NOT NULL THEN
+        RAISE WARNING 'the counter of % stays below some of its rows, which go up to %', label, unsure
+            USING DETAIL = 'They do not run on from the counter, so they may be another site''s.',
+                HINT = 'If so, give the counter a maximum below them. If not, run the statement that '
+                    'idgen_check() shows.';
+        RETURN NEXT (label, 'review'::text, NULL::text);
+    END IF;
+    PERFORM idgen_private.warn_of_losses(tbl, col, generator, dry_run);
+    PERFORM idgen_private.warn_of_other_sources(tbl, col, counting, top);
 END
 $$;
 COMMENT ON FUNCTION idgen_private.adoption_steps IS 'the steps that move a locked column to a generator';
@@ -230,6 +258,8 @@ CREATE FUNCTION @extschema@.idgen_adopt(tbl regclass, col name, generator text D
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
     SET jit = off
 AS $$
+DECLARE
+    keeps boolean;
 BEGIN
     generator := lower(btrim(substr(generator, 1, 64)));
     IF num_nulls(tbl, col, generator, widen, dry_run) > 0 THEN
@@ -244,16 +274,18 @@ BEGIN
     ELSIF tag IS NOT NULL AND NOT idgen_private.is_name(tag) THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a tag must have 1 to 128 characters',
             HINT = 'Leave the tag out to name it after the column.';
-    ELSIF NOT dry_run
+    END IF;
+    PERFORM idgen_private.check_adoptable(tbl, col);
+    keeps := idgen_private.keeps_its_sequences(tbl, col, generator);
+    IF NOT dry_run AND NOT keeps
         AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE invalid_transaction_state USING
             MESSAGE = 'idgen_adopt needs the isolation level READ COMMITTED',
             DETAIL = 'It must see the rows that were committed while it waited for its lock.',
             HINT = 'Start the transaction with BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
-    PERFORM idgen_private.check_adoptable(tbl, col);
 
-    -- After a promotion, counters must skip their margin before their limits are read or rewritten.
+    -- On a copy, counters must jump before their limits are read or rewritten.
     PERFORM idgen_private.settle_counters() WHERE NOT dry_run;
     IF generator = 'segment' AND tag IS NULL THEN
         tag := coalesce(idgen_private.present_tag(tbl, col), left(idgen_private.column_name(tbl, col), 128));
@@ -263,11 +295,11 @@ BEGIN
     -- but altering it keeps nextval() out until the transaction ends.
     FOR stage IN 1..3 LOOP
         FOR object, action, sql IN
-            SELECT tbl::text, 'lock', format('LOCK TABLE %s', tbl) WHERE stage = 1
+            SELECT tbl::text, 'lock', format('LOCK TABLE %s', tbl) WHERE stage = 1 AND (widen OR NOT keeps)
             UNION ALL
             SELECT s.seq::text, 'lock', format('ALTER SEQUENCE %s NO CYCLE', s.seq)
             FROM idgen_private.old_sequences(tbl, col) s
-            WHERE stage = 2 AND s.seq IS DISTINCT FROM idgen_private.kept_sequence(tbl, col, generator)
+            WHERE stage = 2 AND NOT keeps AND NOT idgen_private.is_stand_in(s.seq)
             UNION ALL
             SELECT old_tag, 'lock', format('SELECT @extschema@.idgen_alter_segment(%L)', old_tag)
             FROM idgen_private.present_tag(tbl, col) old_tag
@@ -275,7 +307,10 @@ BEGIN
                 AND to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag)) IS NOT NULL
             UNION ALL
             SELECT * FROM idgen_private.adoption_steps(tbl, col, generator, tag, widen, dry_run)
-            WHERE stage = 3
+            WHERE stage = 3 AND NOT keeps
+            UNION ALL
+            SELECT * FROM idgen_private.kept_sequence_steps(tbl, col, generator = 'sequence', widen)
+            WHERE stage = 3 AND keeps
         LOOP
             IF sql IS NOT NULL AND NOT dry_run THEN
                 EXECUTE sql;
@@ -291,6 +326,6 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION @extschema@.idgen_adopt(regclass, name, text, text, boolean, boolean) IS
-    'moves a key column to snowflakes, a tag or idgen_nextval, or back to nextval; returns the steps';
+    'has a key column''s sequence served, or moves the column to snowflakes, a tag or back; returns the steps';
 CALL idgen_private.allow('everyone',
     'FUNCTION idgen_adopt(regclass, name, text, text, boolean, boolean)');

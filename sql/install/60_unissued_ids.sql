@@ -41,6 +41,11 @@ $$;
 COMMENT ON FUNCTION idgen_private.unissued_values IS
     'for each column, the largest value in it that its generator has yet to issue';
 
+CREATE FUNCTION idgen_private.sequence_limit(seq regclass) RETURNS bigint
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_sequence_limit';
+COMMENT ON FUNCTION idgen_private.sequence_limit IS
+    'the largest value that a sequence has issued or reserved; it keeps no lock';
+
 CREATE FUNCTION idgen_private.next_value(seq regclass) RETURNS bigint
     LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_next_value';
 COMMENT ON FUNCTION idgen_private.next_value IS
@@ -49,14 +54,10 @@ COMMENT ON FUNCTION idgen_private.next_value IS
 -- As in unissued_values, the sequence is read after the snapshot for the rows was taken. Values that
 -- are not in its own strides are other servers'.
 CREATE FUNCTION idgen_private.unissued_sequence_values(full_scan boolean)
-    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, obstacle text, complete boolean)
+    RETURNS TABLE (tbl regclass, col name, seq regclass, top bigint, complete boolean)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT f.tbl, f.col, f.seq, max(m.top),
-        coalesce(idgen_private.stranger_note(f.tbl, f.seq),
-            CASE WHEN max(m.top)::numeric + min(seqincrement) > min(seqmax) THEN
-                format('it has no value above %s, so change the row or widen it', max(m.top)) END),
-        bool_and(m.complete)
+    SELECT f.tbl, f.col, f.seq, max(m.top), bool_and(m.complete)
     FROM idgen_private.fed_columns() f,
         LATERAL (SELECT seqincrement, seqmax, idgen_private.next_value(f.seq) AS low,
                 CASE WHEN seqincrement <= 2147483647 THEN seqincrement ELSE 1 END::int AS stride
@@ -82,16 +83,83 @@ $$;
 COMMENT ON FUNCTION idgen_private.stranger_note IS
     'why a table has no say over a tag''s or another sequence, or NULL';
 
-CREATE FUNCTION idgen_private.tag_obstacle(tbl regclass, tag_name text, top bigint) RETURNS text
-    LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
+-- The next two judge a counter that is behind these columns, which are pairs. With no obstacle it may
+-- be advanced unasked. With one, `advance` is the statement to run if the rows are the counter's own,
+-- or NULL if it is never right.
+CREATE FUNCTION idgen_private.judge_tag(tag_name text, tables regclass[], columns name[], top bigint,
+    OUT obstacle text, OUT advance text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT coalesce(idgen_private.stranger_note(tbl, idgen_private.tag_sequence(tag)),
-        CASE WHEN top >= start + (max_value - start) / increment * increment THEN
-            format('it has no ID above %s, so change the row or raise max_value', top) END)
-    FROM idgen_private.tag WHERE tag = tag_name
+DECLARE
+    t record;
+BEGIN
+    SELECT * INTO t FROM idgen_private.segments WHERE tag = tag_name;
+    IF top >= t.start + (t.max_value - t.start) / t.increment * t.increment THEN
+        obstacle := format('it has no ID above %s, so change the row or raise max_value', top);
+        RETURN;
+    END IF;
+    advance := format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag_name, top);
+    IF NOT (idgen_private.rows_ahead(tables, columns, greatest(t.max_id, t.start - 1), top, t.start,
+        t.increment)).run_on THEN
+        obstacle := idgen_private.hole_note(top, advance);
+    END IF;
+END
 $$;
-COMMENT ON FUNCTION idgen_private.tag_obstacle IS
-    'why a tag is not advanced past a table''s ID unasked, or NULL';
+COMMENT ON FUNCTION idgen_private.judge_tag IS 'whether and how to advance a tag past its columns'' rows';
+
+CREATE FUNCTION idgen_private.judge_sequence(seq regclass, tables regclass[], columns name[], top bigint,
+    OUT obstacle text, OUT advance text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    rules pg_sequence := (SELECT s FROM pg_sequence s WHERE seqrelid = seq);
+    reserved bigint := idgen_private.sequence_limit(seq);
+BEGIN
+    IF top::numeric + rules.seqincrement > rules.seqmax THEN
+        obstacle := format('it has no value above %s, so change the row or widen it', top);
+        RETURN;
+    END IF;
+    advance := format('SELECT idgen_private.advance_sequence(%L, %s)', seq, top);
+    IF NOT (idgen_private.rows_ahead(tables, columns, reserved, top, reserved, rules.seqincrement)).run_on THEN
+        obstacle := idgen_private.hole_note(top, advance);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.judge_sequence IS 'whether and how to advance a sequence past its columns'' rows';
+
+-- A row for each counter that is behind, with the column that is furthest ahead of it, and one for
+-- each column that is ahead of the snowflakes. A row with no `top` is a column that was not searched.
+CREATE FUNCTION idgen_private.counters_behind(layout text, full_scan boolean)
+    RETURNS TABLE (label text, tag text, seq regclass, top bigint, obstacle text, advance text)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH searched AS MATERIALIZED (
+        SELECT tbl, col, tag, NULL::regclass AS seq, top, complete
+        FROM idgen_private.unissued_values(layout, full_scan)
+        UNION ALL
+        SELECT tbl, col, NULL, seq, top, complete FROM idgen_private.unissued_sequence_values(full_scan)
+    ), behind AS MATERIALIZED (
+        SELECT tag, seq, note, max(top) AS top, array_agg(tbl ORDER BY top DESC, tbl, col) AS tables,
+            array_agg(col ORDER BY top DESC, tbl, col) AS columns
+        FROM (SELECT * FROM searched WHERE top IS NOT NULL AND num_nonnulls(tag, seq) > 0 OFFSET 0) counters,
+            idgen_private.stranger_note(tbl, coalesce(seq, idgen_private.tag_sequence(tag))) note
+        GROUP BY tag, seq, note
+    )
+    SELECT idgen_private.column_name(tables[1], columns[1]), tag, seq, top, verdict.*
+    FROM behind, LATERAL (
+        SELECT note, NULL WHERE note IS NOT NULL
+        UNION ALL
+        SELECT * FROM idgen_private.judge_tag(tag, tables, columns, top) WHERE note IS NULL AND tag IS NOT NULL
+        UNION ALL
+        SELECT * FROM idgen_private.judge_sequence(seq, tables, columns, top)
+        WHERE note IS NULL AND seq IS NOT NULL) verdict
+    UNION ALL
+    SELECT idgen_private.column_name(tbl, col), NULL, NULL, top, NULL, NULL FROM searched
+    WHERE top IS NOT NULL AND num_nonnulls(tag, seq) = 0
+    UNION ALL
+    SELECT idgen_private.column_name(tbl, col), NULL, NULL, NULL, NULL, NULL FROM searched WHERE NOT complete
+$$;
+COMMENT ON FUNCTION idgen_private.counters_behind IS 'the generators that have yet to issue what a column holds';
 
 -- The mark is the whole server's. A stray value must not take every database's snowflakes years ahead.
 CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean

@@ -73,10 +73,13 @@ AS $$
     SELECT 'warning', 'frequent_stalls', s.tag,
         format('%s calls have waited for a batch, for %s in all, while %s batches came in time%s',
             s.stalls, s.stall_time, s.prefetches, '; the last prefetch failed: ' || s.last_error),
-        format('SELECT @extschema@.idgen_alter_segment(%L, step => %s, max_step => %s)', s.tag,
-            larger.step, greatest(s.max_step, larger.step))
+        CASE WHEN larger.step > s.step THEN
+            format('SELECT @extschema@.idgen_alter_segment(%L, step => %s, max_step => %s)', s.tag,
+                larger.step, greatest(s.max_step, larger.step)) END
     FROM idgen_private.segments s,
-        LATERAL (SELECT least(greatest(s.step, s.current_step) * 10::bigint, 1000000000)) larger(step)
+        -- The finding stays until a restart, so running its fix again and again must stop somewhere.
+        LATERAL (SELECT least(greatest(s.step, s.current_step) * 10::bigint, greatest(s.max_step, 1000000)))
+            larger(step)
     WHERE s.prefetch < 1 AND s.stalls >= 20 AND s.stalls > s.prefetches / 10
         AND NOT starts_with(s.tag, 'idgen_series:')
 $$;
@@ -87,25 +90,31 @@ CREATE FUNCTION idgen_private.default_text(tbl regclass, number smallint) RETURN
     AS 'SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = tbl AND adnum = number';
 COMMENT ON FUNCTION idgen_private.default_text IS 'a column''s own default, or NULL';
 
+-- This is never a fix: it stops the table's users for as long as it takes, and can change its values.
+CREATE FUNCTION idgen_private.widening_note(statement text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+    AS $$SELECT 'when the table can be locked and rewritten, run ' || statement$$;
+COMMENT ON FUNCTION idgen_private.widening_note IS 'what to do about a column that is too narrow';
+
 -- Here and below, the layout is NULL if its setting is malformed.
 CREATE FUNCTION idgen_private.default_findings(layout text)
     RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH fed AS (SELECT * FROM idgen_private.fed_columns())
+    WITH fed AS (SELECT * FROM idgen_private.fed_columns() WHERE generator <> 'served')
     SELECT 'error', 'missing_tag', t.tag,
         format('the tag does not exist, but the default of %s names it%s', t.labels, '; ' || obstacle),
         CASE WHEN obstacle IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM (SELECT * FROM idgen_private.named_tags() n
             WHERE NOT EXISTS (SELECT FROM idgen_private.tag WHERE tag = n.tag OFFSET 0) OFFSET 0) t,
-        coalesce(idgen_private.subscribed_note(t.tables), idgen_private.unreadable_note(t.unreadable))
-            obstacle
+        idgen_private.rebuilding_obstacle(t.tag, t.tables, t.columns, t.unreadable) obstacle
     UNION ALL
     SELECT DISTINCT ON (n.label)
         CASE WHEN f.tag IS NULL OR s.max_id >= n.id_limit THEN 'error' ELSE 'warning' END,
         'column_too_narrow', n.label,
-        format('type %s holds IDs up to %s, and %s up to %s', n.type, n.id_limit,
-            coalesce('tag "' || f.tag || '" goes', 'snowflakes go'), needed), n.widen_sql
+        format('type %s holds IDs up to %s, and %s up to %s; %s', n.type, n.id_limit,
+            coalesce('tag "' || f.tag || '" goes', 'snowflakes go'), needed,
+            idgen_private.widening_note(n.widen_sql)), NULL
     FROM fed f
     LEFT JOIN LATERAL (SELECT * FROM idgen_private.segments WHERE tag = f.tag OFFSET 0) s ON true,
         LATERAL (SELECT CASE f.generator WHEN 'segment' THEN s.max_value
@@ -117,16 +126,18 @@ AS $$
     SELECT 'warning', 'partition_default', idgen_private.column_name(i.inhrelid, child.attname),
         format('rows inserted into the partition get %s, and those inserted into %s get %s',
             coalesce(own, 'no default'), i.inhparent::regclass, coalesce(parents, 'no default')),
-        format('ALTER TABLE %s ALTER COLUMN %I %s', i.inhrelid::regclass, child.attname,
-            coalesce('SET DEFAULT ' || parents, 'DROP DEFAULT'))
+        -- A default of its own may be meant, and may be all that keeps its rows from the parent's IDs.
+        CASE WHEN own IS NULL AND child.attidentity = '' THEN
+            format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT %s', i.inhrelid::regclass, child.attname,
+                parents) END
     FROM (
         SELECT DISTINCT inhrelid, inhparent, col FROM fed, LATERAL (
             SELECT * FROM pg_inherits WHERE inhparent = tbl
             UNION ALL
             SELECT * FROM pg_inherits WHERE inhrelid = tbl OFFSET 0) link
     ) i,
-        LATERAL (SELECT attname, idgen_private.default_text(i.inhrelid, attnum) FROM pg_attribute
-            WHERE attrelid = i.inhrelid AND attname = i.col OFFSET 0) child(attname, own),
+        LATERAL (SELECT attname, attidentity, idgen_private.default_text(i.inhrelid, attnum) FROM pg_attribute
+            WHERE attrelid = i.inhrelid AND attname = i.col OFFSET 0) child(attname, attidentity, own),
         LATERAL (SELECT idgen_private.default_text(i.inhparent, attnum) FROM pg_attribute
             WHERE attrelid = i.inhparent AND attname = i.col OFFSET 0) parent(parents)
     WHERE own IS DISTINCT FROM parents
@@ -147,23 +158,25 @@ CREATE FUNCTION idgen_private.value_findings(layout text, full_scan boolean)
     RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    WITH searched AS MATERIALIZED (SELECT * FROM idgen_private.unissued_values(layout, full_scan))
-    SELECT 'error', 'tag_behind', tag,
-        format('%s holds %s, which the tag has yet to issue%s', idgen_private.column_name(tbl, col), top,
-            '; ' || obstacle),
-        CASE WHEN obstacle IS NULL THEN
-            format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag, top) END
-    FROM searched, idgen_private.tag_obstacle(tbl, tag, top) obstacle
-    WHERE top IS NOT NULL AND tag IS NOT NULL
+    WITH behind AS MATERIALIZED (SELECT * FROM idgen_private.counters_behind(layout, full_scan))
+    SELECT 'error', kind || '_behind', coalesce(tag, seq::text),
+        format('%s holds %s, which the %s has yet to issue%s', label, top, kind, '; ' || obstacle),
+        CASE WHEN obstacle IS NOT NULL THEN NULL WHEN tag IS NOT NULL THEN advance
+            ELSE 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM behind, LATERAL (SELECT CASE WHEN tag IS NULL THEN 'sequence' ELSE 'tag' END) counter(kind)
+    WHERE num_nonnulls(tag, seq) > 0
     UNION ALL
-    SELECT 'error', 'mark_behind', idgen_private.column_name(tbl, col),
+    SELECT 'error', 'mark_behind', label,
         format('the column holds %s, which is above this server''s snowflakes; if another layout '
             'made it, set idgen.layout instead of advancing', top),
         CASE WHEN idgen_private.is_believable(top, layout)
             THEN format('SELECT @extschema@.idgen_advance_snowflake(%s)', top) END
-    FROM searched WHERE top IS NOT NULL AND tag IS NULL
+    FROM behind WHERE top IS NOT NULL AND num_nonnulls(tag, seq) = 0
     UNION ALL
-    SELECT f.* FROM searched, idgen_private.unchecked_column(tbl, col) f WHERE NOT complete
+    SELECT 'warning', 'column_not_checked', label,
+        'the table is large and no index finds the column''s largest ID, so it was not compared '
+        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
+    FROM behind WHERE top IS NULL
 $$;
 COMMENT ON FUNCTION idgen_private.value_findings(text, boolean) IS
     'what idgen_check finds in the IDs that columns hold';
@@ -176,7 +189,8 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.tag_findings()
         UNION ALL SELECT * FROM idgen_private.default_findings(layout)
         UNION ALL SELECT * FROM idgen_private.value_findings(layout, full_scan)
-        UNION ALL SELECT * FROM idgen_private.sequence_findings(full_scan)
+        UNION ALL SELECT * FROM idgen_private.sequence_findings()
+        UNION ALL SELECT * FROM idgen_private.serving_findings()
         UNION ALL SELECT * FROM idgen_private.privilege_findings()
         UNION ALL SELECT * FROM idgen_private.series_findings(full_scan)
         UNION ALL SELECT * FROM idgen_private.number_trigger_findings()

@@ -47,6 +47,29 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.columns_top IS 'the largest ID in these columns, or NULL';
 
+CREATE FUNCTION idgen_private.reserved_by(tag text) RETURNS bigint
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    AS 'SELECT max_id FROM idgen_private.segment_state(tag, 0, 1, 0) WHERE idgen_private.has_counter(tag)';
+COMMENT ON FUNCTION idgen_private.reserved_by IS
+    'the largest ID that a tag''s sequence has reserved, even if the tag has no settings, or NULL';
+
+CREATE FUNCTION idgen_private.rebuilding_obstacle(tag_name text, tables regclass[], columns name[],
+    unreadable regclass[]) RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce(idgen_private.subscribed_note(tables),
+        CASE WHEN reserved IS NULL THEN idgen_private.unreadable_note(unreadable) END,
+        (SELECT format('the rows up to %s do not run on from its start, so some may be another site''s; '
+                '%screate the tag with idgen_create_segment, if_not_exists => true and a start above this '
+                'site''s IDs', top, CASE WHEN t.tag IS NOT NULL THEN 'drop and ' END)
+            FROM idgen_private.rows_ahead(tables, columns, greatest(reserved, t.start - 1, 0),
+                coalesce(t.max_value, 9223372036854775807), coalesce(t.start, 0), coalesce(t.increment, 1))
+            WHERE NOT run_on))
+    FROM idgen_private.reserved_by(tag_name) reserved LEFT JOIN idgen_private.tag t ON t.tag = tag_name
+$$;
+COMMENT ON FUNCTION idgen_private.rebuilding_obstacle IS
+    'why the rows do not tell where a missing or incomplete tag stood, or NULL';
+
 -- A dump creates a tag's sequence, copies its row, and then sets the sequence. The database's owner
 -- may not create anything in this schema, and a data-only dump does not try. So the row's trigger
 -- makes the sequence, with no ID left until the dump has set it.
@@ -92,6 +115,7 @@ CREATE FUNCTION idgen_private.resume_tag(tag_name text, creator regrole) RETURNS
 AS $$
 DECLARE
     named record;
+    ahead record;
     note text;
 BEGIN
     SELECT * INTO named FROM idgen_private.named_tags() WHERE tag = tag_name;
@@ -104,8 +128,15 @@ BEGIN
     END IF;
     PERFORM idgen_private.receive_tag(tag_name, creator);
     PERFORM idgen_private.grant_segment(tag_name, pg_get_userbyid(creator));
-    PERFORM idgen_private.advance_segment(tag_name, top)
-    FROM idgen_private.columns_top(named.tables, named.columns) top WHERE top IS NOT NULL;
+    SELECT r.* INTO ahead FROM idgen_private.segments t, idgen_private.rows_ahead(named.tables, named.columns,
+        greatest(t.max_id, t.start - 1), t.max_value, t.start, t.increment) r
+    WHERE t.tag = tag_name;
+    IF NOT ahead.run_on THEN
+        PERFORM idgen_private.review(tag_name, idgen_private.hole_note(ahead.top,
+            format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag_name, ahead.top)));
+    ELSIF ahead.top IS NOT NULL THEN
+        PERFORM idgen_private.advance_segment(tag_name, ahead.top);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.resume_tag IS
@@ -119,14 +150,13 @@ DECLARE
     largest CONSTANT bigint := 9223372036854775807;
     settings idgen_private.tag := (SELECT t FROM idgen_private.tag t WHERE t.tag = tag_name);
     is_new boolean := settings.tag IS NULL;
-    reserved bigint := (SELECT max_id FROM idgen_private.segment_state(tag_name, 0, 1, 0)
-        WHERE idgen_private.has_counter(tag_name));
-    top bigint := greatest(idgen_private.columns_top(tables, columns), reserved);
+    top bigint := greatest(idgen_private.reserved_by(tag_name), (
+        SELECT r.top FROM idgen_private.rows_ahead(tables, columns, -1, coalesce(settings.max_value, largest),
+            coalesce(settings.start, 0), coalesce(settings.increment, 1)) r));
     cap bigint := coalesce(settings.max_value, (
         SELECT min(id_limit) FROM unnest(tables, columns) pair(tbl, col),
             idgen_private.narrow_columns(tbl, col, largest)), largest);
-    obstacle text := coalesce(idgen_private.subscribed_note(tables),
-        CASE WHEN reserved IS NULL THEN idgen_private.unreadable_note(unreadable) END,
+    obstacle text := coalesce(idgen_private.rebuilding_obstacle(tag_name, tables, columns, unreadable),
         CASE WHEN top >= cap THEN format('the tag would have no ID above %s', top) END);
     role name;
 BEGIN

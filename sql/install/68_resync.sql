@@ -1,28 +1,5 @@
 -- idgen_resync: moving every generator past the rows of the columns that it fills.
 
-CREATE FUNCTION idgen_private.resync_sequences() RETURNS SETOF idgen_private.step
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    behind record;
-BEGIN
-    FOR behind IN SELECT seq, max(top) AS top, obstacle
-        FROM idgen_private.unissued_sequence_values(true) WHERE top IS NOT NULL
-        GROUP BY seq, obstacle ORDER BY seq::text, obstacle
-    LOOP
-        IF behind.obstacle IS NULL THEN
-            PERFORM idgen_private.advance_sequence(behind.seq, behind.top);
-            RETURN NEXT (behind.seq::text, 'advance'::text,
-                format('SELECT idgen_private.advance_sequence(%L, %s)', behind.seq, behind.top));
-        ELSE
-            RETURN NEXT idgen_private.review(behind.seq::text, behind.obstacle);
-        END IF;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION idgen_private.resync_sequences IS
-    'moves each sequence under idgen_nextval past its columns'' rows';
-
 CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET datestyle = iso
 AS $$
@@ -83,26 +60,28 @@ BEGIN
             FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
     END LOOP;
 
-    FOR item IN SELECT tag, max(top) AS top, idgen_private.tag_obstacle(tbl, tag, top) AS obstacle
-        FROM idgen_private.unissued_values(layout, true) WHERE top IS NOT NULL GROUP BY 1, 3 ORDER BY 1, 3
+    FOR item IN SELECT tag, seq, max(top) AS top, obstacle, advance, coalesce(tag, seq::text) AS name
+        FROM idgen_private.counters_behind(layout, true) GROUP BY tag, seq, obstacle, advance
+        ORDER BY seq IS NOT NULL, name, obstacle
     LOOP
-        IF item.tag IS NULL AND idgen_private.is_believable(item.top, layout) THEN
+        IF item.name IS NULL AND idgen_private.is_believable(item.top, layout) THEN
             RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
                 format('SELECT @extschema@.idgen_advance_snowflake(%s)', item.top));
-        ELSIF item.tag IS NULL THEN
+        ELSIF item.name IS NULL THEN
             RETURN NEXT idgen_private.review('snowflakes', format('a column holds %s, which is further '
                 'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
-        ELSIF NOT idgen_private.has_counter(item.tag) THEN
+        ELSIF item.tag IS NOT NULL AND NOT idgen_private.has_counter(item.tag) THEN
             CONTINUE;
-        ELSIF item.obstacle IS NULL THEN
+        ELSIF item.obstacle IS NOT NULL THEN
+            RETURN NEXT idgen_private.decision(item.name, item.obstacle, item.advance);
+        ELSIF item.tag IS NOT NULL THEN
             PERFORM idgen_private.advance_segment(item.tag, item.top);
-            RETURN NEXT (item.tag, 'advance'::text,
-                format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.top));
+            RETURN NEXT (item.name, 'advance'::text, item.advance);
         ELSE
-            RETURN NEXT idgen_private.review(item.tag, item.obstacle);
+            PERFORM idgen_private.advance_sequence(item.seq, item.top);
+            RETURN NEXT (item.name, 'advance'::text, item.advance);
         END IF;
     END LOOP;
-    RETURN QUERY SELECT * FROM idgen_private.resync_sequences();
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
 END
 $$;

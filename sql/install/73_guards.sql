@@ -77,6 +77,8 @@ CREATE TRIGGER refuse_delete BEFORE DELETE ON idgen_private.mask_key
     FOR EACH ROW EXECUTE FUNCTION idgen_private.refuse_emptying();
 CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.mask_key
     FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
+CREATE TRIGGER refuse_truncate BEFORE TRUNCATE ON idgen_private.served
+    FOR EACH STATEMENT EXECUTE FUNCTION idgen_private.refuse_emptying();
 
 -- A data-only restore meets the tags and keys that the migrations have made.
 CREATE FUNCTION idgen_private.skip_known_row() RETURNS trigger
@@ -154,3 +156,12 @@ $$;
 CREATE EVENT TRIGGER idgen_keep_triggers ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION idgen_private.keep_triggers();
 ALTER EVENT TRIGGER idgen_keep_triggers ENABLE ALWAYS;
+
+CREATE FUNCTION idgen_private.spare_own_objects() RETURNS event_trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_spare_own_objects';
+COMMENT ON FUNCTION idgen_private.spare_own_objects IS
+    'takes the extension''s objects out of a DROP, which would otherwise fail';
+CREATE EVENT TRIGGER idgen_spare_own_objects ON ddl_command_start
+    WHEN TAG IN ('DROP TABLE', 'DROP VIEW', 'DROP SEQUENCE', 'DROP SCHEMA')
+    EXECUTE FUNCTION idgen_private.spare_own_objects();
+ALTER EVENT TRIGGER idgen_spare_own_objects ENABLE ALWAYS;

@@ -8,6 +8,7 @@
 
 #include "postgres/counter/jump.h"
 #include "postgres/series/series.h"
+#include "postgres/serving/serving.h"
 
 IDGEN_MODULE_MAGIC;
 
@@ -26,6 +27,7 @@ _PG_init(void)
 	if (process_shared_preload_libraries_in_progress)
 		idgen_shmem_preload();
 	idgen_discard_listen();
+	idgen_serving_start();
 	idgen_series_shape_hook = idgen_series_shape;
 	if (IsBinaryUpgrade)
 		idgen_incarnation_found();

@@ -28,7 +28,7 @@ $admin->finish;
 $ledger->add($late->finish);
 $ledger->is_rising('the tag starts above what was drawn from the sequence in the meantime');
 
-$writer->run('BEGIN; INSERT INTO loaded VALUES (5000)');
+$writer->run('BEGIN; INSERT INTO loaded SELECT generate_series(1, 5000)');
 $admin->start(q{SELECT count(*) FROM idgen_adopt('loaded', 'id', 'segment')});
 await_blocked($observer, $admin);
 $writer->run('COMMIT');
@@ -60,16 +60,14 @@ sub warnings_of
 like(warnings_of('viewed'), qr/WARNING.*GENERATED ALWAYS/, 'the loss of GENERATED ALWAYS is told');
 $admin->run(
 	q{CREATE SEQUENCE tens; CREATE TABLE striped (id bigint DEFAULT nextval('tens') * 10 + 3);
-	CREATE TABLE quiet (id serial); CREATE TABLE read_back (id serial);
-	CREATE FUNCTION last_id() RETURNS bigint LANGUAGE sql AS $$SELECT currval('read_back_id_seq')$$}
+	CREATE TABLE quiet (id serial)}
 );
-like(warnings_of('striped'),   qr/WARNING.*[*] 10/,  'as is that of a default with arithmetic');
-like(warnings_of('read_back'), qr/WARNING.*last_id/, 'and a function that reads the sequence');
+like(warnings_of('striped'), qr/WARNING.*[*] 10/, 'as is that of a default with arithmetic');
 is(warnings_of('quiet'), q{}, 'a plain serial needs no warning');
 
 $admin->run(
 	'CREATE TABLE by_orm (id bigint PRIMARY KEY); CREATE TABLE bypassed (id serial);
-	INSERT INTO bypassed VALUES (150)'
+	INSERT INTO bypassed VALUES (50)'
 );
 like(warnings_of('by_orm'), qr/WARNING.*no default.*ORM.*repeat/s, 'a key without a default does');
 like(warnings_of('bypassed'), qr/WARNING.*did not issue.*repeat/s, 'and one that bypassed its own');
@@ -115,7 +113,7 @@ my $next = $admin->value('SELECT last_value + 1 FROM idle_id_seq');
 $admin->run(
 	q{SELECT idgen_adopt('leaving', 'id', 'serial'), idgen_adopt('idle', 'id', 'sequence')});
 cmp_ok($admin->value('INSERT INTO leaving DEFAULT VALUES RETURNING id'),
-	'>', 1_000_000, 'a column that leaves idgen_nextval after a promotion takes its skip along');
+	'>', 1_000_000, 'a column that is given back after a promotion takes its jump along');
 is($admin->value('INSERT INTO idle DEFAULT VALUES RETURNING id'), $next,
 	'one that joins owes none');
 

@@ -26,7 +26,7 @@ my $FED = q{SELECT string_agg(tbl::text, ' ' ORDER BY tbl::text) FROM idgen_priv
 # Each writer commits this in a loop, until it is told to stop or fails.
 my @writers = map { [ $node->session(user => 'app'), $_ ] } (
 	'INSERT INTO orders DEFAULT VALUES RETURNING id INTO n; INSERT INTO lines (order_id) VALUES (n)',
-	q{n := nextval('lines_id_seq'); PERFORM pg_sleep(0.002); INSERT INTO lines (id) VALUES (n)},
+	q{INSERT INTO lines DEFAULT VALUES; PERFORM pg_sleep(0.002); INSERT INTO orders DEFAULT VALUES},
 	'INSERT INTO events_1 DEFAULT VALUES; PERFORM pg_sleep(0.002); INSERT INTO events DEFAULT VALUES',
 	'INSERT INTO events DEFAULT VALUES; INSERT INTO lines DEFAULT VALUES; INSERT INTO orders DEFAULT VALUES'
 );
@@ -53,7 +53,7 @@ sub await_more_rows
 
 # The procedure chooses the isolation level of its own transactions.
 $admin->run(q{SET default_transaction_isolation = 'repeatable read'});
-for my $generator (qw(sequence serial sequence))
+for my $generator (qw(sequence serial segment serial sequence))
 {
 	await_more_rows();
 	succeeds($admin->error("CALL idgen_adopt_schema('public', '$generator')"),
@@ -72,7 +72,7 @@ $admin->run(q{CALL idgen_adopt_schema('public', 'serial')});
 $writer->run('BEGIN; INSERT INTO events_1 DEFAULT VALUES');
 $admin->run(q{SET deadlock_timeout = '60ms'});
 fails(
-	$admin->error(q{CALL idgen_adopt_schema('public')}),
+	$admin->error(q{CALL idgen_adopt_schema('public', 'segment')}),
 	'55000',
 	'1 table cannot',
 	'a table that stays locked is given up'
@@ -82,7 +82,7 @@ is($admin->value($FED), 'lines orders', 'the others are committed');
 
 my $observer = $node->session;
 $admin->run('RESET deadlock_timeout');
-$admin->start(q{CALL idgen_adopt_schema('public')});
+$admin->start(q{CALL idgen_adopt_schema('public', 'segment')});
 await($observer, sprintf '%d = ANY (pg_blocking_pids(%d))', $writer->pid, $admin->pid);
 succeeds($writer->error('INSERT INTO events DEFAULT VALUES; COMMIT'), 'a writer wins a deadlock');
 succeeds($admin->finish_error, 'and a second run takes what was left');

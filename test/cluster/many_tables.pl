@@ -65,4 +65,23 @@ for my $unit (qw(pages rows))
 		'<', 1.4, "and cost an adoption no more $unit");
 }
 
+# This lock table has room for a few hundred objects.
+my $small = new_node('small',
+	conf => { max_locks_per_transaction => 10, max_connections => 5, max_wal_senders => 0 });
+my $session = $small->session;
+$session->run(<<~'SQL');
+    DO $$ BEGIN FOR t IN 1..300 LOOP
+        EXECUTE format('CREATE TABLE t%s (a serial, b serial, c serial, d serial, e serial, f serial);
+            INSERT INTO t%1$s VALUES (7, 7, 7, 7, 7, 7)', t);
+        COMMIT;
+    END LOOP; END $$
+    SQL
+$session->run(q{CALL idgen_adopt_schema('public')});
+$session->run('BEGIN');
+is($session->value(q{SELECT count(*) FROM idgen_resync() WHERE action = 'advance'}),
+	1800, 'a resync advances more sequences than the lock table holds');
+cmp_ok($session->value('SELECT count(*) FROM pg_locks'), '<', 100, 'and keeps no lock on them');
+$session->run('COMMIT');
+is($session->value('INSERT INTO t300 DEFAULT VALUES RETURNING f'), 8, 'they go on above the rows');
+
 done_testing();

@@ -56,6 +56,39 @@ for my $generator (q{idgen_segment('order')}, 'idgen_snowflake()', 'idgen_uuid()
 	$ledger->is_rising("$generator rises through the pool");
 }
 
+# The pool has sessions from before the adoption, and then new ones.
+$node->sql(
+	q{CREATE TABLE served (id serial PRIMARY KEY); CREATE TABLE tagged (id serial PRIMARY KEY);
+	GRANT ALL ON served, tagged, served_id_seq TO app; CALL idgen_adopt_schema('public');
+	SELECT idgen_adopt('tagged', 'id', 'segment')}
+);
+for my $sessions (qw(old new))
+{
+	my $wrong = 0;
+	for my $table ((qw(served tagged)) x 5)
+	{
+		my @busy = @clients[ 0 .. 2 ];
+		$_->run('BEGIN') for @busy;
+		my @keys = map { $_->value("INSERT INTO $table DEFAULT VALUES RETURNING id") } @busy;
+		$wrong += grep {
+			$busy[$_]
+			  ->value("SELECT lastval() = $keys[$_] AND currval('${table}_id_seq') = $keys[$_]") ne
+			  't'
+		} keys @busy;
+		$_->run('COMMIT') for @busy;
+	}
+	is($wrong, 0, "in the pool's $sessions sessions each transaction reads its own keys");
+	my @pids = $node->session->column(q{SELECT pid FROM pg_stat_activity WHERE usename = 'app'});
+	$node->sql("SELECT pg_terminate_backend($_, 60000)") for $sessions eq 'old' ? @pids : ();
+	wait_until(
+		'PgBouncer has seen them end',
+		sub {
+			(() = PostgreSQL::Test::Utils::slurp_file($node->logfile . '.pgbouncer') =~
+				  /S-.*closing because/g) >= 3;
+		}
+	);
+}
+
 $clients[0]->run('BEGIN');
 my $id = $clients[0]->value(q{SELECT idgen_segment('order')});
 $clients[1]->run(q{SELECT idgen_segment('order')});

@@ -2,6 +2,7 @@
 BEGIN;
 \ir helpers.psql
 SELECT no_plan();
+SET LOCAL client_min_messages = error;
 
 -- Inserts a row of defaults and returns its id.
 CREATE FUNCTION pg_temp.insert_into(tbl regclass, col name DEFAULT 'id') RETURNS bigint
@@ -31,7 +32,7 @@ SELECT is(last_id, NULL, 'and draws nothing') FROM idgen_private.snowflake_state
 SELECT results_eq($$SELECT * FROM idgen_adopt('plain', 'id', ' Snowflake ')$$, 'TABLE planned',
     'it has the steps of the real one');
 SELECT cmp_ok(pg_temp.insert_into('plain'), '>=', idgen_snowflake_floor(now()), 'snowflakes follow');
-SELECT hasnt_sequence('plain_id_seq', 'the old sequence cannot issue the same numbers');
+SELECT pg_temp.refuses($$SELECT nextval('plain_id_seq')$$, '55000', 'issues no values');
 SELECT is(pg_temp.adopt($$'plain', 'id'$$), 'set default', 'adopting can be repeated');
 
 -- Narrow keys.
@@ -51,7 +52,7 @@ SELECT is(pg_temp.adopt($$'parent', 'id', widen => true$$), 'widen, widen, set d
 SELECT lives_ok($$WITH p AS (INSERT INTO parent DEFAULT VALUES RETURNING id),
         c AS (INSERT INTO child TABLE p) INSERT INTO grandchild SELECT 1, id FROM p$$,
     'and then take snowflakes');
-INSERT INTO small VALUES (2147483647);
+INSERT INTO small VALUES (setval('small_id_seq', 2147483647));
 SELECT pg_temp.refuses_to_adopt($$'small', 'id', 'segment'$$, '2200H', 'no ID left');
 SELECT pg_temp.adopt($$'small', 'id', 'segment', widen => true$$);
 SELECT is(pg_temp.insert_into('small'), 2147483648, 'a full integer key goes on once widened');
@@ -66,10 +67,10 @@ CREATE TABLE tag_behind (id serial);
 CREATE TABLE assigned (id bigint);
 INSERT INTO deleted SELECT FROM generate_series(1, 50);
 DELETE FROM deleted WHERE id > 10;
-INSERT INTO loaded VALUES (DEFAULT), (700);
+INSERT INTO loaded SELECT generate_series(100, 700, 100);
 ALTER SEQUENCE restarted_id_seq RESTART 9000;
 INSERT INTO even VALUES (DEFAULT), (100);
-INSERT INTO tag_behind VALUES (4000);
+INSERT INTO tag_behind SELECT generate_series(1, 4000);
 INSERT INTO assigned VALUES (-5);
 SELECT idgen_create_segment('tag_ahead', start => 5000), idgen_create_segment('tag_behind');
 SELECT idgen_segment('tag_behind');
@@ -95,7 +96,7 @@ CREATE TABLE "My Shop".leaf PARTITION OF "My Shop".part DEFAULT;
 INSERT INTO "My Shop"."Order's ""Lines""" SELECT FROM generate_series(1, 3);
 SELECT pg_temp.refuses_to_adopt($$'"My Shop".leaf', 'Line %s'$$, '42809', 'inherited');
 SELECT is(pg_temp.adopt($$'"My Shop"."Order''s ""Lines"""', 'Line %s', 'segment', widen => true$$),
-    'drop identity, widen, create tag, set default', 'an identity column with odd names is adopted');
+    'drop identity, create sequence, widen, create tag, retire sequence, set default', 'an identity column with odd names is adopted');
 SELECT is(ARRAY[pg_temp.insert_into('"My Shop"."Order''s ""Lines"""', 'Line %s'),
     pg_temp.insert_into('"My Shop".leaf', 'Line %s')], '{4,5}', 'with its partitions at every depth');
 SELECT is(pg_temp.adopt($$'"My Shop"."Order''s ""Lines"""', 'Line %s', 'segment'$$),
@@ -128,16 +129,6 @@ SELECT pg_temp.refuses_to_adopt(arguments, state, cause) FROM (VALUES
     ($$'one', 'id', 'uuid'$$, '22023', 'uuid'),
     ($$'one', 'id', tag => 'x'$$, '22023', 'no tag'),
     ($$'one', NULL$$, '22004', 'null')) refusal(arguments, state, cause);
-
--- Functions that would go wrong.
-CREATE TABLE invoice (id bigserial);
-CREATE FUNCTION by_currval() RETURNS bigint LANGUAGE sql AS $$SELECT currval('invoice_id_seq')$$;
-CREATE FUNCTION by_lastval() RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN LASTVAL (); END$$;
-CREATE FUNCTION by_lookup() RETURNS bigint RETURN currval(pg_get_serial_sequence('invoice', 'id'));
-CREATE FUNCTION of_another() RETURNS bigint LANGUAGE sql AS $$SELECT currval( 'one_id_seq')$$;
-SELECT is(array_agg(object), '{public.by_currval(),public.by_lastval(),public.by_lookup()}',
-    'functions that read the old sequence are reported')
-FROM idgen_adopt('invoice', 'id') WHERE action = 'review';
 
 -- Rights.
 CREATE ROLE owner;

@@ -42,10 +42,10 @@ SELECT is(pg_temp.findings(), '{}',
 
 INSERT INTO orders (id) VALUES (500);
 SELECT pg_temp.finds_and_mends('a row within the batch in memory', 'error tag_behind order');
-INSERT INTO orders (id) VALUES (90000);
-SELECT pg_temp.finds_and_mends('a row above all that is reserved', 'error tag_behind order');
+INSERT INTO orders (id) SELECT generate_series(1150, 90000, 50);
+SELECT pg_temp.finds_and_mends('rows that run on above all that is reserved', 'error tag_behind order');
 SELECT cmp_ok(idgen_segment('order'), '>', 90000::bigint, 'the tag then goes on above it');
-INSERT INTO "Odd" VALUES (60001), (70001);
+INSERT INTO "Odd" SELECT generate_series(101, 7001, 100);
 SELECT pg_temp.finds_and_mends('an interleaved tag''s own number', 'error tag_behind it''s (odd)\');
 
 CREATE TABLE lost (id bigint DEFAULT idgen_segment('lost'));
@@ -58,18 +58,24 @@ SELECT is(idgen_segment('lost'), 42::bigint, 'which then starts above the rows o
 CREATE TABLE narrow (a int DEFAULT idgen_snowflake(), b float8 DEFAULT idgen_snowflake(),
     c numeric(18) DEFAULT idgen_snowflake()::numeric, wide numeric(19) DEFAULT idgen_snowflake(),
     order_id int REFERENCES orders);
-SELECT pg_temp.finds_and_mends('a narrow column or foreign key',
+SELECT is(pg_temp.findings(), ARRAY[
     'error column_too_narrow public.narrow.a', 'error column_too_narrow public.narrow.b',
-    'error column_too_narrow public.narrow.c', 'warning column_too_narrow public.narrow.order_id');
+    'error column_too_narrow public.narrow.c', 'warning column_too_narrow public.narrow.order_id'],
+    'a narrow column or foreign key is found');
+SELECT is(count(fix), 0::bigint, 'no fix rewrites a table') FROM idgen_check();
+SELECT pg_temp.outcome(substring(problem FROM ', run (.*)')) FROM idgen_check() WHERE code ~ 'narrow';
+SELECT is(pg_temp.findings(), '{}', 'but the statement in the problem mends it');
 
 CREATE TABLE split (id bigint DEFAULT idgen_snowflake(), kind int) PARTITION BY LIST (kind);
 CREATE TABLE split_1 PARTITION OF split FOR VALUES IN (1);
 CREATE TABLE split_2 (id bigserial, kind int);
 CREATE TABLE split_3 (id bigint, kind int);
-ALTER TABLE split ATTACH PARTITION split_2 FOR VALUES IN (2);
 ALTER TABLE split ATTACH PARTITION split_3 FOR VALUES IN (3);
-SELECT pg_temp.finds_and_mends('a partition with another default, or none',
-    'warning partition_default public.split_2.id', 'warning partition_default public.split_3.id');
+SELECT pg_temp.finds_and_mends('a partition with no default', 'warning partition_default public.split_3.id');
+ALTER TABLE split ATTACH PARTITION split_2 FOR VALUES IN (2);
+SELECT is(array_agg(fix), '{NULL}', 'no fix takes away a partition''s own default')
+FROM idgen_check() WHERE code = 'partition_default';
+DROP TABLE split;
 
 SELECT idgen_create_segment('short', max_value => 100, step => 1, max_step => 1, prefetch => 1);
 SELECT pg_temp.draw('short', 70);
@@ -89,11 +95,14 @@ SELECT pg_temp.draw('slow', 100);
 SELECT is(pg_temp.findings(), '{warning frequent_stalls slow}', 'frequent stalls are found');
 SELECT pg_temp.outcome(fix) FROM idgen_check() WHERE code = 'frequent_stalls';
 SELECT is(step, 20, 'and their fix is a larger step') FROM idgen_segments WHERE tag = 'slow';
+SELECT $$SELECT pg_temp.outcome(fix) FROM idgen_check() WHERE code = 'frequent_stalls'$$
+FROM generate_series(1, 7) \gexec
+SELECT is(step, 1000000, 'which stops growing, however often it is run') FROM idgen_segments WHERE tag = 'slow';
 SELECT idgen_drop_segment('slow');
 
 CREATE TABLE large (id bigint DEFAULT idgen_segment('order'), filler char(1000) DEFAULT '')
     WITH (fillfactor = 10);
-INSERT INTO large (id) SELECT generate_series(5000001, 5001100);
+INSERT INTO large (id) SELECT max_id + generate_series(1, 1100) FROM idgen_segments WHERE tag = 'order';
 CREATE INDEX ON large (id) WHERE id < 0;
 SELECT is(pg_temp.findings(), '{warning column_not_checked public.large.id}',
     'a large table without a full index is not scanned');

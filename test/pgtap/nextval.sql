@@ -9,8 +9,7 @@ SELECT throws_ok('SELECT idgen_lastval()', '55000', NULL, 'there is no last valu
 CREATE SEQUENCE s;
 SELECT is(idgen_nextval('s'), 1::bigint, 'it starts at the start');
 SELECT is(last_value, 32::bigint, 'with a batch of 32') FROM s;
-SELECT is(idgen_lastval(), 1::bigint, 'idgen_lastval has the value');
-SELECT throws_ok($$SELECT currval('s')$$, '55000', NULL, 'currval does not get the limit');
+SELECT is(ARRAY[idgen_lastval(), currval('s')], '{1,1}', 'idgen_lastval and currval have the value');
 SELECT is(pg_temp.draws('s', 100000), ARRAY(SELECT generate_series(2::bigint, 100001)), 'it leaves no gap');
 SELECT ok(current_step > 32 AND cached = max_id - 100001 AND ids_left = 9223372036854775807 - 100001,
     'batches grow, as the view shows') FROM idgen_sequences WHERE sequence = 's'::regclass;
@@ -23,8 +22,9 @@ SELECT setval('s', 7);
 SELECT is(idgen_nextval('s'), 8::bigint, 'downward');
 SELECT setval('s', 7, false);
 SELECT is(idgen_nextval('s'), 7::bigint, 'for a value that is yet to come');
-SELECT setval('s', last_value) FROM s;
-SELECT is(idgen_nextval('s'), 8::bigint, 'and for the limit itself');
+SELECT pg_temp.draws('s', 100);
+SELECT setval('s', last_value) AS top FROM s \gset
+SELECT is(idgen_nextval('s'), :top + 1::bigint, 'and for the limit itself');
 ALTER SEQUENCE s RESTART 100 INCREMENT 5;
 SELECT is(pg_temp.draws('s', 3), '{100,105,110}', 'ALTER SEQUENCE holds');
 

@@ -35,10 +35,10 @@ CREATE TABLE coded (code text DEFAULT 'INV-' || idgen_segment('coded'));
 CREATE TABLE coded_empty (code text DEFAULT 'INV-' || idgen_segment('coded_empty'));
 CREATE TABLE brim (id smallint DEFAULT idgen_segment('brim'));
 GRANT INSERT ON small TO regress_clerk;
-INSERT INTO small VALUES (300);
+INSERT INTO small SELECT generate_series(50, 300, 50);
 INSERT INTO parts VALUES (77);
 INSERT INTO coded VALUES ('INV-9');
-INSERT INTO brim VALUES (32767);
+INSERT INTO brim SELECT generate_series(7, 32767, 10);
 SELECT is(array_agg(object) FILTER (WHERE fix IS NULL), '{coded}',
     'the check offers no fix where the rows do not tell the last ID')
 FROM idgen_check() WHERE code = 'missing_tag';
@@ -61,7 +61,7 @@ SELECT is(idgen_segment('coded'), 10::bigint, 'such a tag is made over its seque
 DROP TABLE brim;
 
 INSERT INTO small VALUES (310);
-INSERT INTO parts VALUES (900000);
+INSERT INTO parts SELECT generate_series(100, 900000, 100);
 SELECT is(pg_temp.resync(), 'advance parts, advance small', 'tags that are behind are advanced');
 SELECT is(ARRAY[idgen_segment('small'), idgen_segment('parts')], '{311,900001}',
     'past rows within and beyond their batches');

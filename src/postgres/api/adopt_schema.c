@@ -1,6 +1,6 @@
 /*
  * adopt_schema.c
- *		The loop of idgen_adopt_schema, which commits after each table.
+ *		idgen_adopt_schema, and its loop that commits after each table that it alters.
  *
  * A table that is busy is tried again in a later round, with a longer wait for
  * its locks.  Everything runs with the caller's rights.
@@ -16,6 +16,8 @@
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+
+#include "postgres/base/base.h"
 
 #define ROUNDS 20
 
@@ -65,6 +67,16 @@ list_tables(const Adoption *adoption)
 										 SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &null)));
 	SPI_freetuptable(SPI_tuptable);
 	return tables;
+}
+
+/* This part touches no table, and needs no transaction of its own. */
+static void
+change_serving(const Adoption *adoption)
+{
+	execute("SELECT idgen_private.serve_schema($1, $2 OPERATOR(pg_catalog.=) 'sequence', $3) "
+			"WHERE $2 OPERATOR(pg_catalog.=) ANY ('{sequence,serial}')",
+			3, (Oid[]){NAMEOID, TEXTOID, BOOLOID},
+			(Datum[]){adoption->schema, adoption->generator, BoolGetDatum(adoption->dry_run)});
 }
 
 /* Returns the tables that were busy. */
@@ -130,6 +142,7 @@ idgen_pg_adopt_schema(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("no argument of idgen_adopt_schema may be null"),
 				errhint("Leave an argument out to get its default."));
+	idgen_require_update();
 	adoption.schema = PG_GETARG_DATUM(0);
 	adoption.dry_run = PG_GETARG_BOOL(2);
 	if (!adoption.dry_run)
@@ -142,7 +155,9 @@ idgen_pg_adopt_schema(PG_FUNCTION_ARGS)
 	adoption.generator = PointerGetDatum(
 		DatumGetTextPCopy(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &null)));
 	tables = list_tables(&adoption);
-	next_transaction(&adoption);
+	change_serving(&adoption);
+	if (tables != NIL)
+		next_transaction(&adoption);
 
 	/* A caller's transaction keeps the locks that it has, so it must not wait round after round. */
 	if (!adoption.commits)

@@ -1,6 +1,6 @@
 /*
  * column_max.c
- *		The largest ID in a column, for idgen_check().
+ *		Finding the IDs in a column that are ahead of its counter.
  *
  * The check runs with a superuser's rights, so that a monitoring role needs
  * none on the tables.  It therefore cannot plan a query on them: the planner
@@ -16,19 +16,30 @@
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
+
+#include "postgres/base/base.h"
 
 /* How much is read of one table, unless a full scan was asked for. */
 #define MAX_TABLE_BYTES (8 * 1024 * 1024)
 #define MAX_INDEX_ENTRIES 100000
+
+/* Rows run on from a counter unless a hole exceeds this many values plus a share of the rows. */
+#define MAX_HOLE 100
+#define ROWS_FOR_ONE_MORE 100
 
 typedef struct Search
 {
@@ -37,12 +48,11 @@ typedef struct Search
 	int64 low;
 	int64 high;
 	int64 start;
-	int32 increment;
+	int64 increment;
 	bool full_scan;
-	int64 top; /* the largest match so far, or -1 */
+	int64 top;               /* the largest match so far, or -1 */
+	Tuplesortstate *matches; /* if set, it gets every match */
 } Search;
-
-PG_FUNCTION_INFO_V1(idgen_pg_column_max);
 
 static void
 consider(Search *search, Datum datum, bool is_null)
@@ -55,9 +65,12 @@ consider(Search *search, Datum datum, bool is_null)
 	value = search->type == INT8OID   ? DatumGetInt64(datum)
 			: search->type == INT4OID ? DatumGetInt32(datum)
 									  : DatumGetInt16(datum);
-	if (value > search->top && value >= search->low && value <= search->high &&
-		value % search->increment == search->start % search->increment)
-		search->top = value;
+	if (value < 0 || value < search->low || value > search->high ||
+		value % search->increment != search->start % search->increment)
+		return;
+	search->top = Max(search->top, value);
+	if (search->matches != NULL)
+		tuplesort_putdatum(search->matches, Int64GetDatum(value), false);
 }
 
 /* Returns an open index that orders every row by the column, or NULL. */
@@ -104,7 +117,8 @@ search_index(Search *search, Relation table, Relation index)
 	bound_key(&keys[0], search, BTGreaterEqualStrategyNumber, search->low);
 	bound_key(&keys[1], search, BTLessEqualStrategyNumber, search->high);
 	scan = systable_beginscan_ordered(table, index, GetActiveSnapshot(), lengthof(keys), keys);
-	while (search->top < 0 && --budget > 0 && (row = systable_getnext_ordered(scan, down)) != NULL)
+	while ((search->matches != NULL || search->top < search->low) && --budget > 0 &&
+		   (row = systable_getnext_ordered(scan, down)) != NULL)
 	{
 		bool is_null;
 		Datum value = heap_getattr(row, search->column, RelationGetDescr(table), &is_null);
@@ -162,6 +176,35 @@ search_column(Search *search, Relation table, const char *name)
 	return complete;
 }
 
+/* The lock goes at once: a database may have more partitions than the lock table has room. */
+static bool
+search_relation(Search *search, Oid relation, const char *column)
+{
+	Relation table = try_relation_open(relation, AccessShareLock);
+	bool complete;
+
+	if (table == NULL)
+		return true;
+	search->low = Max(search->low, 0);
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
+	complete = search_column(search, table, column);
+	PopActiveSnapshot();
+	relation_close(table, AccessShareLock);
+	return complete;
+}
+
+/* The result of both functions: a top that may be NULL, and a flag. */
+static Datum
+top_and_flag(FunctionCallInfo fcinfo, int64 top, bool flag)
+{
+	IdgenRow row = {0};
+
+	idgen_row_put(&row, top >= 0, Int64GetDatum(top));
+	idgen_row_put(&row, true, BoolGetDatum(flag));
+	return idgen_row_finish(fcinfo, &row);
+}
+
+PG_FUNCTION_INFO_V1(idgen_pg_column_max);
 Datum
 idgen_pg_column_max(PG_FUNCTION_ARGS)
 {
@@ -171,22 +214,96 @@ idgen_pg_column_max(PG_FUNCTION_ARGS)
 					 .increment = Max(PG_GETARG_INT32(5), 1),
 					 .full_scan = PG_GETARG_BOOL(6),
 					 .top = -1};
-	Relation table = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
-	Datum values[2] = {0, BoolGetDatum(true)};
-	bool nulls[2] = {false, false};
-	TupleDesc result;
+	bool complete = search_relation(&search, PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)));
 
-	/* The lock goes at once: a database may have more partitions than the lock table has room. */
-	if (table != NULL)
+	return top_and_flag(fcinfo, search.top, complete);
+}
+
+/* Searches the columns that the first two arguments pair up, with their partitions or children. */
+static int64
+search_columns(FunctionCallInfo fcinfo, Search search)
+{
+	ArrayIterator tables = array_create_iterator(PG_GETARG_ARRAYTYPE_P(0), 0, NULL);
+	ArrayIterator columns = array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, NULL);
+	int64 top = -1;
+	Datum table;
+	Datum column;
+	bool null;
+
+	while (array_iterate(tables, &table, &null) && !null &&
+		   array_iterate(columns, &column, &null) && !null)
 	{
-		PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
-		values[1] = BoolGetDatum(search_column(&search, table, NameStr(*PG_GETARG_NAME(1))));
-		PopActiveSnapshot();
-		relation_close(table, AccessShareLock);
+		ListCell *member;
+
+		if (get_rel_name(DatumGetObjectId(table)) == NULL)
+			continue;
+		if (!has_privs_of_role(GetUserId(), idgen_relation_owner(DatumGetObjectId(table))))
+			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(DatumGetObjectId(table)));
+		foreach (member, find_all_inheritors(DatumGetObjectId(table), NoLock, NULL))
+		{
+			search.top = -1;
+			(void) search_relation(&search, lfirst_oid(member), NameStr(*DatumGetName(column)));
+			top = Max(top, search.top);
+		}
 	}
-	values[0] = Int64GetDatum(search.top);
-	nulls[0] = search.top < 0;
-	if (get_call_result_type(fcinfo, NULL, &result) != TYPEFUNC_COMPOSITE)
-		elog(ERROR, "return type must be a row type");
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(result), values, nulls));
+	return top;
+}
+
+/* Walks up through all the matches, and is false at the first hole that is too wide. */
+static bool
+has_no_wide_hole(FunctionCallInfo fcinfo, Search search)
+{
+	int64 reached = search.low - 1;
+	int64 rows = 0;
+	bool runs_on = true;
+	Datum match;
+	bool null;
+
+	search.matches =
+		tuplesort_begin_datum(INT8OID, Int8LessOperator, InvalidOid, false, work_mem, NULL, 0);
+	(void) search_columns(fcinfo, search);
+	tuplesort_performsort(search.matches);
+	while (runs_on && idgen_tuplesort_next_datum(search.matches, &match, &null))
+	{
+		uint64 distance = (uint64) DatumGetInt64(match) - (uint64) reached;
+
+		runs_on = distance / search.increment <= (uint64) (MAX_HOLE + rows / ROWS_FOR_ONE_MORE);
+		rows += distance > 0;
+		reached = DatumGetInt64(match);
+	}
+	tuplesort_end(search.matches);
+	return runs_on;
+}
+
+/*
+ * Finds the largest value that a counter has yet to reach, and whether the rows
+ * run on from the counter up to it.  If they do, the counter is about to collide
+ * with them.  If not, they may be in a range that was left to another site.
+ */
+PG_FUNCTION_INFO_V1(idgen_pg_rows_ahead);
+Datum
+idgen_pg_rows_ahead(PG_FUNCTION_ARGS)
+{
+	int64 past = Max(PG_GETARG_INT64(2), -1);
+	Search all = {
+		.high = PG_GETARG_INT64(3), .increment = Max(PG_GETARG_INT64(5), 1), .full_scan = true};
+	Search nearest;
+	int64 top;
+
+	if (past >= all.high)
+		return top_and_flag(fcinfo, -1, true);
+	all.low = past + 1;
+	all.start = PG_GETARG_INT64(4) % all.increment;
+	all.start += all.start < 0 ? all.increment : 0;
+	top = search_columns(fcinfo, all);
+	if (top < 0)
+		return top_and_flag(fcinfo, -1, true);
+
+	/* Another site may have sent a great many rows, so look at the first hole before reading them.
+	 */
+	nearest = all;
+	if ((all.high - all.low) / all.increment > MAX_HOLE)
+		nearest.high = all.low + MAX_HOLE * all.increment;
+	return top_and_flag(fcinfo, top,
+						search_columns(fcinfo, nearest) >= 0 && has_no_wide_hole(fcinfo, all));
 }

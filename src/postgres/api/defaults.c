@@ -9,17 +9,22 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "postgres/base/base.h"
 
@@ -57,6 +62,7 @@ enum
 typedef struct Search
 {
 	const Node *stored; /* the expression without the casts around it */
+	Oid home;           /* the schema of the default's table */
 	TupleDesc columns;
 	List *rows;
 } Search;
@@ -93,12 +99,21 @@ is_builtin_cast(const Node *node)
 		   (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST);
 }
 
+/* The call in which adoption wraps a generator.  It returns its first argument. */
+static bool
+is_key_call(const Node *node)
+{
+	return IsA(node, FuncExpr) &&
+		   get_func_namespace(((FuncExpr *) node)->funcid) == idgen_objects()->schema &&
+		   strcmp(get_func_name(((FuncExpr *) node)->funcid), "key") == 0;
+}
+
 static Node *
 without_casts(Node *node)
 {
 	for (;;)
 	{
-		if (is_builtin_cast(node))
+		if (is_builtin_cast(node) || is_key_call(node))
 			node = linitial(((FuncExpr *) node)->args);
 		else if (IsA(node, RelabelType))
 			node = (Node *) ((RelabelType *) node)->arg;
@@ -142,6 +157,30 @@ constant_of(Node *node)
 	return IsA(node, Const) ? (Const *) node : NULL;
 }
 
+/* Old schemas have nextval('name'::text), which each session resolves by its own search path. */
+static const Const *
+sequence_in_text(Node *argument, Oid home)
+{
+	const Const *name = IsA(argument, FuncExpr) && ((FuncExpr *) argument)->funcid == F_REGCLASS
+							? constant_of(linitial(((FuncExpr *) argument)->args))
+							: NULL;
+	Oid sequence;
+	List *names;
+
+	if (name == NULL ||
+		!SplitIdentifierString(TextDatumGetCString(name->constvalue), '.', &names) || names == NIL)
+		return NULL;
+	if (list_length(names) > 1)
+		home = get_namespace_oid(list_nth(names, list_length(names) - 2), true);
+	sequence = get_relname_relid(llast(names), home);
+	if (!OidIsValid(sequence) && list_length(names) == 1)
+		sequence = get_relname_relid(llast(names), get_namespace_oid("public", true));
+	if (get_rel_relkind(sequence) != RELKIND_SEQUENCE)
+		return NULL;
+	return makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(sequence), false,
+					 true);
+}
+
 static void
 add_call(Search *search, FuncExpr *call, const Generator *generator)
 {
@@ -151,6 +190,8 @@ add_call(Search *search, FuncExpr *call, const Generator *generator)
 							 [COLUMN_DIRECT] = BoolGetDatum((Node *) call == search->stored)};
 	bool nulls[COLUMNS] = {[COLUMN_TAG] = true, [COLUMN_SEQUENCE] = true};
 
+	if (argument == NULL && generator->source == SOURCE_SEQUENCE)
+		argument = sequence_in_text(linitial(call->args), search->home);
 	if (argument != NULL)
 	{
 		int column = generator->source == SOURCE_TAG ? COLUMN_TAG : COLUMN_SEQUENCE;
@@ -188,7 +229,7 @@ idgen_pg_generator_calls(PG_FUNCTION_ARGS)
 	if (SRF_IS_FIRSTCALL())
 	{
 		MemoryContext caller;
-		Search search = {0};
+		Search search = {.home = PG_NARGS() > 1 ? PG_GETARG_OID(1) : InvalidOid};
 		Node *expression;
 
 		context = SRF_FIRSTCALL_INIT();

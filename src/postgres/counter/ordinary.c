@@ -22,6 +22,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "postgres/counter/served.h"
+
 /* How far ahead plain draws keep a replaced file, so that few of them have to. */
 #define KEPT_AHEAD 1024
 
@@ -261,7 +263,7 @@ idgen_ordinary_in_defaults(void)
 						ObjectIdGetDatum(idgen_objects()->api_schema));
 	Relation depend = table_open(DependRelationId, AccessShareLock);
 	SysScanDesc users = scan_dependencies(depend, false, ProcedureRelationId, function);
-	List *sequences = NIL;
+	List *sequences = idgen_served_sequences();
 	HeapTuple row;
 
 	while ((row = systable_getnext(users)) != NULL)
