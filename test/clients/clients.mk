@@ -1,10 +1,18 @@
-test-clients: ## run the client examples, four frameworks before and after adoption, and Prometheus
-	@test/tools/need npm=npm default-jdk-headless=javac libpostgresql-jdbc-java \
-		libhibernate3-java libjavassist-java ruby ruby-activerecord ruby-minitest ruby-pg \
+CLIENT_TESTS = $(patsubst %,test/clients/%.pl,regression frameworks applications clients prometheus)
+
+test-clients: ## run PostgreSQL's regression suite, frameworks and applications after adoption; client examples; Prometheus
+	@test/tools/need $(SERVER_PACKAGES) dpkg-dev npm=npm default-jdk-headless=javac libpostgresql-jdbc-java \
+		libhibernate3-java libjavassist-java ruby ruby-activerecord ruby-minitest ruby-pg ruby-sequel \
+		php-cli php-pgsql php-mbstring php-xml php-intl php-doctrine-dbal \
 		prometheus prometheus-postgres-exporter
-	@IDGEN_NODE_MODULES=$$(test/tools/node-modules test/clients/package.json) && \
+	@major=$$($(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/') && \
+	source=$$(test/clients/debian-files postgresql-$$major-source source postgresql-$$major) && \
+	IDGEN_POSTGRES_SOURCE=$$(echo $$source/postgresql-*/) && \
+	IDGEN_APPLICATIONS=$$(test/clients/debian-files applications $$(dpkg --print-architecture) \
+		mediawiki mediawiki-classes roundcube-core) && \
+	IDGEN_NODE_MODULES=$$(test/tools/node-modules test/clients/package.json) && \
 	IDGEN_PYTHON_ENV=$$(test/tools/conda-env python-clients python=3.13 django=6 sqlalchemy=2 psycopg) && \
-	export IDGEN_NODE_MODULES IDGEN_PYTHON_ENV && \
-	$(MAKE) -s test T='$(or $(T),test/clients/clients.pl test/clients/frameworks.pl test/clients/prometheus.pl)'
+	export IDGEN_POSTGRES_SOURCE IDGEN_APPLICATIONS IDGEN_NODE_MODULES IDGEN_PYTHON_ENV && \
+	$(MAKE) -s test T='$(or $(T),$(CLIENT_TESTS))'
 
 .PHONY: test-clients

@@ -1,59 +1,17 @@
-# Four frameworks' own tools and tests, before idgen_adopt_schema and after it. Where one notices the
-# adoption, this shows that, and the way round it that docs/clients.md gives.
+# Frameworks' own tools and tests, unchanged, before idgen_adopt_schema and after it.
 use strict;
 use warnings;
 
-use File::Copy qw(copy);
-use Idgen::Test;
-use IPC::Run                qw(run);
+use lib 'test/clients/lib';
+
+use Clients                 qw(adopt outcome runs served_sequences use_new_database);
+use File::Copy              qw(copy);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 chdir 'test/clients' or die "test/clients: $!\n";
 symlink $ENV{IDGEN_NODE_MODULES}, 'node_modules' or $!{EEXIST} or die "node_modules: $!\n";
-
-# JDBC cannot use a Unix socket.
-my $node = new_node('main', conf => { 'idgen.node_id' => 5, listen_addresses => '127.0.0.1' });
 my $db;
-
-sub use_new_database
-{
-	my ($name) = @_;
-	$node->sql("CREATE DATABASE $name");
-	@ENV{qw(PGHOST PGPORT PGDATABASE)} = ('127.0.0.1', $node->port, $name);
-	$db = $node->session(dbname => $name);
-	return;
-}
-
-# Returns a command's output, or "failed:" and all that it printed.
-sub outcome
-{
-	my (@command) = @_;
-	my ($output, $errors);
-	return "failed: $output$errors" if !run(\@command, '<', \undef, '>', \$output, '2>', \$errors);
-	return $output =~ s/\n\z//r;
-}
-
-sub runs
-{
-	my ($outcome, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return unlike($outcome, qr/\Afailed: /, $name);
-}
-
-sub adopt
-{
-	my ($generator) = @_;
-	$db->run('CREATE EXTENSION IF NOT EXISTS idgen');
-	$db->run("CALL idgen_adopt_schema('public', '$generator')");
-	return;
-}
-
-sub adopted_columns
-{
-	return $db->value(
-		q{SELECT count(*) FROM pg_attrdef WHERE pg_get_expr(adbin, adrelid) ~ '^idgen_'});
-}
 
 sub django
 {
@@ -73,9 +31,9 @@ sub django_order
 sub django_works
 {
 	my ($when, $columns) = @_;
-	local $ENV{ADOPTED_COLUMNS} = $columns;
+	local $ENV{SERVED_SEQUENCES} = $columns;
 	runs(django('migrate'), "$when: migrate");
-	is(adopted_columns(), $columns, "leaves $columns columns to idgen");
+	is(served_sequences(), $columns, "leaves $columns sequences to idgen");
 	runs(django(qw(flush --no-input)), 'flush');
 	is(django_order(), 1, 'starts the keys again');
 	runs(django(qw(loaddata orders)), 'loaddata');
@@ -86,7 +44,7 @@ sub django_works
 }
 
 subtest Django => sub {
-	use_new_database('django');
+	$db = use_new_database('django');
 	runs(django(qw(makemigrations shop)), 'makemigrations');
 	django_works('before', 0);
 	copy('django_site/adopt_migration.py', 'django_site/shop/migrations/0002_adopt.py')
@@ -117,37 +75,38 @@ sub rails_tests_pass
 }
 
 subtest ActiveRecord => sub {
-	use_new_database('rails');
+	$db = use_new_database('rails');
 	runs(rails(qw(tasks.rb load ruby schema.rb)), 'a schema is loaded');
 	rails_tests_pass('before: the tests pass, with their fixtures');
 	rails(qw(tasks.rb dump ruby before.rb));
 	adopt('sequence');
-	is(adopted_columns(), 2, 'both tables are adopted');
+	is(served_sequences(), 2, 'both tables are adopted');
 	rails_tests_pass('adopted: the tests pass');
-	rails(qw(tasks.rb dump ruby plain.rb));
+	rails(qw(tasks.rb dump ruby after.rb));
 	rails(qw(tasks.rb dump sql structure.sql));
-	rails(qw(-ractive_record -r./idgen_initializer tasks.rb dump ruby after.rb));
-
-	use_new_database('rails_plain');
-	like(
-		rails(qw(tasks.rb load ruby plain.rb)),
-		qr/\Afailed: .*customers_id_seq" does not exist/s,
-		'control: schema.rb has the default without its sequence'
-	);
-
-	use_new_database('rails_initializer');
 	is(
 		slurp_file('rails_app/after.rb') =~ s/^ *enable_extension "idgen"\n//mr,
 		slurp_file('rails_app/before.rb'),
-		'with the initializer, schema.rb only gains the extension'
+		'schema.rb only gains the extension'
 	);
-	runs(rails(qw(tasks.rb load ruby after.rb)), 'it loads');
-	rails_tests_pass('and the tests pass');
 
-	use_new_database('rails_structure');
-	runs(rails(qw(tasks.rb load sql structure.sql)), 'structure.sql loads');
-	is(adopted_columns(), 2, 'with its columns adopted');
-	rails_tests_pass('and the tests pass');
+	for my $file ([qw(ruby after.rb)], [qw(sql structure.sql)])
+	{
+		$db = use_new_database("rails_$file->[0]");
+		runs(rails(qw(tasks.rb load), @{$file}), "$file->[1] loads");
+		rails_tests_pass('and the tests pass');
+	}
+};
+
+subtest Sequel => sub {
+	my @dump = qw(sequel --dump-migration-same-db postgres:///sequel);
+	$db = use_new_database('sequel');
+	$db->run(
+		'CREATE TABLE orders (id serial PRIMARY KEY); CREATE TABLE lines (id int GENERATED ALWAYS AS IDENTITY)'
+	);
+	like(my $before = outcome(@dump), qr/primary_key :id/, 'a schema is dumped');
+	adopt('sequence');
+	is(outcome(@dump), $before, 'and is the same after adoption');
 };
 
 my $CLASSES = join q{:}, q{.},
@@ -177,65 +136,92 @@ sub hibernate_reads_its_keys
 }
 
 subtest Hibernate => sub {
-	my @RETURNING = qw(hibernate.jdbc.use_get_generated_keys true);
-	use_new_database('hibernate');
+	$db = use_new_database('hibernate');
 	runs(outcome(qw(javac -cp), $CLASSES, 'HibernateOrders.java'), 'the example compiles');
 	hibernate_reads_its_keys('before: identity and sequence keys are those stored', 'create');
 	$db->run(q{ALTER TABLE by_sequence ALTER id SET DEFAULT nextval('by_sequence_id_seq')});
 	adopt('sequence');
-	is(adopted_columns(), 2, 'both tables are adopted');
-	hibernate_reads_its_keys('adopted: the schema validates, and they still are',
-		'validate', @RETURNING);
-	like(
-		hibernate(qw(validate hibernate.jdbc.use_get_generated_keys false)),
-		qr/\Afailed: .*currval/s,
-		'control: without generated keys it asks for currval, and fails'
-	);
-
-	$db->run('INSERT INTO by_sequence SELECT FROM generate_series(1, 100)');
-	runs(hibernate('validate', @RETURNING), 'its blocks and the default\'s keys never meet');
+	is(served_sequences(), 2, 'both tables are adopted');
+	hibernate_reads_its_keys(
+		"adopted: the schema validates, and they still are by $_->[0]",
+		'validate', 'hibernate.jdbc.use_get_generated_keys',
+		$_->[1]
+	) for [qw(currval false)], [qw(RETURNING true)];
 
 	# While snowflakes are ahead of the clock they are consecutive, as they are in any burst.
 	$db->run(q{SELECT idgen_advance_snowflake(idgen_snowflake_floor(now() + '1 hour'))});
 	like(
-		hibernate('validate', @RETURNING, 'hibernate.dialect', 'HibernateOrders$SnowflakeDialect'),
+		hibernate('validate', 'hibernate.dialect', 'HibernateOrders$SnowflakeDialect'),
 		qr/\Afailed: .*was repeated/s,
 		'control: a pooled optimizer over snowflakes repeats keys'
 	);
 };
 
-sub typeorm
+# Each example takes the actions sync, pending and save. A tool that reads every schema sees idgen's
+# objects once the extension exists, and would drop them.
+sub schema_tool_works
 {
-	my (@arguments) = @_;
-	return outcome(qw(node typeorm.js), @arguments);
+	my ($name, @command) = @_;
+	$db = use_new_database(lc $name);
+	is(outcome(@command, qw(sync pending save)), '1 2 3', 'before: keys are read back');
+	$db->run(q{CREATE EXTENSION idgen; SELECT idgen_create_segment('kept')});
+	my $pending = outcome(@command, 'pending');
+	is($pending =~ s/^drop .*idgen_private.*$//mgir =~ s/\s//gr,
+		q{}, 'nothing of its own is pending');
+	adopt('sequence');
+	cmp_ok(served_sequences(), '>', 0, 'the table is adopted');
+	is(outcome(@command, 'pending'),     $pending, 'adoption adds nothing to that');
+	is(outcome(@command, qw(sync save)), '4 5 6',  'a sync succeeds, and the keys go on');
+	is($db->value(q{SELECT idgen_segment('kept')}), 1, 'with no harm to idgen');
+	return;
 }
 
 subtest TypeORM => sub {
-	use_new_database('typeorm');
-	is(typeorm(qw(increment sync pending save)), '1 2 3', 'before: keys are read back');
-	adopt('sequence');
-	is(typeorm(qw(increment save)), '4 5 6', 'adopted: the same entity goes on');
-	like(
-		typeorm(qw(increment pending)),
-		qr/ALTER TABLE/,
-		'control: a sync would change its default'
+	schema_tool_works(TypeORM => qw(node typeorm.js));
+	is(outcome(qw(node typeorm.js pending drop sync save)), '1 2 3', 'dropSchema works');
+	is(served_sequences(),                                  2,       'and the new table is served');
+};
+
+subtest MikroORM => sub {
+	schema_tool_works(MikroORM => qw(node mikro_orm.js));
+	local $ENV{IGNORE_SCHEMA} = 'idgen_private';
+	is(outcome(qw(node mikro_orm.js pending)), q{}, 'with ignoreSchema, a migration is empty');
+};
+
+subtest Doctrine => sub {
+	schema_tool_works(Doctrine => qw(php doctrine.php));
+	local $ENV{IGNORE_SCHEMA} = 'idgen_private';
+	is(outcome(qw(php doctrine.php pending)), q{}, 'with a schema filter, a migration is empty');
+};
+
+sub drizzle_push
+{
+	my (@options) = @_;
+	return outcome(
+		qw(node_modules/.bin/drizzle-kit push --force --verbose --dialect=postgresql --schema=drizzle_serials.js),
+		"--url=postgresql://postgres\@$ENV{PGHOST}:$ENV{PGPORT}/$ENV{PGDATABASE}", @options
 	);
-	like(typeorm(qw(with_cast pending)), qr/ALTER TABLE/,
-		'control: so would a default with a cast');
-	is(typeorm(qw(adopted pending sync save)), '7 8 9', 'without the cast nothing is pending');
-	is(adopted_columns(),                      1,       'and a sync keeps the adoption');
+}
+
+subtest 'drizzle-kit' => sub {
+	$db = use_new_database('drizzle');
+	like(drizzle_push(), qr/Changes applied/, 'a schema is pushed');
+	adopt('sequence');
+	is(served_sequences(), 2, 'and adopted');
+	like(my $push = drizzle_push(), qr/Changes applied/, 'a push succeeds');
+	unlike($push, qr/orders/, 'and has nothing to change in its table');
 	like(
-		typeorm(qw(increment drop)),
-		qr/\Afailed: .*extension idgen requires it/s,
-		'control: dropSchema stops at idgen\'s views'
+		drizzle_push('--tablesFilter=!idgen_*'),
+		qr/No changes detected/,
+		'nor at all, with tablesFilter'
 	);
 
-	use_new_database('typeorm_apart');
-	$db->run('CREATE SCHEMA ids; CREATE EXTENSION idgen SCHEMA ids');
-	typeorm(qw(increment sync));
-	$db->run(q{CALL ids.idgen_adopt_schema('public')});
-	is(typeorm(qw(increment save drop sync save)),
-		"1 2 3\n1 2 3", 'but not with idgen in its own schema');
+	$db = use_new_database('drizzle_apart');
+	drizzle_push();
+	$db->run(
+		q{CREATE SCHEMA ids; CREATE EXTENSION idgen SCHEMA ids; CALL ids.idgen_adopt_schema('public')}
+	);
+	like(drizzle_push(), qr/No changes detected/, 'or with idgen in a schema of its own');
 };
 
 done_testing();

@@ -1,19 +1,16 @@
-// typeorm.js KEY ACTION...
+// typeorm.js ACTION...
 //
-// KEY is how the entity declares its key. The actions are "drop" (dropSchema), "sync", "pending",
-// which prints what a sync or a generated migration would run, and "save", which prints new keys.
+// The actions are "drop" (dropSchema), "sync", "pending", which prints what a sync or a generated
+// migration would run, and "save", which prints new keys.
 import { DataSource, EntitySchema } from "typeorm";
 
-const keys = {
-  increment: { type: "int", generated: "increment" },
-  // TypeORM compares defaults without their casts, so leave out "::regclass" and "::text".
-  adopted: { type: "int", default: () => "idgen_nextval('orders_id_seq')" },
-  with_cast: { type: "int", default: () => "idgen_nextval('orders_id_seq'::regclass)" },
-};
-const [key, ...actions] = process.argv.slice(2);
 const Order = new EntitySchema({
   name: "orders",
-  columns: { id: { primary: true, ...keys[key] }, item: { type: "text" } },
+  columns: {
+    id: { primary: true, type: "int", generated: "increment" },
+    no: { type: "int", generated: "identity", generatedIdentity: "ALWAYS" },
+    item: { type: "text" },
+  },
 });
 const source = await new DataSource({ type: "postgres", entities: [Order] }).initialize();
 
@@ -32,7 +29,7 @@ const perform = {
   },
 };
 try {
-  for (const action of actions) await perform[action]();
+  for (const action of process.argv.slice(2)) await perform[action]();
 } finally {
   await source.destroy();
 }

@@ -1,13 +1,10 @@
-"""Copy this into an app's migrations, after those that create the tables."""
+"""Copy this into an app's migrations. It covers the tables of earlier and later ones."""
 
 from django.contrib.postgres.operations import CreateExtension
 from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    # Lets the procedure commit table by table.
-    atomic = False
-
     dependencies = [("shop", "0001_initial"), ("auth", "0012_alter_user_first_name_max_length")]
 
     operations = [

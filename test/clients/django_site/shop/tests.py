@@ -27,11 +27,12 @@ class WithFixtures(TestCase):
 
     def test_the_database_is_the_one_meant(self) -> None:
         with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT count(*) FROM information_schema.columns"
-                " WHERE column_default LIKE 'idgen_nextval%%'"
-            )
-            self.assertEqual(cursor.fetchone()[0], int(os.environ["ADOPTED_COLUMNS"]))
+            cursor.execute("SELECT to_regclass('idgen_sequences') IS NOT NULL")
+            served = cursor.fetchone()[0]
+            if served:
+                cursor.execute("SELECT count(*) FROM idgen_sequences")
+                served = cursor.fetchone()[0]
+            self.assertEqual(served, int(os.environ["SERVED_SEQUENCES"]))
 
 
 class WithResetSequences(TransactionTestCase):
