@@ -26,7 +26,7 @@ use Module::Load            qw(load);
 use PostgreSQL::Test::Utils qw(append_to_file);
 
 my @SECTIONS =
-  qw(bulk statement sustained inserts connect load latency tags idle contention mask series text fleet);
+  qw(bulk statement sustained inserts connect load serving adoption latency tags idle contention mask series text fleet);
 
 sub main
 {

@@ -4,29 +4,14 @@ package Bench::Section::Statement;
 use strict;
 use warnings;
 
-use Bench::Report           qw(at_most commas table targets times_as);
-use Carp                    qw(croak);
-use IPC::Run                ();
-use List::Util              qw(pairkeys pairmap);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use Bench::Instructions qw(instructions);
+use Bench::Report       qw(at_most commas table targets times_as);
+use List::Util          qw(pairkeys pairmap);
 
-my $STATEMENTS = 1000;
-
-# callgrind begins a new count at each pg_sleep, so the second has only the warm statements.
 sub _instructions
 {
 	my ($server, $call) = @_;
-	my $counts = $server->basedir . '/callgrind';
-	my $script = "PREPARE q AS SELECT $call\n" . join q{},
-	  map { "EXECUTE q\n" x $_ . "SELECT pg_sleep(0)\n" } 2 * $STATEMENTS, $STATEMENTS;
-	my @callgrind =
-	  (qw(valgrind --tool=callgrind --dump-before=pg_sleep), "--callgrind-out-file=$counts");
-	my $output;
-	IPC::Run::run([ @callgrind, qw(postgres --single -F -D), $server->data_dir, 'postgres' ],
-		'<', \$script, '>&', \$output)
-	  or croak "callgrind failed: $output";
-	croak "$call failed: $1" if $output =~ /(ERROR: .*)/;
-	return (slurp_file("$counts.2") =~ /^summary: (\d+)/m)[0] / $STATEMENTS;
+	return (instructions($server, "PREPARE q AS SELECT $call", ['EXECUTE q']))[0];
 }
 
 sub run
