@@ -12,11 +12,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <openssl/crypto.h>
-
 #include "mysql/privileges.h"
 #include "mysql/raising.h"
 #include "mysql/snowflakes.h"
+#include "mysql/text.h"
 #include "mysql/work.h"
 
 /* A statement that cannot tell how many rows it has leaves its last run partly unused. */
@@ -41,14 +40,13 @@ static _Thread_local int64_t key_in_proof;
 static bool
 parse_tag(const char *word, char name[IDGEN_NAME_SIZE])
 {
-	size_t length = 0;
+	size_t length;
 
 	if (word[0] != '%')
 		return snprintf(name, IDGEN_NAME_SIZE, "%s", word) < IDGEN_NAME_SIZE;
-	if (!OPENSSL_hexstr2buf_ex((unsigned char *) name, IDGEN_NAME_SIZE - 1, &length, word + 1, 0))
-		return false;
+	length = idgen_hex_parse(word + 1, (unsigned char *) name, IDGEN_NAME_SIZE - 1);
 	name[length] = '\0';
-	return true;
+	return length > 0;
 }
 
 bool

@@ -19,6 +19,13 @@
 #define FRM_NEXT_NUMBER 15
 #define FRM_NAME_SEPARATOR '\377'
 
+/* The numbers under which .frm files name the engines. */
+#define ENGINE_MEMORY 6
+#define ENGINE_MYISAM 9
+#define ENGINE_INNODB 12
+#define ENGINE_ARCHIVE 16
+#define ENGINE_PARTITIONS 20
+
 typedef int (*Open)(IdgenHandler *handler, const char *path, int mode, unsigned flags);
 
 static void *(*find_engine)(MYSQL_THD thd, int number);
@@ -111,36 +118,76 @@ find_column(const unsigned char *frm, char name[IDGEN_NAME_SIZE])
 	return false;
 }
 
-/* The classes of most engines are not exported, so each is asked for a handler.  One that was never
- * opened owns nothing. */
+/* A class's two destructors are neighbours among its first methods.  Without them, a little memory
+ * is lost. */
+static void
+destroy_handler(IdgenHandler *handler)
+{
+	void *const *aria = (void *const *) dlsym(RTLD_DEFAULT, "_ZTV8ha_maria") + 2;
+	void *destructor = dlsym(RTLD_DEFAULT, "_ZN8ha_mariaD1Ev");
+	void *deleter = dlsym(RTLD_DEFAULT, "_ZN8ha_mariaD0Ev");
+	int slot = 0;
+	int found = 0;
+
+	for (int i = 0; i < 16; i++)
+		if (destructor != NULL && aria[i] == destructor && aria[i + 1] == deleter)
+		{
+			slot = i;
+			found++;
+		}
+	if (found == 1)
+		((void (*)(IdgenHandler *)) handler->methods[slot])(handler);
+}
+
+/* The classes of most engines are not exported, so the engine is asked for a handler. */
+static void
+hook_engine(int number)
+{
+	void *engine = find_engine(NULL, number);
+	IdgenHandler *handler;
+	MEM_ROOT memory;
+
+	if (engine == NULL)
+		return;
+	begin_memory(PSI_NOT_INSTRUMENTED, &memory, 16384, 0, 0);
+	handler = new_handler(NULL, &memory, engine);
+	if (handler != NULL)
+	{
+		idgen_autoinc_hook(handler->methods);
+		destroy_handler(handler);
+	}
+	end_memory(&memory, 0);
+}
+
 static void
 hook_engines(void)
 {
-	/* MEMORY, MyISAM, InnoDB, ARCHIVE and partitioning, by the numbers that .frm files hold. */
-	static const int numbers[] = {6, 9, 12, 16, 20};
-	MEM_ROOT memory;
-
 	server_id_variable = idgen_mariadb.find_variable("server_id", strlen("server_id"));
-	begin_memory(PSI_NOT_INSTRUMENTED, &memory, 16384, 0, 0);
-	for (size_t i = 0; i < array_elements(numbers); i++)
-	{
-		void *engine = find_engine(NULL, numbers[i]);
-		IdgenHandler *handler = engine == NULL ? NULL : new_handler(NULL, &memory, engine);
-
-		if (handler != NULL)
-			idgen_autoinc_hook(handler->methods);
-	}
-	end_memory(&memory, 0);
+	hook_engine(ENGINE_MEMORY);
+	hook_engine(ENGINE_MYISAM);
+	hook_engine(ENGINE_INNODB);
+	hook_engine(ENGINE_ARCHIVE);
+	hook_engine(ENGINE_PARTITIONS);
 	idgen_autoinc_insist();
 }
 
-void
-idgen_autoinc_start(void)
+/* InnoDB makes a handler only in a thread that has a session. */
+static void
+hook_engines_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (is_prepared && *plugins_are_initialized)
+	if (is_prepared && *plugins_are_initialized && idgen_mariadb.current_thd() != NULL)
 		pthread_once(&once, hook_engines);
+}
+
+/* An old installation keeps the server's own tables in MyISAM, and may open none of Aria's. */
+void
+idgen_autoinc_start(void)
+{
+	if (is_prepared && !*plugins_are_initialized)
+		hook_engine(ENGINE_MYISAM);
+	hook_engines_once();
 }
 
 static int
@@ -151,7 +198,7 @@ open_table(IdgenHandler *handler, const char *path, int mode, unsigned flags)
 	size_t size = 0;
 	int status = flags & IDGEN_OPEN_TEMPORARY ? 0 : read_definition(path, &frm, &size);
 
-	idgen_autoinc_start();
+	hook_engines_once();
 	if (status == 0)
 		status = ((Open) idgen_autoinc_engine_open(handler))(handler, path, mode, flags);
 	if (status == 0 && size > 0 && idgen_adopted_parse((const char *) frm, size, &adopted) &&
@@ -191,8 +238,8 @@ prepare(void)
 }
 
 /*
- * Daemon plugins start before InnoDB does, and this one may be disabled or fail to
- * start.  So Aria is hooked as soon as the library is loaded.  The server's own
+ * The plugin may start before InnoDB does, be disabled, or fail to start.
+ *  So Aria is hooked as soon as the library is loaded.  The server's own
  * tables are Aria's, and the first that it opens after the plugins hooks the rest.
  */
 void
