@@ -4,6 +4,7 @@ use warnings;
 
 use lib 'test/mysql/lib';
 
+use Idgen::Coordinator;
 use Idgen::MySQL qw(is_mariadb listening);
 use Test::More;
 
@@ -367,5 +368,28 @@ if (is_mariadb)
 		'and so does one that only its functions load'
 	);
 }
+
+$server->crash;
+
+# A key that a shard is given by hand is often another shard's.
+my $coordinator = Idgen::Coordinator->new('redis');
+my ($one, $other) =
+  map { Idgen::MySQL->new($_, settings => { coordinator => $coordinator->url }) } qw(one other);
+for my $shard ($one, $other)
+{
+	$shard->sql->run('CREATE TABLE orders (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT)');
+	$shard->client($shard->client(q{CALL idgen.adopt_database_sql('test', 'segment', '')}));
+}
+$sql = $one->sql;
+my $own     = next_key('orders');
+my $foreign = $other->sql->run('INSERT INTO orders (n) VALUES (0)')->insert_id;
+cmp_ok($foreign, '>', $own + 100, 'two shards take batches of one counter');
+$sql->run("INSERT INTO orders VALUES ($foreign, 0)");
+is(next_key('orders'), $own + 1, "another shard's key costs this one no ID");
+$sql->run("INSERT INTO orders VALUES ($own + 3, 0)");
+is(next_key('orders'), $own + 4, 'one from its own batch is passed over');
+$sql->run("INSERT INTO orders VALUES ($BASE, 0)");
+cmp_ok($other->sql->value(q{SELECT idgen_segment_reserve('orders', 5000)}),
+	'>', $BASE, 'and one that nobody has drawn raises the counter');
 
 done_testing();

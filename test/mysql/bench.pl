@@ -22,24 +22,44 @@ my $STATEMENTS = 100;
 
 my $SEGMENT = q{idgen_segment('order')};
 my $SHARED  = q{idgen_segment('share')};
+my $RANGE   = q{idgen_segment_reserve('order', 2)};
 my $NEXT    = 'NEXT VALUE FOR counter';
 my $TICKET  = q{REPLACE INTO ticket (stub) VALUES ('a')};
 my @CALLED  = (
-	'UUID_SHORT()', 'idgen_snowflake()', $SEGMENT, $SHARED, $NEXT, 'UUID()', 'idgen_uuid()',
-	'idgen_uuid_bin()'
+	'UUID_SHORT()', 'idgen_snowflake()', $SEGMENT,       $SHARED,
+	$NEXT,          'UUID()',            'idgen_uuid()', 'idgen_uuid_bin()',
+	$RANGE
 );
 my @SENT = ("SELECT $SEGMENT", $TICKET);
+
+# Each table is filled in each way, in one transaction, so that no commit hides the difference.
+my $ROWS = 10_000;
+my %TABLES =
+  (local => [ 'segment', 'order' ], shared => [ 'segment', 'share' ], snowflake => ['snowflake']);
+my %FILLS = (
+	'INSERT ... SELECT' => ["INSERT INTO TABLE (n) SELECT n FROM numbers LIMIT $ROWS"],
+	'1,000 VALUES'      =>
+	  [ ('INSERT INTO TABLE (n) VALUES ' . join ', ', ('(1)') x 1000) x ($ROWS / 1000) ],
+	'single rows' => ['CALL fill_TABLE()']
+);
+my @FILLED = map { "$_, plain" } sort keys %FILLS;
 
 # What is divided by what.
 my @RATIOS = (
 	[ 'idgen_snowflake()', 'UUID_SHORT()' ],
 	[ $SEGMENT,            'UUID_SHORT()' ],
 	[ $SHARED,             $SEGMENT ],
+	[ $RANGE,              $SEGMENT ],
 	[ $NEXT,               $SEGMENT ],
 	[ 'idgen_uuid()',      'UUID()' ],
 	[ $TICKET,             "SELECT $SEGMENT" ],
 	[ $TICKET,             $SEGMENT ]
 );
+
+for my $fill (sort keys %FILLS)
+{
+	push @RATIOS, map { [ "$fill, $_", "$fill, plain" ] } sort keys %TABLES;
+}
 
 sub median
 {
@@ -55,13 +75,49 @@ sub nanoseconds
 	return (clock_gettime(CLOCK_MONOTONIC) - $began) * 1e9;
 }
 
+sub create_tables
+{
+	my ($server) = @_;
+	for my $kind ('plain', sort keys %TABLES)
+	{
+		$server->sql->run(
+			"CREATE TABLE of_$kind (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT)",
+			"CREATE PROCEDURE fill_of_$kind() BEGIN
+				DECLARE i INT DEFAULT 0;
+				WHILE i < $ROWS DO INSERT INTO of_$kind (n) VALUES (1); SET i = i + 1; END WHILE;
+			END"
+		);
+		$server->adopt("of_$kind", 'id', @{ $TABLES{$kind} }) if $TABLES{$kind};
+	}
+	return;
+}
+
+# The tables take turns in going first.
+sub fill_tables
+{
+	my ($sql, $costs, $round) = @_;
+	my @kinds = ('plain', sort keys %TABLES);
+	push @kinds, splice @kinds, 0, $round % @kinds;
+	for my $fill (sort keys %FILLS)
+	{
+		for my $kind (@kinds)
+		{
+			my @statements = map { s/TABLE/of_$kind/r } @{ $FILLS{$fill} };
+			$sql->run("TRUNCATE of_$kind", "INSERT INTO of_$kind (n) VALUES (0)", 'BEGIN');
+			push @{ $costs->{"$fill, $kind"} }, nanoseconds($sql, @statements) / $ROWS;
+			$sql->run('COMMIT');
+		}
+	}
+	return;
+}
+
 sub measure
 {
 	my $redis  = Idgen::Coordinator->new('redis');
 	my $server = Idgen::MySQL->new(
 		'bench',
 		settings => { coordinator   => $redis->url },
-		options  => { 'sync-binlog' => 1 }
+		options  => { 'sync-binlog' => 1, 'binlog-format' => 'ROW' }
 	);
 	my $sql = $server->sql;
 	my %costs;
@@ -73,8 +129,12 @@ sub measure
 		"SELECT BENCHMARK(5 * $CALLS, $SEGMENT), BENCHMARK(5 * $CALLS, $SHARED), idgen_snowflake()"
 	);
 
-	for (1 .. $ROUNDS)
+	create_tables($server);
+
+	for my $round (1 .. $ROUNDS)
 	{
+		fill_tables($sql, \%costs, $round);
+
 		# A layout has 4,096 IDs a millisecond, so each burst must begin with nothing borrowed.
 		wait_until('the clock has caught up', sub { $server->status('ahead_by') == 0 });
 		push @{ $costs{$_} }, nanoseconds($sql, "SELECT BENCHMARK($CALLS, $_)") / $CALLS
@@ -113,7 +173,7 @@ sub report
 	my @servers = @_;
 	my @names   = map { $_->{name} } @servers;
 	my $text    = table_row('Nanoseconds', @names) . table_row('---', ('--:') x @names);
-	for my $what (@CALLED, @SENT)
+	for my $what (@CALLED, @SENT, @FILLED)
 	{
 		$text .= table_row("`$what`", map { figure(@{ $_->{costs}{$what} // [] }) } @servers);
 	}

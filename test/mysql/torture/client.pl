@@ -3,7 +3,7 @@
 # Draws IDs in transactions that commit or roll back, and writes them to ledgers in the format of
 # test/torture/ledger.h, until it is ended. TARGET is a file with the primary's socket and the number
 # of its reign, read again at each connection. Each QUERY returns so many IDs as it is given for
-# "COUNT". A SCOPE of "reign" orders calls only under one primary. Errors go to the standard output.
+# "COUNT"; or it is "INSERT INTO table", whose keys are worked out as drivers do. A SCOPE of "reign" orders calls only under one primary. Errors go to the standard output.
 use strict;
 use warnings;
 
@@ -28,13 +28,32 @@ while (my ($ledger, $most, $scope, $query) = splice @arguments, 0, 4)
 
 sub now_ns { return int(clock_gettime(CLOCK_MONOTONIC) * 1e9) }
 
+# The table must have the rows under the keys that a driver would report.
+sub insert_rows
+{
+	my ($handle, $insert, $count) = @_;
+	my $mark = int rand 1e9;
+	$handle->do("$insert (n) VALUES " . join ', ', ("($mark)") x $count) or return;
+	my @keys = map { $handle->{mariadb_insertid} + $_ } 0 .. $count - 1;
+	my ($found) =
+	  $handle->selectrow_array(($insert =~ s/INSERT INTO/SELECT COUNT(*) FROM/r)
+		. " WHERE n = $mark AND id BETWEEN $keys[0] AND $keys[-1]")
+	  or return;
+	croak "$insert stored $found of $count rows from $keys[0] on" if $found != $count;
+	return \@keys;
+}
+
 # Half the calls draw one ID, which is what shows the order between sessions.
 sub draw
 {
 	my ($handle, $source, $reign) = @_;
-	my $count    = rand() < 0.5 ? 1 : 1 + int rand $source->{most};
-	my $sent     = now_ns();
-	my $ids      = $handle->selectcol_arrayref($source->{query} =~ s/COUNT/$count/gr) or return 0;
+	my $count = rand() < 0.5 ? 1 : 1 + int rand $source->{most};
+	my $sent  = now_ns();
+	my $ids =
+	  $source->{query} =~ /^INSERT/
+	  ? insert_rows($handle, $source->{query}, $count)
+	  : $handle->selectcol_arrayref($source->{query} =~ s/COUNT/$count/gr)
+	  or return 0;
 	my $received = now_ns();
 	return 0                                           if $handle->err;
 	croak "$source->{query} did not return $count IDs" if @{$ids} != $count;

@@ -37,6 +37,19 @@ $primary->create_tag('growing', max_step => 20_000);
 $primary->create_tag('small',   step     => 40,   max_step  => 40);
 $primary->create_tag('altered', step     => 200,  max_step  => 5000);
 $primary->create_tag('shared',  max_step => 5000, shared_as => q{'shared'});
+$primary->sql->run(q{CALL idgen.grant_segment_reserve('growing', 'app', 'localhost')},
+	map { "CALL idgen.grant_segment('$_', 'app', 'localhost')" } @LOCAL, 'shared');
+
+# An adopted table, whose keys go into the ledger of its generator.
+sub table
+{
+	my ($ledger, $scope, $options) = @_;
+	$primary->sql->run("CREATE TABLE of_$ledger (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT) "
+		  . ($options // q{}));
+	$primary->adopt("of_$ledger", 'id',
+		$ledger eq 'snowflake' ? 'snowflake' : ('segment', $ledger));
+	return { ledger => $ledger, most => 60, scope => $scope, query => "INSERT INTO of_$ledger" };
+}
 
 sub source
 {
@@ -53,6 +66,9 @@ sub source
 my $clients = Idgen::MySQL::Clients->new(
 	$run->seed,
 	source('snowflake', 'idgen_snowflake()', 4000, 'reign'),
+	table('snowflake', 'reign'),
+	table('small',     1),
+	table('shared',    1, 'PARTITION BY HASH (id) PARTITIONS 2'),
 	(
 		map { source($_->[0], "idgen_segment('$_->[0]')", $_->[1]) } [ growing => 4000 ],
 		[ small   => 20 ],
