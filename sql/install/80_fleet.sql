@@ -4,15 +4,16 @@
 CREATE FUNCTION @extschema@.idgen_reopen_fleet() RETURNS void
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_reopen_fleet';
 COMMENT ON FUNCTION @extschema@.idgen_reopen_fleet IS
-    'shortens the wait for node ids after a loss of leases to this server''s idgen.lease_ttl';
+    'makes this server''s idgen.lease_ttl the fleet''s: its longest lease, and its wait after a loss';
 
 CREATE FUNCTION idgen_private.coordinator_risks() RETURNS text[]
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_coordinator_risks';
 COMMENT ON FUNCTION idgen_private.coordinator_risks IS
-    'pairs of code and problem, for each setting by which the coordinator can lose a record';
+    'pairs of code and problem, for each of the coordinator''s settings that is a risk';
 
 CREATE FUNCTION idgen_private.counter_faults(
-    shared_as text, start bigint, increment int, max_value bigint, reserved bigint) RETURNS text[]
+    shared_as text, start bigint, increment int, max_value bigint, reserved bigint, max_step int)
+RETURNS text[]
 LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_counter_faults';
 COMMENT ON FUNCTION idgen_private.counter_faults IS
     'pairs of code and problem, for whatever would keep a shared tag from its next batch';
@@ -35,7 +36,7 @@ AS $$
             'SELECT idgen_advance_series(%L, that_value)', series.name) COLLATE "default" ELSE faults[i][2] END, NULL
     FROM idgen_private.segments s LEFT JOIN idgen_private.series ON series.tag = s.tag COLLATE "C",
         idgen_private.counter_faults(s.shared_as, s.start, s.increment, s.max_value,
-            coalesce(s.max_id, -1)) faults,
+            coalesce(s.max_id, -1), s.max_step) faults,
         generate_subscripts(faults, 1) i
 $$;
 COMMENT ON FUNCTION idgen_private.fleet_findings IS 'the coordinator''s rows of idgen_check()';

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "coordinator/problem.h"
+#include "core/host.h"
 
 /* Keys hold only ASCII letters, digits and "._-%"; texts only printable ASCII. */
 #define IDGEN_KEY_SIZE 1600
@@ -37,22 +38,16 @@ typedef struct IdgenAddition
 	int64_t sum;
 } IdgenAddition;
 
-/* The server that answers, for a coordinator that can fail over to a replica that lags. */
+/* The server that answers.  health.c decides from this whether writes may have been lost. */
 typedef struct IdgenPrimary
 {
-	int64_t process; /* changes at a restart; 0 if the coordinator does not tell */
-	int64_t history; /* changes at a promotion, and may at other times */
-	bool promoted;   /* this process was a replica before its present history began */
-	int attached;    /* replicas that are up to date or following */
-	int required;    /* replicas that a write waits for, or IDGEN_ALL_ATTACHED */
+	int64_t process;    /* changes at a restart; 0 if the coordinator does not tell */
+	int64_t history;    /* changes at a promotion */
+	bool history_tells; /* a change of it means that this server is a copy of another */
+	bool is_durable;    /* it is known to keep each confirmed write over a crash */
+	int replicas;       /* 0 if it has none */
 } IdgenPrimary;
 
-#define IDGEN_ALL_ATTACHED (-1)
-
-struct IdgenCounterCache;
-struct IdgenWitness;
-
-/* Drivers built for 0.1.0's library share this layout, so members are added only at the end. */
 typedef struct IdgenBackend
 {
 	void *context;
@@ -72,11 +67,11 @@ typedef struct IdgenBackend
 	/* May be NULL.  Other operations then fail, rather than reach any other process or history. */
 	bool (*describe)(void *context, IdgenPrimary *primary, IdgenProblem *problem);
 
-	/* With `describe`: have this many replicas got the last write?  Waits briefly for them. */
-	bool (*confirm)(void *context, int replicas, bool *confirmed, IdgenProblem *problem);
-
-	struct IdgenCounterCache *cache; /* NULL, or kept by counter.c for this back end's one user */
-	struct IdgenWitness *witness;    /* NULL, or shared by all back ends of one server */
+	/* A driver leaves these zero. */
+	const IdgenHost *host;
+	struct IdgenCounterCache *cache; /* kept by counter.c for this back end's one user */
+	struct IdgenWitness *witness;    /* shared by all back ends of one server */
+	int64_t place;                   /* a hash of the URL */
 } IdgenBackend;
 
 #define IDGEN_URL_SIZE 1024
@@ -85,7 +80,7 @@ typedef struct IdgenBackend
 /* No operation takes longer, apart from looking up a host name. */
 #define IDGEN_LINK_TIMEOUT_MS 3000
 
-/* A setting of the coordinator's own that can lose a record. */
+/* A setting of the coordinator's own that the health check reports. */
 typedef struct IdgenFinding
 {
 	char code[40];

@@ -6,7 +6,7 @@ DRIVER_NAMES = postgresql mysql redis zookeeper
 driver_header_postgresql = libpq-fe.h
 driver_libraries_postgresql = -lpq
 
-# drivers/mysql.c says why its library is linked statically.
+# drivers/mysql/session.c says why its library is linked statically.
 driver_header_mysql = mariadb/mysql.h
 driver_libraries_mysql = -l:libmariadb.a -Wl,--exclude-libs,ALL -lssl -lcrypto -lz -ldl -lm -pthread
 

@@ -5,27 +5,33 @@
  * The invariant: the record's number is the last ID handed out, and a batch is
  * handed out only by the one atomic write that raises the number over it.
  *
- * A tag that has had an ID above the number proves that the coordinator lost a
- * write.  It then flags the counter, so that servers without such proof stop as
- * well, and so that the error cannot pass by itself as the number catches up.
- * health.c tells the rest of the fleet, and bound.c makes a failover safe.
- * Each running server then raises the stopped counter to the highest ID that it
- * remembers (witness.c).  A repair waits for that, and must not be lower.
+ * In each new era (health.c) the counter jumps once, in three writes: it is flagged, which
+ * stops all batches; a second record notes the era; and one write makes the jump and clears
+ * the flag.  Before that last one, the running servers raise it to the IDs that they had.  Only
+ * an allocation jumps, since until then its tag may lack the columns that decide the room.
  *
  * A read can show a write that no replica has yet.  So a call that must leave the
  * counter in some state succeeds only by a write of its own, even of the same value.
  */
 #include "coordinator/counter.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "coordinator/bound.h"
+#include "coordinator/fleet.h"
 #include "coordinator/record.h"
 #include "coordinator/witness.h"
 
 /* Well under IDGEN_WATCH_MS, in which a server learns of a loss anyway. */
 #define CACHE_US 200000
+
+/* The flag of a counter that is due to jump. */
+enum
+{
+	LOST = 1,
+	MAYBE_LOST = 2
+};
 
 typedef struct Counter
 {
@@ -41,6 +47,33 @@ typedef struct Counter
 						  {"max_value", &(counter).max_value},                                     \
 						  {"lost", &(counter).lost},                                               \
 						  {NULL, NULL}})
+
+/* The values of the health record that a counter was last flagged for. */
+typedef struct Stamp
+{
+	int64_t unused;
+	int64_t era;
+	int64_t set_back;
+	IdgenRecord record;
+} Stamp;
+
+#define STAMP_FIELDS(stamp)                                                                        \
+	((const IdgenField[]){{"confirmed", &(stamp).unused},                                          \
+						  {"era", &(stamp).era},                                                   \
+						  {"stopped", &(stamp).set_back},                                          \
+						  {NULL, NULL}})
+
+/* What one try at a call has read. */
+typedef struct Attempt
+{
+	const IdgenBackend *backend;
+	IdgenCounterCall *call;
+	const char *key;
+	IdgenHealth health;
+	Stamp stamp;
+	IdgenRecord record;
+	Counter counter;
+} Attempt;
 
 static const IdgenField no_fields[] = {{NULL, NULL}};
 
@@ -72,8 +105,7 @@ round_down(const IdgenTagRules *rules, int64_t id)
 
 /* The usual allocation, in one round trip.  Every other case is left to a swap. */
 static bool
-try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, int64_t ceiling,
-		bool *added)
+try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, bool *added)
 {
 	const IdgenTagRules *rules = &call->rules;
 	Counter counter = counter_of(rules);
@@ -81,9 +113,8 @@ try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, in
 	IdgenAddition addition = {.text = text, .amount = (int64_t) call->count * rules->increment};
 
 	addition.min = idgen_max(round_down(rules, call->reserved), rules->start);
-	addition.max = idgen_min(rules->max_value, ceiling) - addition.amount;
-	if (call->action != IDGEN_COUNTER_ALLOCATE || backend->add == NULL ||
-		addition.max < addition.min)
+	addition.max = rules->max_value - addition.amount;
+	if (backend->add == NULL || addition.max < addition.min)
 		return true;
 	idgen_fields_format(COUNTER_FIELDS(counter), text);
 	if (!backend->add(backend->context, key, &addition, &call->problem))
@@ -96,7 +127,7 @@ try_add(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, in
 }
 
 /*
- * A second record says that the counter was once made, so that a new tag does
+ * Another record says that the counter was once made, so that a new tag does
  * not start an evicted one afresh.  Tells whether it is there, and may add it.
  */
 static bool
@@ -123,50 +154,48 @@ find_trace(const IdgenBackend *backend, IdgenCounterCall *call, bool leave, bool
 }
 
 static bool
-report_loss(IdgenCounterCall *call, int64_t known)
+read_stamp(Attempt *attempt)
 {
-	if (known == IDGEN_NONE)
-		return idgen_problem(&call->problem, IDGEN_FLEET_COUNTER_LOST,
-							 "The counter went missing at the coordinator.");
-	return idgen_problem(
-		&call->problem, IDGEN_FLEET_COUNTER_LOST,
-		"The counter went missing or may have been set back, after IDs up to at least %" PRId64
-		" had been reserved.",
-		known);
+	IdgenCounterCall *call = attempt->call;
+	char key[IDGEN_KEY_SIZE];
+
+	make_key("bound", call->name, key);
+	attempt->stamp = (Stamp){.unused = IDGEN_NONE};
+	return idgen_health_read(attempt->backend, &attempt->health, &call->problem) &&
+		   idgen_record_get(attempt->backend, key, &attempt->stamp.record,
+							STAMP_FIELDS(attempt->stamp), &call->problem);
 }
 
-/* What one try at a call has read. */
-typedef struct Attempt
+static bool
+is_stamped(const Attempt *attempt)
 {
-	const IdgenBackend *backend;
-	IdgenCounterCall *call;
-	const char *key;
-	IdgenHealth health;
-	IdgenBound bound;
-	IdgenRecord record;
-	Counter counter;
-} Attempt;
+	return attempt->stamp.era == attempt->health.era &&
+		   attempt->stamp.set_back == attempt->health.set_back;
+}
 
 static bool
-swap_counter(Attempt *attempt, int64_t last, bool *swapped)
+write_stamp(Attempt *attempt)
 {
-	return idgen_record_swap(attempt->backend, attempt->key, &attempt->record,
-							 COUNTER_FIELDS(attempt->counter), last, swapped,
+	Stamp *stamp = &attempt->stamp;
+	char key[IDGEN_KEY_SIZE];
+
+	make_key("bound", attempt->call->name, key);
+	stamp->era = attempt->health.era;
+	stamp->set_back = attempt->health.set_back;
+	return idgen_record_swap(attempt->backend, key, &stamp->record, STAMP_FIELDS(*stamp),
+							 stamp->record.exists ? stamp->record.number : IDGEN_NONE, &(bool){0},
 							 &attempt->call->problem);
 }
 
 static bool
-read_records(Attempt *attempt)
+read_counter(Attempt *attempt)
 {
 	IdgenCounterCall *call = attempt->call;
 	const Counter *counter = &attempt->counter;
 	const IdgenTagRules *rules = &call->rules;
 
-	make_key("bound", call->name, attempt->bound.key);
 	attempt->counter = counter_of(rules);
-	if (!idgen_health_read(attempt->backend, &attempt->health, &call->problem) ||
-		!idgen_bound_read(attempt->backend, &attempt->bound, &call->problem) ||
-		!idgen_record_get(attempt->backend, attempt->key, &attempt->record,
+	if (!idgen_record_get(attempt->backend, attempt->key, &attempt->record,
 						  COUNTER_FIELDS(attempt->counter), &call->problem))
 		return false;
 	if (counter->start != rules->start || counter->increment != rules->increment ||
@@ -178,126 +207,178 @@ read_records(Attempt *attempt)
 	return true;
 }
 
-/* Applies to the counter the failovers and losses since its last use, and then notes them. */
 static bool
-catch_up(Attempt *attempt)
+swap_counter(Attempt *attempt, int64_t last, bool *swapped)
 {
-	const IdgenTagRules *rules = &attempt->call->rules;
-	bool swapped = true;
-
-	if (attempt->record.exists)
-	{
-		int64_t last = attempt->record.number;
-
-		if (attempt->bound.era != attempt->health.era)
-			last = idgen_max(
-				last, round_down(rules, idgen_bound_after_failover(&attempt->bound, rules, last)));
-		if (attempt->health.stopped != 0 && attempt->bound.stopped != attempt->health.stopped)
-			attempt->counter.lost = true;
-		if (!swap_counter(attempt, last, &swapped))
-			return false;
-	}
-	return !swapped || idgen_bound_catch_up(attempt->backend, &attempt->bound, &attempt->health,
-											&attempt->call->problem);
+	return idgen_record_swap(attempt->backend, attempt->key, &attempt->record,
+							 COUNTER_FIELDS(attempt->counter), last, swapped,
+							 &attempt->call->problem);
 }
 
-/* Stops the counter for all.  `last` is the highest ID that is known to have been handed out. */
+/* A counter that is new within a lease of a loss may be one that was lost, so it jumps too. */
 static bool
-stop_counter(Attempt *attempt, int64_t last, bool *done)
+make_counter(Attempt *attempt)
 {
-	IdgenCounterCall *call = attempt->call;
-	bool is_news = !attempt->counter.lost;
+	IdgenProblem *problem = &attempt->call->problem;
+	bool is_recent;
+	IdgenFleet fleet;
 
-	/* One counter that is missing says nothing of the others.  One that went back does. */
-	if (is_news && attempt->record.exists &&
-		!idgen_health_report(attempt->backend, IDGEN_NEWS_SET_BACK, &call->problem))
+	if (!is_stamped(attempt))
+		return write_stamp(attempt);
+	if (!idgen_fleet_read(attempt->backend, &fleet, problem) ||
+		!idgen_health_is_recent(attempt->backend, &attempt->health,
+								idgen_max(fleet.ttl, IDGEN_NEWS_MS), &is_recent, problem))
 		return false;
-	attempt->counter.lost = true;
-	if (is_news || last != attempt->record.number)
-		return swap_counter(attempt, last, &(bool){0}) &&
-			   idgen_health_report(attempt->backend,
-								   is_news ? IDGEN_NEWS_COUNTER_LOST : IDGEN_NEWS_STILL_LOST,
-								   &call->problem);
-	*done = true;
-	return idgen_health_report(attempt->backend, IDGEN_NEWS_STILL_LOST, &call->problem) &&
-		   report_loss(call, last);
+	attempt->counter.lost = is_recent ? MAYBE_LOST : 0;
+	return swap_counter(attempt, attempt->call->last, &(bool){0});
 }
 
-static void
-remember(const Attempt *attempt)
-{
-	IdgenCounterCache *cache = attempt->backend->cache;
-	struct IdgenCachedCounter *cached;
-
-	if (cache == NULL)
-		return;
-	cached = &cache->counters[cache->next++ % IDGEN_CACHED_COUNTERS];
-	memcpy(cached->name, attempt->call->name, sizeof(cached->name));
-	cached->until_us = cache->monotonic_us() + CACHE_US;
-	cached->ceiling = idgen_bound_ceiling(&attempt->bound, &attempt->health, &attempt->call->rules);
-}
-
+/* Writes the flag and the highest ID known, and then the stamp. */
 static bool
-allocate(Attempt *attempt, int64_t last, bool *done)
+flag_counter(Attempt *attempt)
 {
-	IdgenCounterCall *call = attempt->call;
-	const IdgenTagRules *rules = &call->rules;
-	bool covered;
+	Attempt again = *attempt;
+	bool swapped;
 
-	if (idgen_tag_batch_above(rules, last, call->min_count, call->count, &call->batch) != IDGEN_OK)
-		return idgen_problem(&call->problem, IDGEN_FLEET_RANGE_ENDED,
-							 "The counter has %" PRId64 " IDs left.",
-							 idgen_tag_ids_above(rules, last));
-	if (!idgen_bound_cover(attempt->backend, &attempt->bound, &attempt->health, rules,
-						   call->batch.last, &covered, &call->problem))
+	/* If another server has stamped it meanwhile, the counter that we read may have jumped. */
+	if (!read_stamp(&again))
 		return false;
-	if (!covered)
+	if (strcmp(again.stamp.record.text, attempt->stamp.record.text) != 0 ||
+		again.health.era != attempt->health.era ||
+		again.health.set_back != attempt->health.set_back)
 		return true;
-	if (!try_add(attempt->backend, attempt->key, call,
-				 idgen_bound_ceiling(&attempt->bound, &attempt->health, rules), done) ||
-		(!*done && !swap_counter(attempt, call->batch.last, done)))
+	return swap_counter(attempt, attempt->call->last, &swapped) &&
+		   (!swapped || is_stamped(attempt) || write_stamp(attempt));
+}
+
+/*
+ * After a certain loss, a jump must at least clear the two batches that a stopped server can
+ * have had.  If it does not, only an operator knows where to go on.
+ */
+static bool
+check_room(const Attempt *attempt)
+{
+	IdgenCounterCall *call = attempt->call;
+	IdgenJumpRules *room = &call->room;
+	int64_t least;
+
+	if (room->increment == 0)
+		return idgen_problem(&call->problem, IDGEN_FLEET_NEEDS_ROOM, "The counter is due to jump.");
+
+	/* Servers may set different margins, and those describe their own standbys. */
+	room->margin = IDGEN_MARGIN_UNSET;
+	least = idgen_least_jump(room, call->last) - idgen_jump_start(room, call->last);
+	return attempt->counter.lost != LOST ||
+		   least / room->increment >= 2 * (int64_t) call->rules.max_step ||
+		   idgen_problem(&call->problem, IDGEN_FLEET_COUNTER_LOST,
+						 "It has too little room to jump, and IDs up to at least %" PRId64
+						 " had been reserved.",
+						 idgen_max(call->last, 0));
+}
+
+/* Raises call->last by a jump. */
+static bool
+find_landing(const Attempt *attempt)
+{
+	IdgenCounterCall *call = attempt->call;
+	uint64_t random;
+
+	if (!check_room(attempt))
 		return false;
-	if (*done)
-		remember(attempt);
+	if (!attempt->backend->host->random(&random, sizeof(random)))
+		return idgen_problem(&call->problem, IDGEN_FLEET_UNREACHABLE,
+							 "Could not generate random values.");
+	call->last = idgen_max(call->last,
+						   round_down(&call->rules, idgen_jump(&call->room, call->last, random)));
 	return true;
 }
 
-/* Comes before the counter's first bound, so that a replica which has that has the counter too. */
+/* Fails until the running servers have had time to remind the coordinator of their IDs. */
 static bool
-make_counter(Attempt *attempt, int64_t last)
+has_heard_all(const Attempt *attempt)
 {
-	const IdgenHealth *health = &attempt->health;
 	IdgenProblem *problem = &attempt->call->problem;
+	bool is_early;
 
-	if (health->shows_loss)
-		return idgen_problem(
-			problem, IDGEN_FLEET_COUNTER_LOST,
-			"No counter is made while a loss is shown, since it may be one of those that were lost.");
-	if (health->primary.process != 0 && health->primary.attached < health->replicas)
-		return idgen_bound_report_missing(
-			health, "No counter is made while a replica is away, since a failover would lose it.",
-			problem);
-	return swap_counter(attempt, last, &(bool){0});
+	return idgen_health_is_recent(attempt->backend, &attempt->health, IDGEN_NEWS_MS, &is_early,
+								  problem) &&
+		   (!is_early ||
+			idgen_problem(problem, IDGEN_FLEET_GATHERING,
+						  "The servers are telling it how far each counter had gone, for %d ms.",
+						  IDGEN_NEWS_MS));
 }
 
-/* Lets a repair go ahead only once every running server has had time to testify. */
 static bool
-begin_repair(Attempt *attempt)
+jump(Attempt *attempt)
+{
+	IdgenCounterCall *call = attempt->call;
+	bool is_certain = attempt->counter.lost == LOST;
+	bool swapped;
+
+	if (!has_heard_all(attempt) || !find_landing(attempt))
+		return false;
+	attempt->counter.lost = 0;
+	if (!swap_counter(attempt, call->last, &swapped))
+		return false;
+	if (swapped)
+		(void) snprintf(call->news, sizeof(call->news),
+						"shared counter \"%.150s\" jumps from %" PRId64 " to %" PRId64
+						", since the coordinator %s lost writes",
+						attempt->key + strlen("counter."), idgen_max(attempt->record.number, 0),
+						call->last, is_certain ? "has" : "may have");
+	return true;
+}
+
+/* An advance over all that is known takes the place of a jump that there is no room for. */
+static bool
+free_if_narrow(Attempt *attempt)
+{
+	IdgenCounterCall *call = attempt->call;
+
+	if (check_room(attempt))
+		return true;
+	if (call->problem.status != IDGEN_FLEET_COUNTER_LOST || call->past < call->last ||
+		!has_heard_all(attempt))
+		return false;
+	call->problem = (IdgenProblem){0};
+	attempt->counter.lost = 0;
+	return true;
+}
+
+static bool
+is_cached(const IdgenBackend *backend, const char *name)
+{
+	for (int i = 0; i < IDGEN_CACHED_COUNTERS; i++)
+		if (strcmp(backend->cache->counters[i].name, name) == 0 &&
+			backend->host->monotonic_us() < backend->cache->counters[i].until_us)
+			return true;
+	return false;
+}
+
+static bool
+allocate(Attempt *attempt, bool *done)
 {
 	const IdgenBackend *backend = attempt->backend;
 	IdgenCounterCall *call = attempt->call;
+	struct IdgenCachedCounter *cached;
 
-	if (!idgen_health_report(backend, IDGEN_NEWS_STILL_LOST, &call->problem) ||
-		!idgen_health_has_fresh_notice(backend, &call->is_early, &call->problem))
+	assert(attempt->counter.lost == 0 && is_stamped(attempt));
+	if (idgen_tag_batch_above(&call->rules, call->last, call->min_count, call->count,
+							  &call->batch) != IDGEN_OK)
+		return idgen_problem(&call->problem, IDGEN_FLEET_RANGE_ENDED,
+							 "The counter has %" PRId64 " IDs left.",
+							 idgen_tag_ids_above(&call->rules, call->last));
+	if (!try_add(backend, attempt->key, call, done) ||
+		(!*done && !swap_counter(attempt, call->batch.last, done)))
 		return false;
-	if (call->is_early)
-		return idgen_problem(
-			&call->problem, IDGEN_FLEET_UNREACHABLE,
-			"The servers are still telling it how far the counter had gone, which takes %d ms.",
-			IDGEN_DISCARD_MS);
+	if (!*done)
+		return true;
+	cached = &backend->cache->counters[backend->cache->next++ % IDGEN_CACHED_COUNTERS];
+	memcpy(cached->name, call->name, sizeof(cached->name));
+	cached->until_us = backend->host->monotonic_us() + CACHE_US;
 
-	/* Also while the counter is still stopped, in case this call gets no further. */
-	return idgen_health_report(backend, IDGEN_NEWS_MENDED, &call->problem);
+	/* A restore that loses this batch loses this write too, which every server will notice. */
+	return idgen_health_write(backend, &attempt->health, &call->problem);
 }
 
 /* One try at the call.  It is over unless this returns true without setting `done`. */
@@ -305,159 +386,104 @@ static bool
 try_call(Attempt *attempt, bool *done)
 {
 	IdgenCounterCall *call = attempt->call;
+	const IdgenRecord *record = &attempt->record;
 	int64_t reserved = round_down(&call->rules, call->reserved);
 	bool joining = call->action == IDGEN_COUNTER_JOIN;
-	bool verifying = call->action == IDGEN_COUNTER_VERIFY;
-	bool made = true;
-	bool covered;
-	bool proves_loss;
-	int64_t last;
+	bool may_be_new = joining || (call->action == IDGEN_COUNTER_VERIFY && reserved == IDGEN_NONE);
+	bool was_made = true;
+	bool was_flagged;
+	bool went_back;
 
-	/* In this order, a counter that another server is just making does not look lost. */
-	if ((joining && !find_trace(attempt->backend, call, false, &made)) || !read_records(attempt))
+	/* In this order, a counter that another server is just making or flagging is not lost. */
+	if (!read_stamp(attempt) ||
+		(may_be_new && !find_trace(attempt->backend, call, false, &was_made)) ||
+		!read_counter(attempt))
 		return false;
-	if (!idgen_bound_is_current(&attempt->bound, &attempt->health) &&
-		(attempt->record.exists || !verifying))
-		return catch_up(attempt);
+	call->last = idgen_max(record->exists ? record->number : IDGEN_NONE, reserved);
+	went_back = record->exists ? record->number < reserved && !joining : was_made;
+	was_flagged = attempt->counter.lost != 0;
+	if (went_back || (record->exists && attempt->stamp.set_back != attempt->health.set_back))
+		attempt->counter.lost = LOST;
+	else if (record->exists && !was_flagged && !is_stamped(attempt))
+		attempt->counter.lost = MAYBE_LOST;
 
-	last = attempt->record.exists ? attempt->record.number : IDGEN_NONE;
-	proves_loss = attempt->record.exists ? last < reserved && !joining
-										 : made || attempt->bound.proposed != IDGEN_NONE;
-	last = idgen_max(last, reserved);
+	/* Whoever may run the health check chooses its arguments, so they must change nothing. */
+	*done = call->action == IDGEN_COUNTER_VERIFY;
+	if (*done)
+		return attempt->counter.lost == 0 || find_landing(attempt);
 
-	/* Whoever may run the health check chooses its arguments, so they must stop nothing. */
-	if (verifying)
-	{
-		*done = true;
-		call->last = last;
-		return !(proves_loss || attempt->counter.lost) || report_loss(call, last);
-	}
-	if (attempt->counter.lost
-			? call->action != IDGEN_COUNTER_ADVANCE || call->only_raises || call->past < last
-			: proves_loss)
-		return stop_counter(attempt, last, done);
+	if (!record->exists && !went_back)
+		return make_counter(attempt);
+	if (went_back && !was_flagged && is_stamped(attempt))
+		return idgen_health_report_loss(attempt->backend, &call->problem);
+	if (went_back || !is_stamped(attempt))
+		return flag_counter(attempt);
+	*done = call->action == IDGEN_COUNTER_REMIND;
+	if (*done)
+		return true;
 	if (call->action == IDGEN_COUNTER_ALLOCATE)
-		return allocate(attempt, last, done);
-	if (!attempt->record.exists)
-		return make_counter(attempt, last);
-	if (attempt->counter.lost && !begin_repair(attempt))
+		return was_flagged ? jump(attempt) : allocate(attempt, done);
+	if (call->action == IDGEN_COUNTER_ADVANCE && attempt->counter.lost == LOST &&
+		!free_if_narrow(attempt))
 		return false;
-	attempt->counter.lost = false;
-	if (call->action == IDGEN_COUNTER_ADVANCE)
-		last = idgen_max(last, round_down(&call->rules, call->past));
-	return idgen_bound_cover(attempt->backend, &attempt->bound, &attempt->health, &call->rules,
-							 last, &covered, &call->problem) &&
-		   (!covered || swap_counter(attempt, last, done));
-}
-
-static bool
-keep_trying(const IdgenBackend *backend, IdgenCounterCall *call, const char *key,
-			bool (*try_once)(Attempt *attempt, bool *done))
-{
-	bool done = false;
-
-	for (int tries = 0; !done; tries++)
-	{
-		Attempt attempt = {.backend = backend, .call = call, .key = key};
-
-		if (tries == IDGEN_SWAP_TRIES)
-			return idgen_record_contended(key, &call->problem);
-		if (!try_once(&attempt, &done))
-			return false;
-	}
-	return true;
+	if (!joining)
+		call->last = idgen_max(call->last, round_down(&call->rules, call->past));
+	return swap_counter(attempt, call->last, done);
 }
 
 void
 idgen_counter_cache_follow(IdgenCounterCache *cache, const IdgenPrimary *primary)
 {
 	if (primary->process != cache->primary.process || primary->history != cache->primary.history)
-		*cache = (IdgenCounterCache){.monotonic_us = cache->monotonic_us, .primary = *primary};
+		*cache = (IdgenCounterCache){.primary = *primary};
 }
 
-/* How far the counter may go without a look at the other records; IDGEN_NONE if not at all. */
-static int64_t
-cached_ceiling(const IdgenCounterCache *cache, const char *name)
-{
-	int64_t ceiling = IDGEN_NONE;
-
-	for (int i = 0; cache != NULL && i < IDGEN_CACHED_COUNTERS; i++)
-		if (strcmp(cache->counters[i].name, name) == 0 &&
-			cache->monotonic_us() < cache->counters[i].until_us)
-			ceiling = idgen_max(ceiling, cache->counters[i].ceiling);
-	return ceiling;
-}
-
+/* Most allocations and reminders take one round trip. */
 static bool
-note_for_witness(const IdgenBackend *backend, IdgenCounterCall *call)
+try_shortcut(const IdgenBackend *backend, const char *key, IdgenCounterCall *call, bool *done)
 {
-	int64_t highest = call->reserved;
+	IdgenRecord record = {0};
 
-	if (backend->witness == NULL || call->action == IDGEN_COUNTER_VERIFY)
-		return true;
-	if (call->action == IDGEN_COUNTER_ALLOCATE)
-		highest = call->batch.last;
-	else if (call->action == IDGEN_COUNTER_ADVANCE)
-		highest = idgen_max(highest, call->past);
-	return idgen_witness_note(backend->witness, call, round_down(&call->rules, highest)) ||
-		   idgen_problem(&call->problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+	if (call->action == IDGEN_COUNTER_ALLOCATE && is_cached(backend, call->name))
+		return try_add(backend, key, call, done);
+	if (call->action == IDGEN_COUNTER_REMIND &&
+		!backend->get(backend->context, key, &record, &call->problem))
+		return false;
+	*done = record.exists && record.number >= call->reserved;
+	return true;
 }
 
 bool
 idgen_counter_call(const IdgenBackend *backend, IdgenCounterCall *call)
 {
-	bool makes = call->action == IDGEN_COUNTER_JOIN || call->action == IDGEN_COUNTER_ADVANCE;
 	char key[IDGEN_KEY_SIZE];
 	bool done = false;
-	bool made;
 
 	call->problem = (IdgenProblem){0};
-	call->is_early = false;
+	call->news[0] = '\0';
+	if (!idgen_load(&backend->witness->is_recalled))
+		return idgen_problem(&call->problem, IDGEN_FLEET_FOUNDING,
+							 "This server has not yet read what it remembers of the fleet.");
 	make_key("counter", call->name, key);
-	if (!try_add(backend, key, call, cached_ceiling(backend->cache, call->name), &done) ||
-		(!done && !keep_trying(backend, call, key, try_call)))
+	if (!try_shortcut(backend, key, call, &done))
 		return false;
-	if (!note_for_witness(backend, call) || (makes && !find_trace(backend, call, true, &made)))
-		return false;
+	for (int tries = 0; !done; tries++)
+	{
+		Attempt attempt = {.backend = backend, .call = call, .key = key};
 
-	/* Any advance may be the repair of a loss that only the operator knows of. */
-	call->mended = call->action == IDGEN_COUNTER_ADVANCE && !call->only_raises;
-	return !call->mended || idgen_health_report(backend, IDGEN_NEWS_MENDED, &call->problem);
-}
-
-static bool
-bears_out(const IdgenRecord *record, const IdgenCounterCall *call)
-{
-	return record->exists && record->number >= call->reserved;
-}
-
-/* A missing counter is stopped with no news: batches stay good until a call meets it. */
-static bool
-try_testify(Attempt *attempt, bool *done)
-{
-	IdgenCounterCall *call = attempt->call;
-
-	if (!read_records(attempt))
-		return false;
-	if (!idgen_bound_is_current(&attempt->bound, &attempt->health))
-		return catch_up(attempt);
-	*done = bears_out(&attempt->record, call);
-	if (*done)
+		if (tries == IDGEN_SWAP_TRIES)
+			return idgen_record_contended(key, &call->problem);
+		if (!try_call(&attempt, &done))
+			return false;
+	}
+	if (call->action == IDGEN_COUNTER_VERIFY || call->action == IDGEN_COUNTER_REMIND)
 		return true;
-	if (attempt->record.exists && !attempt->counter.lost &&
-		!idgen_health_report(attempt->backend, IDGEN_NEWS_SET_BACK, &call->problem))
-		return false;
-	attempt->counter.lost = true;
-	return swap_counter(attempt, call->reserved, done);
-}
-
-bool
-idgen_counter_testify(const IdgenBackend *backend, IdgenCounterCall *call)
-{
-	char key[IDGEN_KEY_SIZE];
-	IdgenRecord record = {0};
-
-	make_key("counter", call->name, key);
-	return backend->get(backend->context, key, &record, &call->problem) &&
-		   (bears_out(&record, call) || keep_trying(backend, call, key, try_testify));
+	if (call->action == IDGEN_COUNTER_ALLOCATE)
+		call->last = call->batch.last;
+	if (!idgen_witness_note(backend->witness, call, call->last))
+		return idgen_problem(&call->problem, IDGEN_FLEET_UNREACHABLE, "Out of memory.");
+	if (call->action == IDGEN_COUNTER_JOIN)
+		return find_trace(backend, call, true, &(bool){0});
+	return call->action != IDGEN_COUNTER_ADVANCE ||
+		   idgen_health_give_notice(backend, &call->problem);
 }

@@ -16,20 +16,23 @@
 #include "coordinator/backend.h"
 
 /* Changes whenever a structure that a driver sees does. */
-#define IDGEN_DRIVER_SYMBOL "idgen_driver_2"
+#define IDGEN_DRIVER_SYMBOL "idgen_driver_3"
 
 typedef struct IdgenWaiter
 {
 	/* Waits for poll events, and fails once the operation's time is up. */
 	bool (*wait)(struct IdgenWaiter *waiter, int fd, short events, IdgenProblem *problem);
+
+	/* Random, and the same for each of a link's connections, so that one can find another's work.
+	 */
+	int64_t token;
 } IdgenWaiter;
 
 typedef struct IdgenDriver
 {
 	size_t size; /* of a connection, which the link allocates zeroed */
 
-	/* `address` is the URL after "://", to cut up at will.  The password is NULL if there is none.
-	 */
+	/* `address` is the URL after "://", to cut up at will.  `password` may be NULL. */
 	bool (*open)(void *connection, char *address, const char *password, IdgenWaiter *waiter,
 				 IdgenProblem *problem);
 	void (*close)(void *connection); /* also after a failed open */
@@ -43,12 +46,7 @@ typedef struct IdgenDriver
 	void (*set_scheme)(void *connection, const char *scheme);
 } IdgenDriver;
 
-extern __attribute__((visibility("default"))) const IdgenDriver idgen_driver_2;
-
-/* A running library of 0.1.0 looks for this name, and uses the members that it knows. */
-#define IDGEN_SERVE_FIRST_RELEASE                                                                  \
-	extern __attribute__((visibility("default"), alias("idgen_driver_2")))                         \
-	const IdgenDriver idgen_driver_1
+extern __attribute__((visibility("default"))) const IdgenDriver idgen_driver_3;
 
 typedef struct IdgenDecimal
 {
@@ -73,6 +71,21 @@ idgen_record_fill(IdgenRecord *record, const char *number, const char *text)
 	record->number = strtoll(number, NULL, 10);
 	(void) snprintf(record->text, sizeof(record->text), "%s",
 					strcmp(number, IDGEN_DECIMAL(record->number)) == 0 ? text : "");
+}
+
+/* The end of each finding about durability. */
+#define IDGEN_THEN_JUMPS "makes shared counters jump and closes the fleet for one lease"
+
+/* The end of each finding about replicas. */
+#define IDGEN_THEN_SHARES_NODE                                                                     \
+	"a failover can give a node id that is set by hand, or the last one free, to two servers"
+
+/* For an operation that has reached another primary than the last `describe` did. */
+static inline bool
+idgen_fail_other_primary(IdgenProblem *problem)
+{
+	return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+						 "The coordinator has restarted or failed over.");
 }
 
 /* Adds a finding, if there is room.  The format gives its problem. */

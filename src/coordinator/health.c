@@ -1,21 +1,23 @@
 /*
  * health.c
- *		The record in which a fleet notes its coordinator's failovers and losses.
+ *		The record in which a fleet notes that its coordinator may have lost writes.
  *
- * The invariant: a primary that may lack a confirmed write grants nothing until
- * the record there has a new era.  Counters then skip to their bounds (bound.c),
- * and the fleet is closed for one lease (lease.c).  A loss that no failover
- * accounts for has no such bound, so it stops every counter until it is advanced.
+ * The invariant: a coordinator that may lack a confirmed write is a copy, and grants
+ * nothing until this record has a new era.  In a new era each counter jumps (counter.c),
+ * and the fleet is closed for one lease (fleet.c).  An era begins at:
+ *
+ * - a primary that was promoted;
+ * - a new process that is not known to be durable;
+ * - a record that went back.  This record's number rises as batches are handed out, and
+ *   each server remembers the highest that it saw, so even an idle one notices a restore.
  */
 #include "coordinator/health.h"
 
+#include "coordinator/fleet.h"
 #include "coordinator/record.h"
-#include "core/atomic.h"
+#include "coordinator/witness.h"
 
 #define HEALTH_KEY "health"
-
-/* A loss stays in the status for this long after a call last met it. */
-#define SHOW_MS 60000
 
 #define HEALTH_FIELDS(health)                                                                      \
 	((const IdgenField[]){{"process", &(health)->process},                                         \
@@ -23,26 +25,59 @@
 						  {"era", &(health)->era},                                                 \
 						  {"replicas", &(health)->replicas},                                       \
 						  {"close", &(health)->must_close},                                        \
-						  {"stopped", &(health)->stopped},                                         \
+						  {"stopped", &(health)->set_back},                                        \
 						  {"notice", &(health)->notice},                                           \
-						  {"until", &(health)->shown_until},                                       \
-						  {"raises", &(health)->raises},                                           \
-						  {"confirmed", &(health)->confirmed},                                     \
-						  {"inherited", &(health)->inherited},                                     \
+						  {"until", &(health)->unused[0]},                                         \
+						  {"raises", &(health)->unused[1]},                                        \
+						  {"confirmed", &(health)->unused[2]},                                     \
+						  {"inherited", &(health)->unused[3]},                                     \
 						  {NULL, NULL}})
 
-static bool
-get_health(const IdgenBackend *backend, IdgenHealth *health, IdgenProblem *problem)
+/* What a caller of update() has to say. */
+typedef enum News
 {
-	*health = (IdgenHealth){.is_read = true, .primary = health->primary};
-	return idgen_record_get(backend, HEALTH_KEY, &health->record, HEALTH_FIELDS(health), problem);
-}
+	NO_NEWS,
+	NOTICE,
+	LOSS
+} News;
 
 static bool
-swap_health(const IdgenBackend *backend, IdgenHealth *health, bool *swapped, IdgenProblem *problem)
+swap_health(const IdgenBackend *backend, IdgenHealth *health, int64_t number, bool *swapped,
+			IdgenProblem *problem)
 {
-	return idgen_record_swap(backend, HEALTH_KEY, &health->record, HEALTH_FIELDS(health),
-							 health->record.number + 1, swapped, problem);
+	if (!idgen_record_swap(backend, HEALTH_KEY, &health->record, HEALTH_FIELDS(health), number,
+						   swapped, problem))
+		return false;
+	if (*swapped)
+		idgen_raise(&backend->witness->health_number, number);
+	return true;
+}
+
+/* Gets the record, and tells whether this server has seen a later version of it. */
+static bool
+get_health(const IdgenBackend *backend, IdgenHealth *health, bool *went_back, IdgenProblem *problem)
+{
+	IdgenWitness *witness = backend->witness;
+	int64_t seen;
+
+	/* A new URL may lead to another fleet, where what was seen in the last proves nothing. */
+	if (idgen_load(&witness->place) != backend->place)
+	{
+		IdgenFleet fleet;
+
+		if (!idgen_fleet_read(backend, &fleet, problem))
+			return false;
+		if (fleet.id == 0 || fleet.id != idgen_load(&witness->fleet))
+			idgen_witness_forget(witness);
+		idgen_store(&witness->place, backend->place);
+	}
+	seen = idgen_load(&witness->health_number); /* before the get, as other threads raise it */
+	*health = (IdgenHealth){.is_read = true};
+	if (!idgen_record_get(backend, HEALTH_KEY, &health->record, HEALTH_FIELDS(health), problem))
+		return false;
+	*went_back = health->record.number < seen;
+	idgen_raise(&witness->health_number, health->record.number);
+	return true;
 }
 
 /* The record itself may have gone back, so a mere count could take a value for the second time. */
@@ -53,155 +88,110 @@ unused_value(int64_t value, int64_t now)
 }
 
 static bool
-is_other_primary(const IdgenHealth *health)
+was_promoted(const IdgenHealth *health, const IdgenPrimary *primary)
 {
-	return health->primary.process != health->process || health->primary.history != health->history;
+	return health->process != 0 && primary->history != health->history && primary->history_tells;
 }
 
-/* Brings the fields up to date with the primary, and returns whether any has changed. */
+/* If its history does not tell, a new process may also be a replica that was made the primary. */
 static bool
-follow_primary(IdgenHealth *health, int64_t now)
+restarted_unsafely(const IdgenHealth *health, const IdgenPrimary *primary)
 {
-	const IdgenPrimary *primary = &health->primary;
-	bool is_other = is_other_primary(health);
-	int64_t replicas = health->replicas;
+	return health->process != 0 && primary->process != 0 && primary->process != health->process &&
+		   (!primary->is_durable || (health->replicas > 0 && !primary->history_tells));
+}
 
-	if (primary->process == 0)
-		return false;
-
-	/* A server that has restarted may be a replica that was promoted just before. */
-	if (is_other && health->process != 0 &&
-		(primary->promoted || (primary->process != health->process && replicas > 0)))
+/* Reads the record, and writes it if there is news or the primary is not the one on record. */
+static bool
+update(const IdgenBackend *backend, News news, IdgenHealth *health, IdgenProblem *problem)
+{
+	for (int tries = 0; tries < IDGEN_SWAP_TRIES; tries++)
 	{
-		/*
-		 * An old primary that restarts may have been replaced meanwhile.  So it must still hear
-		 * from every replica, and keeps the parity by which the two sides choose node ids.
-		 */
-		int64_t era = unused_value(health->era, now);
+		IdgenPrimary primary = {0};
+		bool is_lost;
+		bool is_other;
+		bool swapped;
+		int64_t number;
+		int64_t now;
 
-		health->era = era + (era + health->era + primary->promoted) % 2;
-		health->inherited = health->raises;
-		health->must_close = true;
-		if (primary->promoted && replicas > 0)
-			replicas--;
+		if ((backend->describe != NULL &&
+			 !backend->describe(backend->context, &primary, problem)) ||
+			!get_health(backend, health, &is_lost, problem))
+			return false;
+		is_lost = is_lost || news == LOSS;
+		is_other = primary.process != 0 &&
+				   (primary.process != health->process || primary.history != health->history);
+		if (news == NO_NEWS && !is_lost && !is_other &&
+			(health->replicas > 0 || primary.replicas == 0))
+			return true;
+		if (!backend->time(backend->context, &now, problem))
+			return false;
+
+		number = health->record.number + 1;
+		if (is_lost || was_promoted(health, &primary) || restarted_unsafely(health, &primary))
+		{
+			/* The two sides of a split prefer node ids of their own era's parity (grant.c). */
+			int64_t era = unused_value(health->era, now);
+
+			health->era = era + (era + health->era + was_promoted(health, &primary)) % 2;
+			health->must_close = true;
+
+			/* Above any number that was lost, or each server would find the same loss again. */
+			number = unused_value(idgen_load(&backend->witness->health_number), now * 1000);
+		}
+		if (is_lost)
+			health->set_back = unused_value(health->set_back, now);
+
+		/* Until the loss was noticed, two servers may have been given the same batch. */
+		if (is_lost || news == NOTICE)
+			health->notice = unused_value(health->notice, now);
+		if (was_promoted(health, &primary) || health->replicas == 0)
+			health->replicas = primary.replicas;
+		if (is_other)
+		{
+			health->process = primary.process;
+			health->history = primary.history;
+		}
+		if (!swap_health(backend, health, number, &swapped, problem))
+			return false;
+		if (swapped)
+			news = NO_NEWS;
 	}
-	if (primary->required != IDGEN_ALL_ATTACHED)
-		replicas = primary->required;
-	replicas = idgen_max(replicas, primary->attached);
-	if (!is_other && replicas == health->replicas)
-		return false;
-	health->process = primary->process;
-	health->history = primary->history;
-	health->replicas = replicas;
-	return true;
+	return idgen_record_contended(HEALTH_KEY, problem);
 }
 
 bool
 idgen_health_read(const IdgenBackend *backend, IdgenHealth *health, IdgenProblem *problem)
 {
+	return update(backend, NO_NEWS, health, problem);
+}
+
+bool
+idgen_health_report_loss(const IdgenBackend *backend, IdgenProblem *problem)
+{
+	return update(backend, LOSS, &(IdgenHealth){0}, problem);
+}
+
+bool
+idgen_health_give_notice(const IdgenBackend *backend, IdgenProblem *problem)
+{
+	return update(backend, NOTICE, &(IdgenHealth){0}, problem);
+}
+
+bool
+idgen_health_write(const IdgenBackend *backend, IdgenHealth *health, IdgenProblem *problem)
+{
+	return swap_health(backend, health, health->record.number + 1, &(bool){0}, problem);
+}
+
+bool
+idgen_health_is_recent(const IdgenBackend *backend, const IdgenHealth *health, int64_t ms,
+					   bool *is_recent, IdgenProblem *problem)
+{
 	int64_t now = 0;
 
-	*health = (IdgenHealth){0};
-	for (int tries = 0;; tries++)
-	{
-		bool swapped;
-
-		if (tries == IDGEN_SWAP_TRIES)
-			return idgen_record_contended(HEALTH_KEY, problem);
-		if ((backend->describe != NULL &&
-			 !backend->describe(backend->context, &health->primary, problem)) ||
-			!get_health(backend, health, problem))
-			return false;
-		if (health->primary.process != 0 && is_other_primary(health) &&
-			!backend->time(backend->context, &now, problem))
-			return false;
-		if (!follow_primary(health, now))
-			break;
-		if (!swap_health(backend, health, &swapped, problem))
-			return false;
-	}
-	if (health->shown_until == 0)
-		return true;
-	if (!backend->time(backend->context, &now, problem))
+	if (health->era != 0 && !backend->time(backend->context, &now, problem))
 		return false;
-	health->shows_loss = now < health->shown_until && health->shown_until <= now + SHOW_MS;
-	if (health->shows_loss || health->must_close)
-		return true;
-	health->shown_until = 0;
-	return swap_health(backend, health, &(bool){0}, problem);
-}
-
-bool
-idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *problem)
-{
-	IdgenHealth health = {0};
-	bool done = false;
-
-	for (int tries = 0; !done; tries++)
-	{
-		int64_t now;
-
-		if (tries == IDGEN_SWAP_TRIES)
-			return idgen_record_contended(HEALTH_KEY, problem);
-		if (!get_health(backend, &health, problem) ||
-			!backend->time(backend->context, &now, problem))
-			return false;
-		if (news == IDGEN_NEWS_STILL_LOST && health.shown_until > now + SHOW_MS / 2)
-			return true;
-
-		/* A server of 0.1.0 stops a counter without a notice. */
-		if (news != IDGEN_NEWS_STILL_LOST || health.shown_until == 0)
-			health.notice = unused_value(health.notice, now);
-		health.shown_until = news == IDGEN_NEWS_MENDED ? 0 : now + SHOW_MS;
-		if (news == IDGEN_NEWS_SET_BACK)
-		{
-			health.stopped = unused_value(health.stopped, now);
-			health.must_close = true;
-		}
-		if (!swap_health(backend, &health, &done, problem))
-			return false;
-	}
+	*is_recent = health->era != 0 && now < health->era + ms && health->era < now + ms;
 	return true;
-}
-
-/* A notice is the time at which it was given, unless the clock has been set back. */
-bool
-idgen_health_has_fresh_notice(const IdgenBackend *backend, bool *is_fresh, IdgenProblem *problem)
-{
-	IdgenHealth health = {0};
-	int64_t now;
-
-	if (!get_health(backend, &health, problem) || !backend->time(backend->context, &now, problem))
-		return false;
-	*is_fresh = health.notice > now - IDGEN_DISCARD_MS && health.notice < now + IDGEN_DISCARD_MS;
-	return true;
-}
-
-bool
-idgen_health_note_raise(const IdgenBackend *backend, int64_t *raise, IdgenProblem *problem)
-{
-	IdgenHealth health = {0};
-	bool done = false;
-
-	for (int tries = 0; !done; tries++)
-	{
-		if (tries == IDGEN_SWAP_TRIES)
-			return idgen_record_contended(HEALTH_KEY, problem);
-		if (!get_health(backend, &health, problem))
-			return false;
-		health.raises += *raise == 0;
-		health.confirmed = idgen_max(health.confirmed, *raise);
-		if (!swap_health(backend, &health, &done, problem))
-			return false;
-	}
-	if (*raise == 0)
-		*raise = health.raises;
-	return true;
-}
-
-bool
-idgen_health_note_closed(const IdgenBackend *backend, IdgenHealth *health, IdgenProblem *problem)
-{
-	health->must_close = false;
-	return swap_health(backend, health, &(bool){0}, problem);
 }

@@ -1,6 +1,6 @@
 /*
  * health.h
- *		The record in which a fleet notes its coordinator's failovers and losses.
+ *		The record in which a fleet notes that its coordinator may have lost writes.
  */
 #ifndef IDGEN_HEALTH_H
 #define IDGEN_HEALTH_H
@@ -10,70 +10,47 @@
 /* Each server reads the record this often. */
 #define IDGEN_WATCH_MS 1000
 
-/* So long after a notice, each server in reach has given up its batches and testified. */
-#define IDGEN_DISCARD_MS (2 * IDGEN_WATCH_MS)
+/* So long after a change of the record, every server in reach has acted on it. */
+#define IDGEN_NEWS_MS (2 * IDGEN_WATCH_MS)
 
 typedef struct IdgenHealth
 {
 	int64_t process; /* of the primary that the record was last written at */
 	int64_t history;
-	int64_t era;         /* rises where a write may have been lost; odd and even at promotions */
-	int64_t replicas;    /* that could be promoted in this era, attached or not */
-	int64_t must_close;  /* leases may have been lost, and the fleet is not yet closed */
-	int64_t stopped;     /* changes when every counter must stop */
-	int64_t notice;      /* changes when every server must give up its shared batches */
-	int64_t shown_until; /* the coordinator's time up to which the status shows a loss */
-
-	/* These count the raises of all counters' bounds. */
-	int64_t raises;
-	int64_t confirmed; /* the last raise that every replica has */
-	int64_t inherited; /* `raises` as this era found it */
+	int64_t era;        /* about the time of the last possible loss; a promotion flips its parity */
+	int64_t replicas;   /* not 0 if the primary has had replicas */
+	int64_t must_close; /* leases may have been lost, and the fleet is not yet closed */
+	int64_t set_back;   /* changes when a loss is certain */
+	int64_t notice;     /* changes when every server must give up its shared batches */
+	int64_t unused[4];
 
 	bool is_read;
-	bool shows_loss;
-	IdgenPrimary primary;
 	IdgenRecord record;
 } IdgenHealth;
 
-typedef enum IdgenNews
-{
-	IDGEN_NEWS_SET_BACK,     /* a record went back in a way that no failover accounts for */
-	IDGEN_NEWS_COUNTER_LOST, /* one counter has just been stopped */
-	IDGEN_NEWS_STILL_LOST,   /* a call has met a counter that is stopped */
-	IDGEN_NEWS_MENDED
-} IdgenNews;
-
-/* Begins each step and call.  At a new primary, it first begins a new era if that is called for. */
+/* Begins each step and call.  It first begins a new era if the coordinator may have lost writes. */
 extern bool idgen_health_read(const IdgenBackend *backend, IdgenHealth *health,
 							  IdgenProblem *problem);
 
-extern bool idgen_health_report(const IdgenBackend *backend, IdgenNews news, IdgenProblem *problem);
+/* Begins a new era, since the caller has found that a record went back. */
+extern bool idgen_health_report_loss(const IdgenBackend *backend, IdgenProblem *problem);
 
-/* Is the last notice less than IDGEN_DISCARD_MS old? */
-extern bool idgen_health_has_fresh_notice(const IdgenBackend *backend, bool *is_fresh,
-										  IdgenProblem *problem);
+/* Makes every server give up its shared batches, within IDGEN_NEWS_MS. */
+extern bool idgen_health_give_notice(const IdgenBackend *backend, IdgenProblem *problem);
 
-/* Has there been a failover since that era, or is this the other side of a split? */
+/* Writes the record and raises its number, unless it has changed since it was read. */
+extern bool idgen_health_write(const IdgenBackend *backend, IdgenHealth *health,
+							   IdgenProblem *problem);
+
+/* Did the era begin within the last `ms`?  If the clock was set back since, it did not. */
+extern bool idgen_health_is_recent(const IdgenBackend *backend, const IdgenHealth *health,
+								   int64_t ms, bool *is_recent, IdgenProblem *problem);
+
+/* Has a new era begun since that one, or is this the other side of a split? */
 static inline bool
-idgen_health_has_failed_over(const IdgenHealth *health, int64_t era)
+idgen_health_has_moved_on(const IdgenHealth *health, int64_t era)
 {
 	return health->era > era || health->era % 2 != era % 2;
 }
-
-/* Did this era begin from a copy that lacks a bound which was confirmed in the one seen before? */
-static inline bool
-idgen_health_lacks_bounds(const IdgenHealth *health, const IdgenHealth *before)
-{
-	return health->era != before->era && health->inherited < before->confirmed;
-}
-
-/* Counts a raise of a bound if `*raise` is 0, and sets it.  Otherwise notes that one as confirmed.
- */
-extern bool idgen_health_note_raise(const IdgenBackend *backend, int64_t *raise,
-									IdgenProblem *problem);
-
-/* Clears `must_close`, unless the record has changed since it was read. */
-extern bool idgen_health_note_closed(const IdgenBackend *backend, IdgenHealth *health,
-									 IdgenProblem *problem);
 
 #endif

@@ -17,15 +17,17 @@
 #include <unistd.h>
 
 #include "coordinator/record.h"
+#include "core/platform.h"
 
 #define HOLDER_FILE "idgen.holder"
 #define MEMORY_FILE "idgen.fleet"
-#define BOOT_DIRECTORY "/proc/sys/kernel/random"
 
 #define MEMORY_FIELDS(memory)                                                                      \
 	((const IdgenField[]){{"fleet", &(memory).fleet},                                              \
 						  {"ttl", &(memory).ttl_ms},                                               \
 						  {"node", &(memory).node},                                                \
+						  {"health", &(memory).health_number},                                     \
+						  {"place", &(memory).place},                                              \
 						  {NULL, NULL}})
 
 static bool
@@ -72,44 +74,36 @@ write_file(const char *directory, const char *name, const IdgenField *fields, Id
 	return ok;
 }
 
-/* FNV-1a. */
-static uint64_t
-hash_bytes(uint64_t hash, const void *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ ((const unsigned char *) bytes)[i]) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
 /* Returns 0 where there is no such file, or the system does not tell its boots apart. */
 static int64_t
 name_holder(const char *directory)
 {
-	char boot[IDGEN_RECORD_TEXT_SIZE];
+	uint64_t boot = idgen_boot_id();
 	char text[IDGEN_RECORD_TEXT_SIZE];
-	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+	uint64_t hash = IDGEN_HASH_SEED;
 	struct stat status;
 
-	if (!read_file(BOOT_DIRECTORY, "boot_id", boot, &status) ||
-		!read_file(directory, HOLDER_FILE, text, &status))
+	if (boot == 0 || !read_file(directory, HOLDER_FILE, text, &status))
 		return 0;
-	hash = hash_bytes(hash, boot, strlen(boot));
-	hash = hash_bytes(hash, text, strlen(text));
-	hash = hash_bytes(hash, &status.st_dev, sizeof(status.st_dev));
-	hash = hash_bytes(hash, &status.st_ino, sizeof(status.st_ino));
-	hash = hash_bytes(hash, &status.st_ctime, sizeof(status.st_ctime));
+	hash = idgen_hash(hash, &boot, sizeof(boot));
+	hash = idgen_hash(hash, text, strlen(text));
+	hash = idgen_hash(hash, &status.st_dev, sizeof(status.st_dev));
+	hash = idgen_hash(hash, &status.st_ino, sizeof(status.st_ino));
+	hash = idgen_hash(hash, &status.st_ctime, sizeof(status.st_ctime));
 	return (int64_t) (hash >> 2) + 1;
 }
 
 bool
 idgen_identity_begin(void *directory, IdgenLessee *lessee, IdgenProblem *problem)
 {
-	char text[IDGEN_RECORD_TEXT_SIZE];
+	char text[IDGEN_RECORD_TEXT_SIZE] = "";
 	struct stat status;
 	int64_t run;
 
-	if (!read_file(directory, MEMORY_FILE, text, &status) ||
-		!idgen_fields_parse(MEMORY_FIELDS(lessee->memory), text))
+	/* The file of an earlier release lacks the last fields. */
+	if (read_file(directory, MEMORY_FILE, text, &status) && strstr(text, " health=") == NULL)
+		(void) snprintf(text + strlen(text), sizeof(text) - strlen(text), " health=0 place=0");
+	if (!idgen_fields_parse(MEMORY_FIELDS(lessee->memory), text))
 		lessee->memory = (IdgenLeaseMemory){0};
 
 	lessee->predecessor = name_holder(directory);

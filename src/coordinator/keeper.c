@@ -13,7 +13,7 @@
 
 #define IDLE_US 1000000
 #define MIN_PAUSE_US 50000
-#define TESTIMONIES_PER_STEP 64
+#define REMINDERS_PER_STEP 64
 
 static int64_t
 now_us(const IdgenKeeper *keeper)
@@ -60,12 +60,6 @@ note_problem(IdgenKeeper *keeper, const IdgenProblem *problem)
 		keeper->server->log(keeper->context, "the coordinator is in order again", NULL);
 }
 
-static IdgenWitness *
-witness_of(const IdgenKeeper *keeper)
-{
-	return keeper->lessee.backend != NULL ? keeper->lessee.backend->witness : NULL;
-}
-
 /* Under a new URL the lease is kept: it may well lead to the same coordinator. */
 bool
 idgen_keeper_follow(IdgenKeeper *keeper, const IdgenKeeperSettings *settings)
@@ -73,9 +67,6 @@ idgen_keeper_follow(IdgenKeeper *keeper, const IdgenKeeperSettings *settings)
 	IdgenLessee *lessee = &keeper->lessee;
 	bool is_new = settings->id != keeper->settings.id;
 
-	/* But it may lead to another fleet, whose counters have nothing to do with ours. */
-	if (is_new && keeper->settings.id != 0 && witness_of(keeper) != NULL)
-		idgen_witness_forget(witness_of(keeper));
 	keeper->settings = *settings;
 	lessee->ttl_ms = settings->ttl_ms;
 	if (!is_new)
@@ -137,23 +128,37 @@ next_snowflake_ms(const IdgenKeeper *keeper)
 	return now_ms;
 }
 
+/* At the first step, names this run of the server and recalls what the last one knew. */
 static bool
 has_identity(IdgenKeeper *keeper, IdgenProblem *problem)
 {
 	IdgenLessee *lessee = &keeper->lessee;
+	IdgenWitness *witness = lessee->backend->witness;
 
-	if (lessee->holder == 0 && keeper->server->identify(keeper->context, lessee, problem))
+	if (lessee->holder == 0)
+	{
+		(void) keeper->server->identify(keeper->context, lessee, problem);
 		keeper->saved = lessee->memory;
+	}
+	if (!idgen_load(&witness->is_recalled))
+	{
+		idgen_store(&witness->place, lessee->memory.place);
+		idgen_store(&witness->fleet, lessee->memory.fleet);
+		idgen_store(&witness->health_number, lessee->memory.health_number);
+		idgen_store(&witness->is_recalled, true);
+	}
 	return lessee->holder != 0;
 }
 
-/* A failure is the step's problem, unless it has another, and the next step tries again. */
+/* Saves what has changed.  A failure is the step's problem, unless that has another. */
 static void
 save_memory(IdgenKeeper *keeper, IdgenProblem *problem)
 {
-	const IdgenLeaseMemory *memory = &keeper->lessee.memory;
+	IdgenLeaseMemory *memory = &keeper->lessee.memory;
 	IdgenProblem failure;
 
+	memory->place = idgen_load(&keeper->lessee.backend->witness->place);
+	memory->health_number = idgen_load(&keeper->lessee.backend->witness->health_number);
 	if (keeper->lessee.holder == 0 || memcmp(&keeper->saved, memory, sizeof(*memory)) == 0)
 		return;
 	if (keeper->server->save(keeper->context, memory, &failure))
@@ -168,6 +173,7 @@ heed_news(IdgenKeeper *keeper)
 {
 	const IdgenHealth *health = &keeper->lessee.health;
 	const IdgenKeeperServer *server = keeper->server;
+	IdgenWitness *witness = keeper->lessee.backend->witness;
 	bool is_first = !keeper->heeded.is_read;
 	bool is_again = keeper->discard_us != 0 && now_us(keeper) >= keeper->discard_us;
 
@@ -181,39 +187,38 @@ heed_news(IdgenKeeper *keeper)
 		keeper->discard_us = now_us(keeper) + (int64_t) IDGEN_WATCH_MS * 1000 / 2;
 	if ((is_again || health->notice != keeper->heeded.notice) && server->discard != NULL)
 		server->discard(keeper->context);
-	if (health->era > keeper->heeded.era && !is_first)
+	if (health->era != keeper->heeded.era && health->era != 0 && !is_first)
 		server->log(
 			keeper->context,
-			"the coordinator has a new primary: shared counters skip ahead, and no node id is granted for one lease",
+			health->set_back != keeper->heeded.set_back
+				? "the coordinator has lost writes: shared counters jump, and no node id is granted for one lease"
+				: "the coordinator has failed over or restarted, and may have lost writes: shared counters jump, and no node id is granted for one lease",
 			NULL);
-	if (witness_of(keeper) != NULL &&
-		(health->notice != keeper->heeded.notice || health->era != keeper->heeded.era ||
-		 keeper->lessee.memory.fleet != keeper->heeded_fleet))
-		idgen_witness_summon(witness_of(keeper));
+	if (health->era != keeper->heeded.era ||
+		keeper->lessee.memory.fleet != idgen_load(&witness->fleet))
+		keeper->to_remind = 1;
 	keeper->heeded = *health;
-	keeper->heeded_fleet = keeper->lessee.memory.fleet;
+	idgen_store(&witness->fleet, keeper->lessee.memory.fleet);
 }
 
-/* Tells of a few counters, so that the lease is not kept waiting.  The next step goes on. */
+/* Tells of only a few counters, so that the lease is not kept waiting.  The next step goes on. */
 static void
-testify(IdgenKeeper *keeper)
+remind(IdgenKeeper *keeper)
 {
-	IdgenWitness *witness = witness_of(keeper);
+	const IdgenBackend *backend = keeper->lessee.backend;
 	IdgenCounterCall call;
 
-	for (int told = 0; witness != NULL && idgen_witness_next(witness, &call); told++)
-	{
-		if (told == TESTIMONIES_PER_STEP)
-		{
-			keeper->lessee.due_us = 0;
+	for (int told = 0; keeper->to_remind > 0 && told < REMINDERS_PER_STEP; told++)
+		if (!idgen_witness_recall(backend->witness, keeper->to_remind - 1, &call))
+			keeper->to_remind = 0;
+		else if (!idgen_counter_call(backend, &call) &&
+				 (call.problem.status == IDGEN_FLEET_UNREACHABLE ||
+				  call.problem.status == IDGEN_FLEET_BAD_SETTING))
 			return;
-		}
-		if (!idgen_counter_testify(keeper->lessee.backend, &call) &&
-			(call.problem.status == IDGEN_FLEET_UNREACHABLE ||
-			 call.problem.status == IDGEN_FLEET_BAD_SETTING))
-			return;
-		idgen_witness_told(witness);
-	}
+		else
+			keeper->to_remind++;
+	if (keeper->to_remind > 0)
+		keeper->lessee.due_us = 0;
 }
 
 void
@@ -225,7 +230,7 @@ idgen_keeper_step(IdgenKeeper *keeper)
 	IdgenProblem problem = {0};
 
 	lessee->due_us = began_us + IDLE_US;
-	if (keeper->settings.can_lease && has_identity(keeper, &problem))
+	if (has_identity(keeper, &problem) && keeper->settings.can_lease)
 	{
 		idgen_lessee_step(lessee, next_snowflake_ms(keeper));
 		if (lessee->searching)
@@ -264,17 +269,13 @@ idgen_keeper_step(IdgenKeeper *keeper)
 			ended_us + idgen_max(MIN_PAUSE_US, (lessee->due_us - ended_us) / 4);
 	}
 	save_memory(keeper, &problem);
-	if (problem.status == IDGEN_FLEET_OK && lessee->health.shows_loss)
-		idgen_problem(&problem, IDGEN_FLEET_COUNTER_LOST,
-					  "The coordinator has lost a write.  Each shared counter that this can have "
-					  "set back is stopped, and its batches in memory are given up.");
 	note_outage(keeper, &problem, began_us);
 	note_problem(keeper, &problem);
 	keeper->status.settings_id = keeper->settings.id;
 	keeper->status.answered = keeper->accepted.count;
 	publish(keeper);
 	if (problem.status != IDGEN_FLEET_UNREACHABLE)
-		testify(keeper);
+		remind(keeper);
 }
 
 void
@@ -293,8 +294,12 @@ void
 idgen_keeper_stop(IdgenKeeper *keeper)
 {
 	idgen_lessee_release(&keeper->lessee);
-	if (witness_of(keeper) != NULL)
-		idgen_witness_forget(witness_of(keeper));
+	if (keeper->lessee.backend != NULL)
+	{
+		save_memory(keeper, &(IdgenProblem){0});
+		idgen_store(&keeper->lessee.backend->witness->is_recalled, false);
+		idgen_witness_forget(keeper->lessee.backend->witness);
+	}
 	keeper->status = (IdgenKeeperStatus){0};
 	publish(keeper);
 }

@@ -78,8 +78,8 @@ typedef struct IdgenKeeper
 	IdgenLeaseMemory saved;
 	IdgenLeaseRequests accepted;
 	int64_t accept_after_us;
-	IdgenHealth heeded;
-	int64_t heeded_fleet;
+	IdgenHealth heeded; /* the health record as of the last step */
+	int to_remind;      /* 0, or one more than the index of the witness's next counter to tell of */
 	int64_t discard_us; /* 0, or when to discard once more */
 } IdgenKeeper;
 

@@ -21,9 +21,11 @@
 /* What a server keeps over a restart; all zero at its first start. */
 typedef struct IdgenLeaseMemory
 {
-	int64_t fleet;  /* the fleet's random id: finding another proves a loss */
-	int64_t ttl_ms; /* the longest lease in that fleet */
-	int64_t node;   /* one more than the id to try first */
+	int64_t fleet;         /* the fleet's random id: finding another proves a loss */
+	int64_t ttl_ms;        /* the longest lease that the fleet allows */
+	int64_t node;          /* one more than the id to try first */
+	int64_t health_number; /* these two are as in IdgenWitness */
+	int64_t place;
 } IdgenLeaseMemory;
 
 typedef struct IdgenLessee
@@ -62,11 +64,7 @@ typedef struct IdgenLessee
 /* Does whatever is due, in a bounded number of operations.  Calling it early does no harm. */
 extern void idgen_lessee_step(IdgenLessee *lessee, int64_t next_ms);
 
-/* The longest lease that the fleet remembers, or 0 if it is not founded yet. */
-extern bool idgen_longest_lease(const IdgenBackend *backend, int64_t *ttl_ms,
-								IdgenProblem *problem);
-
-/* Takes the operator's word that no lease, remembered or forgotten, is longer than this one's. */
+/* At an operator's word, makes this server's ttl_ms the fleet's, also for forgotten leases. */
 extern bool idgen_lessee_reopen(IdgenLessee *lessee, IdgenProblem *problem);
 
 /* Ends the lease in this server, and then frees the id if the coordinator can be reached. */

@@ -12,11 +12,13 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <strings.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "coordinator/counter.h"
 #include "coordinator/driver.h"
-#include "coordinator/lease.h"
+#include "coordinator/fleet.h"
+#include "coordinator/record.h"
 #include "coordinator/witness.h"
 #include "core/host.h"
 
@@ -24,6 +26,7 @@
 #define QUICK_FAILURE_MS 1000
 #define PASSWORD_SIZE 65536
 #define SPACES " \t\r\n"
+#define UTF8_MARK "\xEF\xBB\xBF"
 
 typedef struct Kind
 {
@@ -59,6 +62,7 @@ struct IdgenLink
 	void *connection;
 	int64_t deadline_us;
 	bool may_retry;
+	const char *password_oddity; /* NULL, or why the password may not be the one that was meant */
 };
 
 bool
@@ -128,10 +132,22 @@ load_driver(IdgenLink *link, IdgenProblem *problem)
 						 kind->package, dlerror());
 }
 
-static bool
-read_password(const char *path, char password[PASSWORD_SIZE], IdgenProblem *problem)
+/* Spaces and quotes can belong to a password, so they are kept, and named if it is refused. */
+static const char *
+find_oddity(const char *password, size_t length)
 {
-	FILE *file = fopen(path, "re");
+	if (strchr(SPACES, password[0]) != NULL || strchr(SPACES, password[length - 1]) != NULL)
+		return "begins or ends with white space, which counts";
+	if (length > 1 && strchr("\"'", password[0]) != NULL && password[length - 1] == password[0])
+		return "is in quotes, which count";
+	return NULL;
+}
+
+/* The first line of the password file, without a byte-order mark. */
+static bool
+read_password(IdgenLink *link, char password[PASSWORD_SIZE], IdgenProblem *problem)
+{
+	FILE *file = fopen(link->password_file, "re");
 	size_t length;
 
 	if (file == NULL)
@@ -147,9 +163,19 @@ read_password(const char *path, char password[PASSWORD_SIZE], IdgenProblem *prob
 		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
 							 "The coordinator's password is longer than %d bytes.",
 							 PASSWORD_SIZE - 2);
-	return length > 0 ||
-		   idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
-						 "The first line of the coordinator's password file is empty.");
+	if (strncmp(password, "\xFF\xFE", 2) == 0 || strncmp(password, "\xFE\xFF", 2) == 0)
+		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+							 "The coordinator's password file is in UTF-16, and must be in UTF-8.");
+	if (strncmp(password, UTF8_MARK, strlen(UTF8_MARK)) == 0)
+	{
+		length -= strlen(UTF8_MARK);
+		memmove(password, password + strlen(UTF8_MARK), length + 1);
+	}
+	if (length == 0)
+		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+							 "The first line of the coordinator's password file is empty.");
+	link->password_oddity = find_oddity(password, length);
+	return true;
 }
 
 static void
@@ -167,7 +193,7 @@ open_connection(IdgenLink *link, char *password, IdgenProblem *problem)
 {
 	char address[IDGEN_URL_SIZE];
 
-	if (password != NULL && !read_password(link->password_file, password, problem))
+	if (password != NULL && !read_password(link, password, problem))
 		return false;
 	(void) snprintf(address, sizeof(address), "%s", strstr(link->url, "://") + strlen("://"));
 	for (size_t end = strlen(address); end > 0 && isspace((unsigned char) address[end - 1]); end--)
@@ -191,8 +217,7 @@ is_same_primary(IdgenLink *link, IdgenProblem *problem)
 	return link->driver->backend.describe(link->connection, &primary, problem) &&
 		   ((primary.process == link->described.process &&
 			 primary.history == link->described.history) ||
-			idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
-						  "The coordinator has restarted or failed over."));
+			idgen_fail_other_primary(problem));
 }
 
 static bool
@@ -263,6 +288,13 @@ try_again(IdgenLink *link, bool ok, IdgenProblem *problem)
 		disconnect(link);
 	if (again)
 		*problem = (IdgenProblem){0};
+	else if (!ok && problem->is_refusal && link->password_oddity != NULL)
+	{
+		size_t length = strlen(problem->detail);
+
+		(void) snprintf(problem->detail + length, sizeof(problem->detail) - length,
+						"  The password in the file %s as part of it.", link->password_oddity);
+	}
 	return again;
 }
 
@@ -343,21 +375,6 @@ link_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
 	return false;
 }
 
-/* Only the connection that made a write can wait for it, so there is no second try. */
-static bool
-link_confirm(void *context, int replicas, bool *confirmed, IdgenProblem *problem)
-{
-	IdgenLink *link = context;
-
-	*confirmed = false;
-	begin(link);
-	if (link->connection == NULL ||
-		link->driver->backend.confirm(link->connection, replicas, confirmed, problem))
-		return true;
-	disconnect(link);
-	return false;
-}
-
 static bool
 inspect_driver(IdgenLink *link, IdgenFindings *findings, IdgenProblem *problem)
 {
@@ -370,40 +387,47 @@ bool
 idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings, IdgenProblem *problem)
 {
 	IdgenHealth health;
-	int64_t longest_ms;
+	IdgenFleet fleet;
 
 	if (!idgen_health_read(&link->backend, &health, problem) ||
 		!inspect_driver(link, findings, problem) ||
-		!idgen_longest_lease(&link->backend, &longest_ms, problem))
+		!idgen_fleet_read(&link->backend, &fleet, problem))
 		return false;
-	if (health.primary.process != 0 && health.primary.attached < health.replicas)
-		idgen_find(
-			findings, "coordinator_replica_missing",
-			"bring it back, or if it is gone for good, give the new number as ?replicas=N in the URL",
-			"a replica of the coordinator is away (attached: %d of %d), so each shared counter stops at its bound, and a failover to it can give a node id that is set by hand to two servers",
-			health.primary.attached, (int) health.replicas);
-	if (ttl_ms < longest_ms)
-		idgen_find(
-			findings, "coordinator_ttl_differs",
-			"give all servers the longest, or all a shorter one and then run SELECT idgen_reopen_fleet() on PostgreSQL",
-			"this server's lease_ttl is %" PRId64 " ms and the fleet's longest is %" PRId64
-			" ms, so two servers can get one node id if the coordinator loses records",
-			ttl_ms, longest_ms);
+	if (fleet.id != 0 && ttl_ms != fleet.ttl)
+		idgen_find(findings, "coordinator_ttl_differs",
+				   "give all servers the same, and then run SELECT idgen_reopen_fleet() on one",
+				   "this server's lease_ttl is %" PRId64 " ms and the fleet's is %" PRId64
+				   " ms, so %s",
+				   ttl_ms, fleet.ttl,
+				   ttl_ms > fleet.ttl ? "its leases are shorter than it asks"
+									  : "after a loss it waits longer than it needs to");
 	return true;
+}
+
+static bool
+get_random(void *bytes, size_t size)
+{
+	return getrandom(bytes, size, 0) == (ssize_t) size;
 }
 
 IdgenLink *
 idgen_link_create(const char *url, const char *password_file, bool (*interrupted)(void))
 {
+	static const IdgenHost host = {idgen_system_wall_ms, idgen_system_monotonic_us, get_random,
+								   NULL};
 	static IdgenWitness witness;
 	IdgenLink *link = calloc(1, sizeof(*link));
 
 	if (link == NULL)
 		return NULL;
 	link->waiter.wait = wait_for;
-	link->backend = (IdgenBackend){link,          link_time,    link_get,     link_swap, link_add,
-								   link_describe, link_confirm, &link->cache, &witness};
-	link->cache.monotonic_us = idgen_system_monotonic_us;
+	link->backend = (IdgenBackend){link,          link_time, link_get,     link_swap, link_add,
+								   link_describe, &host,     &link->cache, &witness,  0};
+	link->backend.place = (int64_t) (idgen_hash(IDGEN_HASH_SEED, url, strlen(url)) >> 1);
+
+	/* Links that share a token only hold each other up. */
+	if (!get_random(&link->waiter.token, sizeof(link->waiter.token)))
+		link->waiter.token = getpid();
 	link->url = strdup(url);
 	link->password_file = strdup(password_file != NULL ? password_file : "");
 	link->interrupted = interrupted;

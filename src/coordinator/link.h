@@ -30,7 +30,7 @@ extern void idgen_link_destroy(IdgenLink *link);
 
 extern const IdgenBackend *idgen_link_backend(IdgenLink *link);
 
-/* `ttl_ms` is the length of this server's leases. */
+/* What the health check finds.  `ttl_ms` is this server's setting for the length of a lease. */
 extern bool idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings,
 							   IdgenProblem *problem);
 

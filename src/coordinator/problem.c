@@ -22,7 +22,7 @@ static const struct
 		 "Upgrade idgen, or give the fleet a place at the coordinator that nothing else writes to."},
 	[IDGEN_FLEET_FOUNDING] = {"the fleet is being set up at the coordinator", "Try again."},
 	[IDGEN_FLEET_RECOVERING] =
-		{"the coordinator has lost its leases",
+		{"the coordinator may have lost its leases",
 		 "Service resumes by itself once the old leases have run out.  Unless it has just failed over, make the coordinator's storage durable."},
 	[IDGEN_FLEET_LAYOUT_DIFFERS] = {"the snowflake layout differs from the fleet's",
 									"Give every server of a fleet the same layout."},
@@ -32,9 +32,11 @@ static const struct
 	[IDGEN_FLEET_NODE_HELD] =
 		{"another server holds this node id",
 		 "Set another node id, or none to be given a free one, or wait for that lease to run out."},
+	[IDGEN_FLEET_GATHERING] = {"the coordinator may have lost writes", "Try again."},
+	[IDGEN_FLEET_NEEDS_ROOM] = {"the shared counter must jump", "Try again."},
 	[IDGEN_FLEET_COUNTER_LOST] =
 		{"the coordinator has lost a shared counter",
-		 "For each shared tag that idgen_check() reports, find the largest max_id on all the servers that share it, and pass that to idgen_advance_segment() on one of them.  It must not be below an ID that this message names."},
+		 "Find the tag's largest max_id on all the servers that share it, and pass that to idgen_advance_segment() on one of them.  It must not be below an ID that this message names."},
 	[IDGEN_FLEET_COUNTER_DIFFERS] =
 		{"the tag's settings differ from those of its shared counter",
 		 "Give the tag the counter's start, increment and max_value, or share it under another name."},

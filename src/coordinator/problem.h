@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#define IDGEN_DETAIL_SIZE 511
+#define IDGEN_DETAIL_SIZE 512
 
 typedef enum IdgenFleetStatus
 {
@@ -25,28 +25,31 @@ typedef enum IdgenFleetStatus
 	IDGEN_FLEET_POOL_FULL,
 	IDGEN_FLEET_NODE_HELD,
 
-	IDGEN_FLEET_COUNTER_LOST,
+	IDGEN_FLEET_GATHERING,    /* passes within IDGEN_NEWS_MS: callers should wait */
+	IDGEN_FLEET_NEEDS_ROOM,   /* see IdgenCounterCall.room */
+	IDGEN_FLEET_COUNTER_LOST, /* and it is too narrow to jump */
 	IDGEN_FLEET_COUNTER_DIFFERS,
-	IDGEN_FLEET_RANGE_ENDED,
-
-	IDGEN_FLEET_STATUSES
+	IDGEN_FLEET_RANGE_ENDED
 } IdgenFleetStatus;
 
 typedef struct IdgenProblem
 {
 	IdgenFleetStatus status;
 	char detail[IDGEN_DETAIL_SIZE]; /* whole sentences, and never a password */
-
-	/*
-	 * With IDGEN_FLEET_BAD_SETTING: it is the coordinator that refuses, as for a wrong
-	 * password.  0.1.0 has a longer detail, whose last byte is this one and is never set.
-	 */
-	bool is_refusal;
+	bool is_refusal; /* a bad setting that the coordinator refuses, such as a wrong password */
 } IdgenProblem;
 
 /* What went wrong, in lower case, and what to do about it, as a sentence. */
 extern const char *idgen_fleet_message(IdgenFleetStatus status);
 extern const char *idgen_fleet_hint(IdgenFleetStatus status);
+
+/* Is it worth a caller's while to wait, and to ask again? */
+static inline bool
+idgen_problem_may_pass(const IdgenProblem *problem)
+{
+	return problem->status == IDGEN_FLEET_UNREACHABLE || problem->status == IDGEN_FLEET_FOUNDING ||
+		   problem->status == IDGEN_FLEET_GATHERING;
+}
 
 /* Returns false, for the caller to return in turn. */
 __attribute__((format(__printf__, 3, 4))) static inline bool

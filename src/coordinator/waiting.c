@@ -28,10 +28,6 @@ idgen_wait_answer(IdgenFleetWait *wait, const IdgenKeeperStatus *status,
 	IdgenFleetStatus outcome = status->problem.status;
 	bool answered = status->answered >= wait->request && status->settings_id == settings->id;
 
-	/* That is shown only after a step that went well. */
-	if (outcome == IDGEN_FLEET_COUNTER_LOST)
-		outcome = IDGEN_FLEET_OK;
-
 	/*
 	 * Even an unchanged lease is worth a try once the keeper has stepped it.  One that has
 	 * already run out is not: the caller would fail with it, and start the wait afresh.
@@ -41,8 +37,7 @@ idgen_wait_answer(IdgenFleetWait *wait, const IdgenKeeperStatus *status,
 		(spent == NULL || lease->term != spent->term || lease->deadline_us != spent->deadline_us ||
 		 (answered && outcome == IDGEN_FLEET_OK)))
 		return IDGEN_LEASE_GRANTED;
-	if (!answered || outcome == IDGEN_FLEET_OK || outcome == IDGEN_FLEET_UNREACHABLE ||
-		outcome == IDGEN_FLEET_FOUNDING)
+	if (!answered || outcome == IDGEN_FLEET_OK || idgen_problem_may_pass(&status->problem))
 		return IDGEN_LEASE_PENDING;
 	wait->problem = status->problem;
 	return IDGEN_LEASE_REFUSED;

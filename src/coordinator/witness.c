@@ -1,10 +1,9 @@
 /*
  * witness.c
- *		What a running server remembers of the shared counters that it has used.
+ *		The highest ID that a running server has had from each shared counter.
  *
- * A tag's own proof of a loss lasts only until the counter has caught up with it,
- * and an idle tag never shows it.  So the keeper compares this memory with the
- * coordinator's records whenever the fleet has news of a loss, a failover or a repair.
+ * In a new era the keeper reminds the coordinator of these.  So a narrow counter jumps from
+ * the highest ID of any running server, and a new tag does not start a lost one afresh.
  */
 #include "coordinator/witness.h"
 
@@ -14,99 +13,62 @@
 
 typedef struct IdgenWitnessed
 {
-	char name[IDGEN_COUNTER_NAME_SIZE];
+	struct IdgenWitnessed *next;
 	IdgenTagRules rules;
 	int64_t highest;
+	char name[IDGEN_COUNTER_NAME_SIZE];
 } IdgenWitnessed;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static IdgenWitnessed *
-find_or_add(IdgenWitness *witness, const IdgenCounterCall *call)
-{
-	IdgenWitnessed *counters = witness->counters;
-	IdgenWitnessed *added;
-
-	for (size_t i = 0; i < witness->count; i++)
-		if (strcmp(counters[i].name, call->name) == 0)
-			return &counters[i];
-	if ((counters = realloc(counters, (witness->count + 1) * sizeof(*counters))) == NULL)
-		return NULL;
-	witness->counters = counters;
-	added = &counters[witness->count++];
-	*added = (IdgenWitnessed){.rules = call->rules, .highest = IDGEN_NONE};
-	memcpy(added->name, call->name, sizeof(added->name));
-
-	/* A round that is under way may have to pass the new one to reach the rest. */
-	witness->untold += witness->untold > 0;
-	return added;
-}
-
-/* A counter keeps its rules for good, so one that has others was removed and made again. */
-static bool
-is_same_counter(const IdgenTagRules *one, const IdgenTagRules *other)
-{
-	return one->start == other->start && one->increment == other->increment &&
-		   one->max_value == other->max_value;
-}
-
 bool
 idgen_witness_note(IdgenWitness *witness, const IdgenCounterCall *call, int64_t highest)
 {
+	IdgenWitnessed **place = &witness->counters;
 	IdgenWitnessed *counter;
 
 	pthread_mutex_lock(&mutex);
-	if ((counter = find_or_add(witness, call)) != NULL)
+	while (*place != NULL && strcmp((*place)->name, call->name) != 0)
+		place = &(*place)->next;
+	if (*place == NULL)
+		*place = calloc(1, sizeof(IdgenWitnessed));
+	if ((counter = *place) != NULL)
 	{
-		if (is_same_counter(&counter->rules, &call->rules))
+		/* A counter keeps its rules for good, so one that has others was removed and made again. */
+		if (idgen_counter_rules_equal(&counter->rules, &call->rules))
 			highest = idgen_max(highest, counter->highest);
-		counter->rules = call->rules;
-		counter->highest = highest;
+		*counter =
+			(IdgenWitnessed){.next = counter->next, .rules = call->rules, .highest = highest};
+		memcpy(counter->name, call->name, sizeof(counter->name));
+	}
+	pthread_mutex_unlock(&mutex);
+	return counter != NULL;
+}
+
+bool
+idgen_witness_recall(IdgenWitness *witness, int index, IdgenCounterCall *call)
+{
+	const IdgenWitnessed *counter;
+
+	pthread_mutex_lock(&mutex);
+	for (counter = witness->counters; counter != NULL && index > 0; index--)
+		counter = counter->next;
+	if (counter != NULL)
+	{
+		*call = (IdgenCounterCall){
+			.action = IDGEN_COUNTER_REMIND, .rules = counter->rules, .reserved = counter->highest};
+		memcpy(call->name, counter->name, sizeof(call->name));
 	}
 	pthread_mutex_unlock(&mutex);
 	return counter != NULL;
 }
 
 void
-idgen_witness_summon(IdgenWitness *witness)
-{
-	pthread_mutex_lock(&mutex);
-	witness->untold = witness->count;
-	pthread_mutex_unlock(&mutex);
-}
-
-bool
-idgen_witness_next(IdgenWitness *witness, IdgenCounterCall *call)
-{
-	bool found;
-
-	pthread_mutex_lock(&mutex);
-	found = witness->untold > 0;
-	if (found)
-	{
-		const IdgenWitnessed *counter = &witness->counters[witness->next];
-
-		*call = (IdgenCounterCall){.rules = counter->rules, .reserved = counter->highest};
-		memcpy(call->name, counter->name, sizeof(call->name));
-	}
-	pthread_mutex_unlock(&mutex);
-	return found;
-}
-
-void
-idgen_witness_told(IdgenWitness *witness)
-{
-	pthread_mutex_lock(&mutex);
-	witness->next = (witness->next + 1) % witness->count;
-	witness->untold--;
-	pthread_mutex_unlock(&mutex);
-}
-
-void
 idgen_witness_forget(IdgenWitness *witness)
 {
 	pthread_mutex_lock(&mutex);
-	free(witness->counters);
-	*witness = (IdgenWitness){0};
+	for (IdgenWitnessed *counter; (counter = witness->counters) != NULL; free(counter))
+		witness->counters = counter->next;
 	pthread_mutex_unlock(&mutex);
+	idgen_store(&witness->health_number, 0);
 }

@@ -1,35 +1,28 @@
 /*
  * witness.h
- *		What a running server remembers of the shared counters that it has used.
+ *		What a server remembers of its coordinator, by which it notices and limits a loss.
  */
 #ifndef IDGEN_WITNESS_H
 #define IDGEN_WITNESS_H
 
-#include <stddef.h>
-
 #include "coordinator/counter.h"
 
-/* All zero at first.  Any of a server's threads may call these functions. */
+/* All zero at first.  Any of a server's threads may use it. */
 typedef struct IdgenWitness
 {
+	IdgenAtomic is_recalled;   /* the keeper has added what the server's last run knew */
+	IdgenAtomic place;         /* of the back end that the rest is true of, */
+	IdgenAtomic fleet;         /* and the id of the fleet there, or 0 */
+	IdgenAtomic health_number; /* the highest that the record "health" was seen to have */
 	struct IdgenWitnessed *counters;
-	size_t count;
-	size_t next;   /* the counter to tell of next */
-	size_t untold; /* how many are still to tell of, from that one on */
 } IdgenWitness;
 
 /* Notes that the call's counter has reached `highest`.  False if memory has run out. */
 extern bool idgen_witness_note(IdgenWitness *witness, const IdgenCounterCall *call,
 							   int64_t highest);
 
-/* Makes every counter one that is still to tell of. */
-extern void idgen_witness_summon(IdgenWitness *witness);
-
-/* Fills in the name, `rules` and `reserved` of the next such counter, if there is one. */
-extern bool idgen_witness_next(IdgenWitness *witness, IdgenCounterCall *call);
-
-/* The coordinator has been told of that counter. */
-extern void idgen_witness_told(IdgenWitness *witness);
+/* Makes the call that reminds the coordinator of the counter with this index, if there is one. */
+extern bool idgen_witness_recall(IdgenWitness *witness, int index, IdgenCounterCall *call);
 
 extern void idgen_witness_forget(IdgenWitness *witness);
 

@@ -30,7 +30,7 @@ is_interrupted(void)
 	return !idgen_config()->installed;
 }
 
-/* Takes the mutex if it succeeds. */
+/* Takes the mutex and makes the link.  After a failure the mutex is not held. */
 static bool
 lock_link(IdgenError *error)
 {
@@ -59,18 +59,16 @@ fail(const char *subject, const IdgenProblem *problem, IdgenError *error)
 					  idgen_fleet_hint(problem->status));
 }
 
-/* With the mutex.  Returns whether to try again. */
+/* Under the mutex, notes whether an outage has begun or ended.  Returns whether to try again. */
 static bool
 note_outcome(IdgenFleetWait *wait, const IdgenCounterCall *call, int64_t began_us)
 {
-	bool may_pass = call->problem.status == IDGEN_FLEET_UNREACHABLE;
-
 	outage.problem = call->problem;
-	if (!may_pass || call->is_early)
+	if (call->problem.status != IDGEN_FLEET_UNREACHABLE)
 		outage.failing_since_us = 0;
 	else if (outage.failing_since_us == 0)
 		outage.failing_since_us = began_us;
-	return may_pass && !is_interrupted() &&
+	return idgen_problem_may_pass(&call->problem) && !is_interrupted() &&
 		   idgen_wait_has_time(wait, &outage, outage.settings_id, idgen_system_monotonic_us());
 }
 
@@ -98,6 +96,8 @@ idgen_counters_call(const IdgenSharedCounter *counter, IdgenCounterCall *call, I
 		succeeded = idgen_counter_call(idgen_link_backend(coordinator), call);
 		again = note_outcome(&wait, call, began_us);
 		pthread_mutex_unlock(&mutex);
+		if (call->news[0] != '\0')
+			idgen_warn("%s", call->news);
 		if (succeeded)
 			return true;
 		if (!again)

@@ -18,16 +18,19 @@ typedef struct IdgenSharedCounter
 	int64_t start;
 	int32_t increment;
 	int64_t max_value;
-	int32_t max_step; /* may differ; it tells how far the counter can move in one call */
+	int32_t max_step; /* may differ; it tells how small a jump is too small */
 } IdgenSharedCounter;
 
 extern bool idgen_counters_equal(const IdgenSharedCounter *one, const IdgenSharedCounter *other);
 
-/* Fills in the call's name and rules, and makes it.  It waits out a short outage. */
+/*
+ * Fills in the call's name and rules, and makes it.  It waits out a short outage.
+ * A call that needs the tag's room fails as IdgenCounterCall says.
+ */
 extern bool idgen_counters_call(const IdgenSharedCounter *counter, IdgenCounterCall *call,
 								IdgenError *error);
 
-/* The coordinator's own settings that could lose a record. */
+/* What the health check finds at the coordinator. */
 extern bool idgen_counters_inspect(IdgenFindings *findings, IdgenError *error);
 
 /* Once the settings are withdrawn: closes the connection. */

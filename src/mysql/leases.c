@@ -19,6 +19,8 @@ static pthread_cond_t changed;
 static IdgenKeeperStatus published;
 static IdgenLeaseRequests requests;
 static bool running;
+static bool must_reopen;
+static IdgenProblem reopened; /* how the last reopening ended */
 
 /* Only the keeper's thread uses this. */
 static bool stopping;
@@ -87,6 +89,34 @@ discard(void *context)
 	idgen_tags_discard_shared();
 }
 
+static bool
+is_reopening(void)
+{
+	bool is_asked;
+
+	pthread_mutex_lock(&mutex);
+	is_asked = must_reopen;
+	pthread_mutex_unlock(&mutex);
+	return is_asked;
+}
+
+static void
+reopen_if_asked(IdgenKeeper *keeper)
+{
+	IdgenProblem problem = {0};
+
+	if (!is_reopening())
+		return;
+
+	/* The caller may have changed the setting since this round read it. */
+	keeper->lessee.ttl_ms = idgen_config()->lease_ttl_ms;
+	(void) idgen_lessee_reopen(&keeper->lessee, &problem);
+	pthread_mutex_lock(&mutex);
+	reopened = problem;
+	must_reopen = false;
+	pthread_mutex_unlock(&mutex);
+}
+
 /* Keeps a lease until the settings are withdrawn. */
 static void
 keep_lease(IdgenLink *link)
@@ -106,9 +136,10 @@ keep_lease(IdgenLink *link)
 		bool is_due;
 
 		idgen_keeper_follow(&keeper, &settings);
+		reopen_if_asked(&keeper);
 		pthread_mutex_lock(&mutex);
 		is_due = idgen_keeper_accept(&keeper, &requests);
-		if (!is_due && idgen_config()->installed)
+		if (!is_due && !must_reopen && idgen_config()->installed)
 			idgen_work_wait(&changed, &mutex, idgen_keeper_due_us(&keeper, &requests));
 		pthread_mutex_unlock(&mutex);
 		if (is_due)
@@ -229,4 +260,33 @@ idgen_leases_await(const IdgenConfig *config, int64_t deadline_us, IdgenError *e
 			return false;
 	}
 	return true;
+}
+
+bool
+idgen_leases_reopen(IdgenError *error)
+{
+	const IdgenConfig *config = idgen_config();
+	int64_t deadline_us = idgen_work_deadline();
+	IdgenProblem problem;
+
+	if (!config->installed || config->coordinator[0] == '\0')
+		return idgen_fail(error, IDGEN_ER_REFUSED,
+						  "this server has no coordinator; call this on one that has " IDGEN_SETTING
+						  "coordinator set");
+	pthread_mutex_lock(&mutex);
+	must_reopen = true;
+	pthread_mutex_unlock(&mutex);
+	request_step(config, false);
+	while (is_reopening())
+	{
+		if (idgen_system_monotonic_us() >= deadline_us)
+			return idgen_fail(error, IDGEN_ER_TIMEOUT,
+							  "the coordinator did not answer within " IDGEN_SETTING "max_wait");
+		if (!idgen_work_nap(POLL_US, error))
+			return false;
+	}
+	pthread_mutex_lock(&mutex);
+	problem = reopened;
+	pthread_mutex_unlock(&mutex);
+	return problem.status == IDGEN_FLEET_OK || fail(&problem, error);
 }

@@ -19,6 +19,9 @@ extern bool idgen_leases_get(const IdgenConfig *config, IdgenLease *lease);
 /* Waits for a better lease than this thread last got, or fails with the reason that none comes. */
 extern bool idgen_leases_await(const IdgenConfig *config, int64_t deadline_us, IdgenError *error);
 
+/* Has the keeper make this server's lease_ttl the fleet's, and waits for that. */
+extern bool idgen_leases_reopen(IdgenError *error);
+
 /* Fails with whatever went wrong in the last contact with the coordinator. */
 extern bool idgen_leases_check(const IdgenConfig *config, IdgenError *error);
 

@@ -7,6 +7,19 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Makes a call for the row's tag, and gives it the tag's room if the counter must jump. */
+static bool
+call_counter(const IdgenTagRow *row, const IdgenSharedCounter *counter, IdgenCounterCall *call,
+			 IdgenError *error)
+{
+	if (idgen_counters_call(counter, call, error))
+		return true;
+	if (call->problem.status != IDGEN_FLEET_NEEDS_ROOM)
+		return false;
+	call->room = idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
+	return idgen_counters_call(counter, call, error);
+}
+
 bool
 idgen_sharing_leave(const IdgenTagRow *row, int64_t *limit)
 {
@@ -16,9 +29,7 @@ idgen_sharing_leave(const IdgenTagRow *row, int64_t *limit)
 	if (row->last.counter.name[0] == '\0' || strcmp(row->last.counter.name, row->counter.name) == 0)
 		return true;
 
-	/* A counter that this tag never drew from may not have been made. */
-	if (!idgen_counters_call(&row->last.counter, &call, &cause) &&
-		(row->last.limit != IDGEN_NONE || call.problem.status != IDGEN_FLEET_COUNTER_LOST))
+	if (!call_counter(row, &row->last.counter, &call, &cause))
 		return idgen_fail(
 			row->query->error, IDGEN_ER_REFUSED,
 			"tag \"%.60s\" cannot leave its shared counter without asking for its last ID;"
@@ -30,46 +41,31 @@ idgen_sharing_leave(const IdgenTagRow *row, int64_t *limit)
 }
 
 /*
- * Raises the counter to a row that is new to it, or whose max_id a user has raised.
- * Only then: at other times a row above the counter proves that the counter was lost.
+ * Raises the counter to a row that is new to it, or whose max_id a user has raised.  Only
+ * the limit of the row's last batch is evidence that the counter has gone back.
  */
-static bool
-join_counter(const IdgenTagRow *row, IdgenCounterCall *call, int64_t reserved)
-{
-	if (idgen_reservation_is_from(&row->last, &row->counter))
-	{
-		if (row->limit <= row->last.limit)
-			return true;
-		*call = (IdgenCounterCall){.action = IDGEN_COUNTER_VERIFY, .reserved = row->last.limit};
-		if (!idgen_counters_call(&row->counter, call, row->query->error))
-			return false;
-	}
-	*call = (IdgenCounterCall){.action = IDGEN_COUNTER_JOIN, .reserved = reserved};
-	return idgen_counters_call(&row->counter, call, row->query->error);
-}
-
 static bool
 follow_counter(IdgenTagStore *store, int64_t limit)
 {
 	const IdgenTagRow *row = &store->row;
+	IdgenError *error = row->query->error;
 	int64_t reserved = idgen_max(limit, idgen_load(&store->state->segment.reserved));
-	IdgenCounterCall call;
-	bool joined;
+	bool has_joined = idgen_reservation_is_from(&row->last, &row->counter);
+	IdgenCounterCall call = {.action = IDGEN_COUNTER_JOIN, .reserved = reserved};
 
 	if (row->is_foreign || !row->keeps_reservations)
 		return idgen_fail(row->query->error, IDGEN_ER_REFUSED,
 						  "a shared tag must be in idgen.leaf_alloc, as install.sql"
 						  " creates it: Leaf's clients would not use the shared counter");
-	joined = join_counter(row, &call, reserved);
-
-	/* Advancing is how a lost counter is mended. */
-	if (store->past == IDGEN_NONE || (!joined && call.problem.status != IDGEN_FLEET_COUNTER_LOST))
-		return joined;
-	call = (IdgenCounterCall){
-		.action = IDGEN_COUNTER_ADVANCE, .reserved = reserved, .past = store->past};
-	joined = idgen_counters_call(&row->counter, &call, row->query->error);
-	store->mended = call.mended;
-	return joined;
+	if (!has_joined && !call_counter(row, &row->counter, &call, error))
+		return false;
+	store->mended = store->past != IDGEN_NONE;
+	if (!store->mended && (!has_joined || row->limit <= row->last.limit))
+		return true;
+	call = (IdgenCounterCall){.action = store->mended ? IDGEN_COUNTER_ADVANCE : IDGEN_COUNTER_RAISE,
+							  .reserved = has_joined ? row->last.limit : reserved,
+							  .past = idgen_max(reserved, store->past)};
+	return call_counter(row, &row->counter, &call, error);
 }
 
 static IdgenStatus
@@ -82,7 +78,7 @@ store_allocate(void *context, const IdgenTagRules *rules, int64_t reserved, int3
 							 .min_count = min_count,
 							 .count = count};
 
-	if (!idgen_counters_call(&row->counter, &call, row->query->error))
+	if (!call_counter(row, &row->counter, &call, row->query->error))
 		return IDGEN_STORE_FAILED;
 	*batch = call.batch;
 
@@ -105,30 +101,15 @@ idgen_sharing_follow(IdgenTagStore *store, int64_t limit)
 	return !is_shared || follow_counter(store, limit);
 }
 
-/* Another server may remember more than the advance passed, and has then stopped the counter. */
-static bool
-confirm_advance(IdgenJob *job, IdgenQuery *query)
-{
-	IdgenCounterCall call = {.action = IDGEN_COUNTER_VERIFY, .reserved = IDGEN_NONE};
-	IdgenTagRow row;
-
-	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
-		return false;
-	idgen_query_end(query);
-	return row.counter.name[0] == '\0' || idgen_counters_call(&row.counter, &call, query->error);
-}
-
 bool
 idgen_sharing_await_advance(IdgenTag *tag, IdgenError *error)
 {
-	IdgenJob job = {IDGEN_LANE_SHARED, confirm_advance, "advance tag", .subject = tag};
-	int64_t until_us = idgen_system_monotonic_us() + INT64_C(1000) * IDGEN_DISCARD_MS;
+	int64_t until_us = idgen_system_monotonic_us() + INT64_C(1000) * IDGEN_NEWS_MS;
 
 	for (int64_t left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
 		if (!idgen_work_nap(left_us, error))
 			return false;
-	memcpy(job.name, tag->entry.name, sizeof(job.name));
-	return idgen_work_call(&job, idgen_work_deadline(), error);
+	return true;
 }
 
 bool
@@ -138,22 +119,16 @@ idgen_sharing_verify(IdgenJob *job, IdgenQuery *query)
 	const char *code = "coordinator_error";
 	IdgenError problem;
 	IdgenTagRow row;
-	bool has_joined;
 
 	if (!idgen_tagrow_open(&row, job->name, query) || !idgen_tagrow_read(&row))
 		return query->error->code == IDGEN_ER_NOT_FOUND;
 	idgen_query_end(query);
 	if (row.counter.name[0] == '\0')
 		return true;
-	has_joined = idgen_reservation_is_from(&row.last, &row.counter);
-	if (has_joined)
+	if (idgen_reservation_is_from(&row.last, &row.counter))
 		call.reserved = row.last.limit;
-	if (idgen_counters_call(&row.counter, &call, &problem))
+	if (call_counter(&row, &row.counter, &call, &problem))
 		return snprintf(job->text, sizeof(job->text), "last %" PRId64, call.last) > 0;
-
-	/* The first draw makes the counter, so until then it may well be missing. */
-	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST && !has_joined)
-		return true;
 	if (call.problem.status == IDGEN_FLEET_COUNTER_LOST)
 		code = "counter_lost";
 	else if (call.problem.status == IDGEN_FLEET_COUNTER_DIFFERS)

@@ -18,7 +18,7 @@ extern bool idgen_sharing_leave(const IdgenTagRow *row, int64_t *limit);
  */
 extern bool idgen_sharing_follow(IdgenTagStore *store, int64_t limit);
 
-/* After an advance that mended a counter: waits until no server holds a lower batch. */
+/* After an advance of a shared counter: waits until no server holds a lower batch. */
 extern bool idgen_sharing_await_advance(IdgenTag *tag, IdgenError *error);
 
 /* A job that writes "last" and the counter's last ID, or a code of the health check and the

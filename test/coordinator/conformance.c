@@ -13,6 +13,7 @@
 #include "coordinator/counter.h"
 #include "coordinator/lease.h"
 #include "coordinator/link.h"
+#include "coordinator/witness.h"
 #include "unit/tap.h"
 
 #define RACERS 4
@@ -31,6 +32,7 @@ open_link(const char *url)
 
 	if (link == NULL)
 		abort();
+	idgen_store(&idgen_link_backend(link)->witness->is_recalled, true);
 	return link;
 }
 
@@ -88,7 +90,8 @@ test_records(void)
 static IdgenCounterCall
 counter(const char *name, int64_t start, int32_t increment, int64_t max_value)
 {
-	IdgenCounterCall call = {.rules = {start, max_value, increment}, .reserved = IDGEN_NONE};
+	IdgenCounterCall call = {.rules = {start, max_value, increment, .max_step = 10},
+							 .reserved = IDGEN_NONE};
 
 	(void) snprintf(call.name, sizeof(call.name), "%s", name);
 	return call;
@@ -98,7 +101,9 @@ static IdgenFleetStatus
 act(IdgenCounterCall *call, IdgenCounterAction action)
 {
 	call->action = action;
-	idgen_counter_call(backend, call);
+	call->room = (IdgenJumpRules){0};
+	while (!idgen_counter_call(backend, call) && call->problem.status == IDGEN_FLEET_NEEDS_ROOM)
+		call->room = idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
 	return call->problem.status;
 }
 
@@ -166,37 +171,65 @@ test_names(void)
 	}
 }
 
+/* Makes a counter, takes two batches of ten, and loses the second. */
+static IdgenCounterCall
+rewound_counter(const char *name, int64_t max_value)
+{
+	IdgenCounterCall call = counter(name, 1, 1, max_value);
+	char key[40];
+
+	(void) snprintf(key, sizeof(key), "counter.%s", name);
+	act(&call, IDGEN_COUNTER_JOIN);
+	allocate(&call, 1, 10);
+	allocate(&call, 1, 10);
+	swap(key, get(key), 10, get(key).text);
+	return call;
+}
+
 static void
 test_loss(void)
 {
-	IdgenCounterCall a = counter("rewound", 1, 1, INT64_MAX);
-	IdgenCounterCall fresh = a;
-	IdgenRecord old;
+	IdgenCounterCall wide = rewound_counter("wide_one", 1000000);
+	IdgenCounterCall narrow = rewound_counter("narrow_one", 1000);
+	IdgenCounterCall intact = counter("intact", 1, 1, 1000000);
+	IdgenCounterCall a = counter("missing", 1, 1, 1000000);
+	int64_t first;
 
-	act(&a, IDGEN_COUNTER_JOIN);
-	allocate(&a, 1, 10);
-	old = get("counter.rewound");
-	allocate(&a, 1, 10);
-	swap("counter.rewound", get("counter.rewound"), old.number, old.text);
-	TAP_INT(act(&a, IDGEN_COUNTER_VERIFY), IDGEN_FLEET_COUNTER_LOST, "a check sees a rewind");
-	TAP_INT(allocate(&a, 1, 10), -IDGEN_FLEET_COUNTER_LOST, "a rewound counter is an error");
-	TAP_INT(allocate(&fresh, 1, 10), -IDGEN_FLEET_COUNTER_LOST, "then also for tags without proof");
-	TAP_INT(act(&fresh, IDGEN_COUNTER_JOIN), IDGEN_FLEET_COUNTER_LOST, "a join does not mend it");
-	fresh.past = 19;
-	TAP_INT(act(&fresh, IDGEN_COUNTER_ADVANCE), IDGEN_FLEET_COUNTER_LOST, "nor too low an advance");
-	fresh.past = 20;
-	act(&fresh, IDGEN_COUNTER_ADVANCE);
-	TAP_INT(fresh.is_early, true, "a repair waits for the servers to testify");
-	a.reserved = 30;
-	idgen_counter_testify(backend, &a);
-	TAP_INT(act(&fresh, IDGEN_COUNTER_ADVANCE), IDGEN_FLEET_COUNTER_LOST, "and must heed them");
-	fresh.past = 30;
-	while (act(&fresh, IDGEN_COUNTER_ADVANCE) != IDGEN_FLEET_OK && fresh.is_early)
+	act(&intact, IDGEN_COUNTER_JOIN);
+	act(&wide, IDGEN_COUNTER_VERIFY);
+	TAP_OK(wide.last > 10000 && get("counter.wide_one").number == 10,
+		   "a check reckons with a jump that is due, and does not make it");
+	TAP_INT(allocate(&wide, 1, 10), -IDGEN_FLEET_GATHERING,
+			"after a loss no batch is given at first");
+	wide.reserved = 500000;
+	act(&wide, IDGEN_COUNTER_REMIND);
+	wide.reserved = 20;
+	while ((first = allocate(&wide, 1, 10)) == -IDGEN_FLEET_GATHERING)
 		usleep(100000);
-	TAP_INT(allocate(&a, 1, 10), 31, "an advance over all that is known mends it");
+	TAP_OK(
+		first > 505000 && first <= 510001,
+		"then the counter jumps 1 to 2%% of its room, from the highest ID that a server told of");
+	TAP_INT(allocate(&wide, 1, 10), first + 10, "it jumps once");
+	TAP_OK(allocate(&intact, 1, 1) > 10000, "so does a counter whose loss nobody can prove");
+	TAP_OK(allocate(&a, 1, 1) > 10000, "and one that is missing");
 
-	a = counter("missing", 1, 1, INT64_MAX);
-	TAP_INT(allocate(&a, 1, 1), -IDGEN_FLEET_COUNTER_LOST, "a missing counter is no fresh start");
+	TAP_INT(act(&narrow, IDGEN_COUNTER_VERIFY), IDGEN_FLEET_COUNTER_LOST,
+			"a check finds a counter that is too narrow to jump");
+	TAP_INT(allocate(&narrow, 1, 10), -IDGEN_FLEET_COUNTER_LOST, "which stops");
+	narrow.reserved = IDGEN_NONE;
+	TAP_INT(allocate(&narrow, 1, 10), -IDGEN_FLEET_COUNTER_LOST, "also for tags without proof");
+	act(&narrow, IDGEN_COUNTER_JOIN);
+	narrow.past = 20;
+	act(&narrow, IDGEN_COUNTER_RAISE);
+	TAP_INT(allocate(&narrow, 1, 10), -IDGEN_FLEET_COUNTER_LOST,
+			"a join or a raise does not free it");
+	narrow.past = 19;
+	TAP_INT(act(&narrow, IDGEN_COUNTER_ADVANCE), IDGEN_FLEET_COUNTER_LOST,
+			"nor too low an advance");
+	narrow.past = 20;
+	act(&narrow, IDGEN_COUNTER_ADVANCE);
+	TAP_INT(allocate(&narrow, 1, 10), 21, "an advance over all that is known does");
+
 	swap("counter.newer", get("counter.newer"), 1, "v2 start=1 increment=1 max_value=9 lost=0");
 	a = counter("newer", 1, 1, 9);
 	TAP_INT(allocate(&a, 1, 1), -IDGEN_FLEET_BAD_RECORD, "a later format is left alone");

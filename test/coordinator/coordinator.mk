@@ -12,11 +12,15 @@ $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard s
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
 PG_TESTS += test/coordinator/leases.pl
-OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,lease_ttl losses moves mysql outage pooler postgresql redis replicas \
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,lease_ttl losses moves mysql mysql_recovery outage pooler postgresql redis replicas \
 	settings tls zookeeper)
 
 test-valkey: ## run the tests of the Redis coordinator on Valkey
 	@prefix=$$(test/tools/conda-env valkey valkey-server) && IDGEN_VALKEY=$$prefix \
 		$(MAKE) -s test T='$(patsubst %,test/coordinator/%.pl,conformance losses redis replicas)'
 
-.PHONY: test-valkey
+test-galera-coordinator: ## run the test of Galera as a coordinator
+	@test/tools/need galera-4 rsync lsof
+	@$(MAKE) -s test T=test/coordinator/galera.pl
+
+.PHONY: test-valkey test-galera-coordinator

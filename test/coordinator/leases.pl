@@ -117,7 +117,7 @@ $first->start;
 $ledger->add(eventually($first, $DRAW));
 like(
 	$first->log_since(0),
-	qr/has lost its leases.*leased node id 0/s,
+	qr/may have lost its leases.*leased node id 0/s,
 	'a coordinator that has lost its leases grants none at first, and then resumes unaided'
 );
 

@@ -1,148 +1,137 @@
-# A coordinator that has lost writes: what stops, what is shown, and what mends it.
+# A coordinator that has lost writes is a copy: its counters jump, and nobody repairs anything.
 use strict;
 use warnings;
 
-use File::Temp qw(tempdir);
 use Idgen::Coordinator;
-use Idgen::Fleet qw(eventually fails_with findings new_member node_of point status_error);
-use Idgen::Steps qw(fails);
+use Idgen::Fleet qw(eventually fails_with findings jumps new_member node_of point);
 use Idgen::Test;
-use IPC::Run                qw(run);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-my $ORDER = q{idgen_segment('order')};
-my $OTHER = q{idgen_segment('other')};
-my $DRAW  = 'idgen_snowflake()';
+my $ORDER  = q{idgen_segment('order')};
+my $NARROW = q{idgen_segment('narrow')};
+my $DRAW   = 'idgen_snowflake()';
+my @SAFE   = qw(--appendonly yes);
 
-my $redis = Idgen::Coordinator->new('redis');
+my $redis = Idgen::Coordinator->new('redis', arguments => [qw(--appendonly no)]);
 my @nodes = my ($east, $west) =
   map { new_member($_, $redis->url, lease_ttl => '1h') } qw(east west);
 $_->sql(
-	q{SELECT idgen_create_segment(tag, step => 1000, max_step => 1000, prefetch => 1, shared_as => tag)
-	FROM unnest('{order,other}'::text[]) tag}
+	q{SELECT idgen_create_segment('order', max_step => 1000, prefetch => 1, shared_as => 'order');
+	SELECT idgen_create_segment('int', max_step => 1000, prefetch => 1, shared_as => 'int');
+	CREATE TABLE ints (id int DEFAULT idgen_segment('int'))}
 ) for @nodes;
 node_of($_) for @nodes;
-
-# Runs the manual's script.
-sub repair
-{
-	my ($script) = slurp_file('docs/fleet.md') =~ /^```sh\n(.*?)^```/ms;
-	my $directory = tempdir(TMPDIR => 1);
-	my $output;
-	run [ qw(sh -c), $script, 'repair', map { $_->connstr('postgres') } @nodes ], \undef, '>&',
-	  \$output, init => sub { chdir $directory }
-	  or die "the repair failed: $output\n";
-	return;
-}
-
-# West is given a batch that east has used, and east then finds the counter set back.
 my $ledger = new_ledger();
-$ledger->add($east->session->draw($ORDER, 3000));
-$redis->command(qw(HSET idgen:counter.order number 1000));
-is($west->sql("SELECT $ORDER"), 1001, 'a server that knows nothing of a loss is given IDs again');
-fails_with($east, $ORDER, 'XX001', 'has gone back', 'one that has proof stops the counter');
-like(status_error($west), qr/lost a shared counter/, 'the status of every server shows the loss');
-like($west->log_since(0), qr/WARNING: +idgen: .*lost a shared counter/, 'and so does its log');
-fails_with($west, $ORDER, 'XX001', 'has gone back', 'the batch in its memory is given up');
-fails_with($west, $OTHER, 'XX001', 'has gone back', 'other counters stop too');
-repair();
-$ledger->add($_->session->draw($ORDER, 500)) for $west, $east;
-$ledger->is_unique("the manual's repair mends the fleet");
-$west->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
-is(findings($west), q{}, 'and the status and the check are clear again');
 
-# The counter catches up, so nobody has proof.
-$east->session->draw($OTHER, 1000);
-$redis->command(qw(HSET idgen:counter.other number 0));
-$west->sql("SELECT $OTHER");
-$east->sql(q{SELECT idgen_advance_segment('other', 5000)});
-cmp_ok($west->sql("SELECT $OTHER"),
-	'>', 5000, 'a repair voids batches even if no server knew of the loss');
-
-# West is idle, and has the highest IDs. The operator looks only at east.
-sub repair_too_low
+sub draw
 {
-	my ($name, $lose) = @_;
-	$ledger->add($west->session->draw($ORDER, 1500));
-	my ($low, $high) =
-	  map { $_->sql(q{SELECT max_id FROM idgen_segments WHERE tag = 'order'}) } @nodes;
-	my $operator  = $east->session;
-	my $meanwhile = $lose->($low);
-	$operator->start("SELECT idgen_advance_segment('order', $low)");
-	wait_until('the advance ends', sub { $meanwhile->(); $operator->is_ready });
-	fails($operator->finish_error, 'XX001', "at least $high ", "too low a repair of $name fails");
-	fails_with($east, $ORDER, 'XX001', 'has gone back', 'and leaves it stopped');
-	repair();
-	$ledger->add($_->session->draw($ORDER, 500)) for @nodes;
-	$ledger->is_unique('no ID comes again');
+	my ($node, $count) = @_;
+	$ledger->add(eventually($node, $ORDER), $node->session->draw($ORDER, $count));
 	return;
 }
 
-my $client = $east->session;
-repair_too_low(
-	'a missing counter',
-	sub {
-		$redis->command(qw(DEL idgen:counter.order));
-		return sub {
-			$ledger->add(
-				eval { $client->value(q{SELECT first_id FROM idgen_segment_reserve('order', 1)}); }
-				  // ());
-		};
-	}
-);
-repair_too_low(
-	'a counter that went back unseen',
-	sub {
-		$redis->command(qw(HSET idgen:counter.order number), @_);
-		return sub { };
-	}
-);
+sub health_number { return $redis->command(qw(HGET idgen:health number)) }
 
-# Only a lease shows this loss.
-my $key = 'idgen:node.' . node_of($east);
-$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
-eventually($west, $ORDER);
-$redis->command('DEL', $key);
-like(status_error($west), qr/lost a shared counter/, 'a lease that was lost is news to all');
-fails_with($west, $ORDER, 'XX001', 'has gone back', 'and stops the counters');
-$west->stop;
-
-$redis->wipe;
-wait_until('east tells of its counters', sub { $redis->command(qw(EXISTS idgen:counter.order)) });
-fails_with($east, q{idgen_create_segment('anew', shared_as => 'order')},
-	'XX001', 'went missing',
-	'after a total loss, a new tag does not start a counter that a server has used');
-fails_with(
-	$east, q{idgen_create_segment('unknown', shared_as => 'unknown')},
-	'XX001',
-	'while a loss is shown',
-	'nor one that a stopped server may have used'
-);
+# Redis with its defaults comes back from its last snapshot. The server with proof of that is gone.
+draw($west, 10);
+$redis->command('SAVE');
+draw($east, 20_000);
+$east->stop;
+$west->crash;
+unlink $west->data_dir . '/idgen.fleet';
+$redis->stop;
+$redis->start;
 $west->start;
-repair();
-is(
-	$east->session->error(q{SELECT idgen_create_segment('unknown', shared_as => 'unknown')})
-	  ->{message},
-	q{}, 'until the fleet is repaired'
+draw($west, 20_000);
+$ledger->is_unique('a Redis that restarts from a snapshot repeats nothing');
+fails_with($west, $DRAW, '55000', 'lost its leases', 'and grants no node id for one lease');
+$east->start;
+draw($east, 2000);
+is(jumps('order', @nodes), 1, 'the counter jumps once');
+my $int = $west->sql('INSERT INTO ints DEFAULT VALUES RETURNING id');
+ok($int > 21_000_000 && $int < 43_000_000, 'one that fills an int column jumps 1 to 2% of that');
+
+# From here on it is durable.
+$redis->command(qw(CONFIG SET appendonly yes));
+wait_until('the file is written',
+	sub { $redis->command('INFO') =~ /aof_rewrite_in_progress:0\s+aof_rewrite_scheduled:0/ });
+$redis->stop;
+$redis->start(@SAFE);
+draw($_, 2000) for @nodes;
+is(jumps('order', @nodes), 1, 'after a restart of a durable Redis it does not jump');
+
+# A restore that shows nowhere but in the records. West has had no batch since the backup.
+my %backup = map { ($_ => [ split /\n/, $redis->command('HGETALL', $_) ]) } split /\n/,
+  $redis->command(qw(KEYS *));
+draw($east, 5000);
+my $seen = health_number();
+wait_until('west has seen the last write',
+	sub { slurp_file($west->data_dir . '/idgen.fleet') =~ /health=$seen / });
+$_->stop for @nodes;
+$redis->command('HSET', $_, @{ $backup{$_} }) for keys %backup;
+$west->start;
+draw($west, 5000);
+$ledger->is_unique('an idle server notices a restore from a backup, even over its own restart');
+$east->start;
+draw($_, 2000) for @nodes;
+is(jumps('order', @nodes), 2, 'a second server that knows of the same loss causes no second jump');
+
+# Only one record goes back, and west is given IDs that east has had.
+draw($east, 3000);
+$redis->command(qw(HINCRBY idgen:counter.order number -2000));
+$west->sql("SELECT $ORDER FROM generate_series(1, 1000)");
+draw($east, 1000);
+$west->wait_for(q{SELECT coalesce(cached, 0) = 0 FROM idgen_segments WHERE tag = 'order'});
+draw($west, 1000);
+$ledger->is_unique('the first server with proof makes all give up their batches, and jump');
+
+# West is idle and has the highest IDs, far more than a jump above east's.
+$_->sql(
+	q{SELECT idgen_create_segment('narrow', step => 10, max_step => 10, prefetch => 1, max_value => 100000,
+		shared_as => 'narrow');
+	SELECT idgen_create_segment('tiny', step => 10, max_step => 10, prefetch => 1, max_value => 1000,
+		shared_as => 'tiny')}
+) for @nodes;
+my $TINY = q{idgen_segment('tiny')};
+eventually($east, $NARROW);
+my $highest = $west->sql(q{SELECT last_id FROM idgen_segment_reserve('narrow', 50000)});
+my $tiny    = $west->sql(q{SELECT last_id FROM idgen_segment_reserve('tiny', 100)});
+$west->sql(q{SELECT idgen_create_segment('own', shared_as => 'own'), idgen_segment('own')});
+my $own = $west->sql(q{SELECT max_id FROM idgen_segments WHERE tag = 'own'});
+$redis->wipe;
+cmp_ok(eventually($east, q{(idgen_segment_reserve('narrow', 100)).first_id}),
+	'>', $highest, 'after a loss of all records, a counter jumps from what any running server had');
+$east->sql(q{SELECT idgen_create_segment('own', shared_as => 'own')});
+cmp_ok($east->sql(q{SELECT idgen_segment('own')}),
+	'>', $own, 'a new tag does not start a counter afresh that another server has used');
+$east->sql(
+	q{SELECT idgen_create_segment('unknown', shared_as => 'unknown'), idgen_segment('unknown')});
+is(jumps('unknown', $east), 1, 'nor, within a lease, one that a stopped server may have used');
+
+fails_with(
+	$east, $TINY, 'XX001',
+	"too little room.* at least $tiny .*idgen_advance_segment",
+	'a counter that is too narrow to jump stops'
 );
+like(findings($east), qr/error counter_lost tiny/, 'and the check names its tag');
+fails_with(
+	$east, q{idgen_advance_segment('tiny', 1)},
+	'XX001',
+	"at least $tiny ",
+	'too low an advance does not free it'
+);
+$east->sql("SELECT idgen_advance_segment('tiny', $tiny)");
+is($east->sql("SELECT $TINY"), $tiny + 1, "the error's advice does");
 $west->stop;
 
-# The operator removes a counter that was made with a wrong start, and makes it again.
-$east->sql(q{SELECT idgen_drop_segment('unknown')});
-$redis->command('DEL', map { "idgen:$_.unknown" } qw(counter made bound));
-$east->sql(q{SELECT idgen_create_segment('unknown', start => 500, shared_as => 'unknown')});
-$redis->command(qw(DEL idgen:counter.unknown));
-$east->sql(q{SELECT idgen_advance_segment('other', 0)});
-like(wait_until('east tells of it', sub { $redis->command(qw(HGET idgen:counter.unknown text)) }),
-	qr/start=500 /, 'a lost counter comes back with the settings that it had last');
-
-# A fleet whose leases were once a day long takes a new layout.
+# A fleet whose leases are a day long takes a new layout.
+$east->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
 $east->reconfigure('idgen.lease_ttl' => '1d');
 point($east, $redis->url(1));
-$east->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
-wait_until('the fleet has the long lease',
-	sub { $redis->command(qw(-n 1 HGET idgen:fleet text)) =~ /ttl=86400000/ });
+$east->wait_for(q{SELECT coordinator_error ~ 'lost its leases' FROM idgen_status});
+$east->sql('SELECT idgen_reopen_fleet()');
+like($redis->command(qw(-n 1 HGET idgen:fleet text)), qr/ttl=86400000/, 'a fleet has a long lease');
 $east->reconfigure(
 	'idgen.lease_ttl' => '1s',
 	'idgen.layout'    => 'epoch=2005-01-01, tick=1ms, time=41, node=10, sequence=12'

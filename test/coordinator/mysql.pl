@@ -4,7 +4,8 @@ use warnings;
 
 use Idgen::Coordinator;
 use Idgen::Coordinator::Certificates qw(new_certificates);
-use Idgen::Fleet  qw(eventually fails_with findings keeps_secret password_file point status_error);
+use Idgen::Fleet
+  qw(eventually fails_with findings jumps keeps_secret password_file point status_error);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -24,7 +25,7 @@ my $url  = "mysql://idgen\@127.0.0.1:$port/central";
 my $file = password_file($PASSWORD);
 $node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
 
-my ($setup) = slurp_file('docs/fleet-coordinators.md') =~ /^(CREATE DATABASE central;.*?)```/ms
+my ($setup) = slurp_file('docs/fleet.md') =~ /^(CREATE DATABASE central;.*?)```/ms
   or die "the manual has no set-up for MySQL\n";
 $central->sql($setup =~ s/PASSWORD/$PASSWORD/r);
 point($node, $url, password_file('hunter3'));
@@ -52,29 +53,15 @@ if (!$central->is_mariadb)
 	$node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
 }
 is(findings($node), q{}, 'a durable coordinator passes the check');
-for my $case (
-	[ 'SET GLOBAL innodb_flush_log_at_trx_commit = %s', 2, 1 ],
-	[ 'SET GLOBAL sync_binlog = %s',                    0, 1 ],
-  )
-{
-	my ($statement, $unsafe, $safe) = @{$case};
-	$central->sql(sprintf $statement, $unsafe);
-	is(
-		findings($node),
-		sprintf($WARNING, 'not_durable'),
-		sprintf "the check warns after $statement", $unsafe
-	);
-	$central->sql(sprintf $statement, $safe);
-}
+$central->sql('SET GLOBAL innodb_flush_log_at_trx_commit = 2');
+is(findings($node), sprintf($WARNING, 'not_durable'), 'one that syncs no commit for us does not');
+$central->sql('SET GLOBAL innodb_flush_log_at_trx_commit = 1');
 
 my $writes = q{SELECT writes FROM central.idgen_fleet WHERE `key` = 'counter.order'};
 my $before = $central->sql($writes);
 $node->sql(q{SELECT idgen_advance_segment('order', 2)});
-is(
-	$central->sql($writes),
-	$before + 1,
-	'an advance that changes nothing is confirmed by a write too'
-);
+cmp_ok($central->sql($writes),
+	'>', $before, 'an advance that changes nothing is confirmed by a write too');
 
 $central->sql('SET GLOBAL read_only = ON');
 like(status_error($node), qr/read-only/, 'a read-only server is not taken for the coordinator');
@@ -146,6 +133,25 @@ wait_until(
 );
 is($caller->finish_error->{sqlstate},
 	'58000', 'a write counts for nothing if its wait for the replica is killed');
+
+# Each of these writes a row that no earlier one has locked.
+$node->session->error("SELECT idgen_create_segment('$_', shared_as => '$_')") for qw(a b);
+is(
+	$central->sql(
+		q{SELECT count(*) FROM information_schema.processlist WHERE info LIKE '/* idgen %' AND time > 1}
+	),
+	1,
+	'while the replica is away, a server keeps one connection waiting for it'
+);
+if ($central->is_mariadb)
+{
+	$central->sql('SET GLOBAL rpl_semi_sync_master_enabled = OFF');
+	$central->sql(
+		'SET GLOBAL rpl_semi_sync_master_wait_no_slave = OFF, GLOBAL rpl_semi_sync_master_enabled = ON'
+	);
+	ok(eventually($node, $DRAW), 'a server that is set not to wait without replicas takes writes');
+	is(jumps('order', $node), 0, 'and none of that is taken for a loss');
+}
 $replica->start;
 
 if ($central->is_mariadb)

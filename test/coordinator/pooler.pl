@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use Idgen::Coordinator;
-use Idgen::Fleet qw(eventually findings new_member node_of);
+use Idgen::Fleet qw(eventually findings jumps new_member node_of);
 use Idgen::Session;
 use Idgen::Test;
 use Test::More;
@@ -58,5 +58,19 @@ wait_until('the tag is shared', sub { !$east->session->error($SHARE)->{message} 
 $ledger->add(eventually($_, $ORDER), $_->session->draw($ORDER, 5000)) for $west, $east;
 $ledger->is_unique('so a failover repeats nothing');
 is(node_of($east), $id, 'and a lease outlasts it');
+
+# The standby is asynchronous and away, and the server that has had the lost IDs is stopped.
+$pooled->node->reconfigure(synchronous_standby_names => q{});
+$pooled->node->wait_for_catchup($pooled->standby);
+$west->stop;
+$pooled->standby->stop;
+$ledger->add($east->session->draw($ORDER, 50_000));
+$east->stop;
+my $before = jumps('order', $west);
+$pooled->fail_over(1);
+$west->start;
+$ledger->add(eventually($west, $ORDER), $west->session->draw($ORDER, 50_000));
+$ledger->is_unique('nor does a failover to a standby that was away');
+is(jumps('order', $west), $before + 1, 'since a new timeline makes counters jump');
 
 done_testing();

@@ -4,7 +4,7 @@ use warnings;
 
 use Idgen::Coordinator;
 use Idgen::Fleet
-  qw(eventually fails_with findings keeps_secret new_member password_file point status_error);
+  qw(eventually fails_with findings jumps keeps_secret new_member password_file point status_error);
 use Idgen::Manual qw(sql_blocks);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
@@ -20,6 +20,7 @@ my $central     = $coordinator->node;
 my $url         = 'postgresql://idgen@127.0.0.1:' . $central->port . '/central';
 $node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
 
+point($node, $coordinator->url(2));
 my ($example) = grep { /shared_as/ } map { $_->{sql} } sql_blocks('docs/fleet.md');
 like(
 	$node->sql($example =~ s/'orders'/'example'/r),
@@ -46,7 +47,7 @@ $central->append_conf('pg_hba.conf',
 $central->reconfigure(fsync => 'on');
 
 my ($setup) =
-  grep { /CREATE ROLE idgen/ } map { $_->{sql} } sql_blocks('docs/fleet-coordinators.md');
+  grep { /CREATE ROLE idgen/ } map { $_->{sql} } sql_blocks('docs/fleet.md');
 $central->sql('CREATE DATABASE central');
 $central->sql("REVOKE ALL ON SCHEMA public FROM PUBLIC; $setup", 'central');
 my $admin = $central->session(dbname => 'central');
@@ -106,13 +107,30 @@ like(
 	qr/could not use the coordinator/,
 	"a write counts for nothing if the wait for the coordinator's standby is cancelled"
 );
+
+# This server has no lease, so each try writes a row that no earlier one has locked.
+my $newcomer = new_member('newcomer', $url, coordinator_password_file => password_file($PASSWORD));
+$newcomer->session->error(q{SELECT idgen_create_segment('a', shared_as => 'a')});
+$newcomer->session->error(q{SELECT idgen_create_segment('b', shared_as => 'b')});
+cmp_ok($admin->value(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'}),
+	'<=', 2, 'while the standby is away, each server keeps one connection waiting for it');
+$newcomer->stop;
 $central->reconfigure(synchronous_standby_names => q{});
+eventually($node, q{idgen_segment('order')});
+is(jumps('order', $node), 0, 'and none of that is taken for a loss');
 
 my $silent = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 16)
   or die "could not listen: $!\n";
 point($node, $url =~ s/@/'@127.0.0.1:' . $silent->sockport . q{,}/er, password_file($PASSWORD));
 cmp_ok(eventually($node, q{idgen_segment('order')}),
 	'>', 4, 'a host that is silent does not hide the next one in the URL');
+
+point($node, $url, password_file($PASSWORD));
+$central->crash;
+$central->start;
+$admin = $central->session(dbname => 'central');
+eventually($node, q{idgen_segment('order')});
+is(jumps('order', $node), 0, 'nor is a crash, with fsync on');
 
 $node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
 $admin->run('DROP TABLE idgen.idgen_fleet');

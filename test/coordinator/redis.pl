@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use Idgen::Coordinator;
-use Idgen::Fleet  qw(fails_with findings keeps_secret password_file point status_error);
+use Idgen::Fleet  qw(eventually fails_with findings keeps_secret password_file point status_error);
 use Idgen::Shards qw(check_shards);
 use Idgen::Test;
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -59,29 +59,7 @@ wait_until('the file is written',
 $plain->stop;
 $plain->start(qw(--appendonly yes));
 is($plain->command(qw(GET neighbour)), 'kept', "the check's advice on appendonly loses nothing");
-point($node, $redis->url);
-
-first_of('rewound');
-$node->session->draw(q{idgen_segment('rewound')}, 9);
-$redis->command(qw(HSET idgen:counter.rewound number 4));
-fails_with(
-	$node, q{idgen_segment('rewound')}, 'XX001',
-	'has gone back',
-	'a rewound counter is an error'
-);
-$redis->command(qw(HSET idgen:counter.rewound number 10));
-fails_with(
-	$node, q{idgen_segment('rewound')}, 'XX001',
-	'has gone back',
-	'which catching up does not end'
-);
-$node->sql(q{SELECT idgen_advance_segment('rewound', 10)});
-is($node->sql(q{SELECT idgen_segment('rewound')}), 11, 'but an advance does');
-
-$redis->command(qw(DEL idgen:counter.rewound));
-fails_with($node, q{idgen_create_segment('newcomer', shared_as => 'rewound')},
-	'XX001', 'went missing', 'a new tag does not start a deleted counter afresh');
-$node->sql(q{SELECT idgen_advance_segment('rewound', 11)});
+point($node, $redis->url(2));
 
 # Two tags of one server stand for those of two servers.
 $node->sql(
@@ -97,10 +75,10 @@ $redis->command(qw(CONFIG SET maxmemory 1));
 is($node->sql(q{SELECT idgen_segment('evicted')}), 2,
 	'a Redis that is full still takes our writes');
 $redis->command(qw(CONFIG SET maxmemory-policy allkeys-random maxmemory 1));
-wait_until('Redis evicts the counter', sub { !$redis->command(qw(EXISTS idgen:counter.evicted)) });
+wait_until('Redis evicts the counter',
+	sub { !$redis->command(qw(-n 2 EXISTS idgen:counter.evicted)) });
 $redis->command(qw(CONFIG SET maxmemory-policy noeviction maxmemory 0));
-fails_with($node, q{idgen_segment('evicted')}, 'XX001', 'is lost',
-	'an evicted counter is an error');
+cmp_ok(eventually($node, q{idgen_segment('evicted')}), '>', 2**46, 'an evicted counter jumps');
 $node->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
 
 point($node, 'redis://' . $redis->socket_path . '?db=5');
@@ -111,7 +89,7 @@ is($node->sql(q{SELECT idgen_segment('socket')}), 2, 'which is the same over TCP
 point($node, "redis://$address/64");
 like(status_error($node), qr/DB index is out of range/, 'a database that is not there is named');
 
-my ($rights) = slurp_file('docs/fleet-coordinators.md') =~ /^ACL SETUSER idgen on >\S+ (.*)/m
+my ($rights) = slurp_file('docs/fleet.md') =~ /^ACL SETUSER idgen on >\S+ (.*)/m
   or die "the manual has no ACL\n";
 $redis->command(qw(ACL SETUSER idgen on), ">$PASSWORD", split q{ }, $rights);
 point($node, "redis://idgen\@$address/5", password_file($PASSWORD));
@@ -129,7 +107,7 @@ is(
 
 $redis->command(qw(ACL SETUSER idgen +config|get -info -wait));
 is(findings($node),   sprintf($WARNING, 'unverified'), 'so it does without INFO');
-is(first_of('blind'), 1, 'with which the rights that 0.1.0 asked for still work');
+is(first_of('blind'), 1,                               'which a shared tag does not need');
 
 my $long = 'hunter' x 500;
 $redis->command(qw(ACL SETUSER idgen resetpass), ">$long");
@@ -149,6 +127,19 @@ my $file = password_file('hunter3');
 point($node, "redis://$address/5", $file);
 like(status_error($node), qr/refused the user name or password/, 'so is a wrong one');
 keeps_secret($node, 'hunter', 'which is not shown');
+for my $case (
+	[ "$PASSWORD ",                            'ends with white space' ],
+	[ qq{"$PASSWORD"},                         'is in quotes' ],
+	[ "\xFF\xFE" . $PASSWORD =~ s/(.)/$1\0/gr, 'is in UTF-16' ]
+  )
+{
+	point($node, "redis://$address/5", password_file($case->[0]));
+	ok(status_error($node, qr/$case->[1]/), "the error says so if the password $case->[1]");
+}
+point($node, "redis://$address/5", password_file("\xEF\xBB\xBF$PASSWORD\r"));
+is($node->sql(q{SELECT idgen_segment('blind')}), 3, 'a byte-order mark and CRLF are passed over');
+point($node, "redis://$address/5", $file);
+status_error($node, qr/refused/);
 rename password_file($PASSWORD), $file or die "could not replace $file: $!\n";
 $node->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
 is($node->sql(q{SELECT idgen_segment('acl')}),

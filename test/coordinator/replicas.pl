@@ -3,8 +3,9 @@ use strict;
 use warnings;
 
 use Idgen::Coordinator;
-use Idgen::Fleet qw(eventually fails_with findings new_member node_of point status_error);
+use Idgen::Fleet qw(eventually fails_with findings jumps new_member node_of point status_error);
 use Idgen::Test;
+use IO::Socket::INET;
 use Test::More;
 
 my $ORDER   = q{idgen_segment('order')};
@@ -54,40 +55,23 @@ ok(
 );
 $two->thaw;
 
+# A second link from the replica's address, which confirms nothing, as one does that is half open.
+my $ghost = IO::Socket::INET->new('127.0.0.1:' . $one->port) or die "could not connect: $!\n";
+print {$ghost} 'REPLCONF listening-port ', $two->port, "\r\n";
+readline $ghost;
+print {$ghost} "SYNC\r\n";
+wait_until('the replica is listed twice', sub { $one->attached == 2 });
+draw_orders($east, 5000);
+is($one->attached, 2, 'a replica that is listed twice counts once');
+close $ghost or die "could not disconnect: $!\n";
+
 draw_orders($_, 10) for $east, $west;
 $two->detach_from($one);
 draw_orders($east, 16_000);
-like(
-	findings($east),
-	qr/coordinator_replica_missing/,
-	'the fleet goes on without a replica, and says so'
-);
-like(
-	$east->sql(q{SELECT problem FROM idgen_check() WHERE code = 'coordinator_replica_missing'}),
-	qr/stops at its bound.*node id.*to two servers; /,
-	'with both of its risks'
-);
 $smalls->add($east->session->draw($SMALL, 900));
-fails_with(
-	$east, qq{idgen_segment_reserve('small', 500)},
-	'58000',
-	'reached the bound.*replicas=0',
-	'but no counter passes what the replica knows'
-);
-
-fails_with(
-	$east, q{idgen_advance_segment('order', 50000000)},
-	'58000',
-	'reached the bound',
-	'nor does an advance'
-);
-
-fails_with(
-	$east, q{idgen_create_segment('new', shared_as => 'new')},
-	'58000',
-	'No counter is made while a replica is away.*replicas=0',
-	'and none is made that the replica would lack'
-);
+is($east->session->error(q{SELECT idgen_advance_segment('order', 500000000)})->{message},
+	q{}, 'the fleet goes on without a replica, however far');
+draw_orders($east, 10);
 
 # The pair is split: east stays with the old primary.
 my $origin  = node_of($east);
@@ -103,9 +87,13 @@ isnt(
 draw_orders($_, 16_000) for $west, $east, $standby;
 $smalls->add(eventually($west, $SMALL), $west->session->draw($SMALL, 2000));
 $orders->is_unique('neither side of a split repeats the IDs of the other');
-$smalls->is_rising('the new primary starts above all that the old one can hand out');
-cmp_ok($smalls->highest, '<', 5000, 'and skips only a hundredth of a small range');
-like($west->log_since(0), qr/the coordinator has a new primary/, 'the failover is logged');
+$smalls->is_rising('the new primary starts above all that the old one has handed out');
+cmp_ok($smalls->highest, '<', 5000, 'and jumps only 1 to 2% of a small range');
+like(
+	$west->log_since(0),
+	qr/the coordinator has lost writes: shared counters jump/,
+	'the failover is logged'
+);
 $standby->stop;
 
 point($east, $one->url . '?replicas=1');
@@ -118,10 +106,6 @@ $orders->is_unique('the fleet is whole again with no repair');
 
 $one->stop;
 $west->stop;
-settle($east, $two->url . '?replicas=0');
-is($east->session->error(q{SELECT idgen_segment_reserve('small', 50000)})->{message},
-	q{}, "the error's advice frees a counter from a replica that is gone for good");
-is(findings($east), q{}, 'and the check is content');
 
 # An old primary comes back as one, after its successor has served alone.
 my ($first, $second) = map { Idgen::Coordinator->new('redis') } 1, 2;
@@ -129,34 +113,20 @@ $second->follow($first);
 $east->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
 settle($east, $first->url);
 $east->sql($SETUP);
+$orders = new_ledger();
+draw_orders($east, 10);
 $first->stop;
 $second->command(qw(REPLICAOF NO ONE));
 settle($east, $second->url);
-eventually($east, $ORDER);
-point($east, $second->url . q{?});
-$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+draw_orders($east, 3000);
 $first->start;
 $second->follow($first);
-point($east, $first->url);
-ok(status_error($east, qr/lost a shared counter/),
-	'a return to a copy that lacks a confirmed bound is a loss');
-
-# The replica is away, by the operator's leave, before the fleet has any bound.
-$east->sql('SELECT idgen_drop_segment(tag) FROM idgen_segments');
+my $before = jumps('order', $east);
+settle($east, $first->url);
+draw_orders($east, 3000);
+is(jumps('order', $east), $before + 1, 'a failover that is undone is another jump');
+$orders->is_rising('and repeats nothing');
 $_->stop for $first, $second;
-($first, $second) = map { Idgen::Coordinator->new('redis') } 1, 2;
-$second->follow($first);
-settle($east, $first->url);
-$second->detach_from($first);
-settle($east, $first->url . '?replicas=0');
-$east->sql($SETUP);
-settle($east, $first->url);
-$second->command(qw(REPLICAOF NO ONE));
-point($east, $second->url);
-ok(
-	status_error($east, qr/lost a shared counter/),
-	'so is a failover to a copy that lacks all bounds'
-);
 
 my $watched = Idgen::Coordinator->new('sentinel', replicas => 1, query => q{});
 my $ledger  = new_ledger();

@@ -22,7 +22,7 @@ my $CREATE =
 sub check_new_password
 {
 	my ($zookeeper, $node, $place) = @_;
-	my @scripts = slurp_file('docs/fleet-coordinators.md') =~ /^```text\n(addauth .*?)```/msg;
+	my @scripts = slurp_file('docs/fleet.md') =~ /^```text\n(addauth .*?)```/msg;
 	my $follow  = sub {
 		my $script =
 		  shift(@scripts) =~ s/OLD/hunter2/r =~ s/NEW/hunter4/r =~ s{/idgen}{/private/fleet}r;

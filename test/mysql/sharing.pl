@@ -9,7 +9,7 @@ use Idgen::Fleet qw(new_member);
 use Idgen::Ledger;
 use Idgen::MySQL;
 use Idgen::Wait qw(wait_until);
-use List::Util  qw(max min);
+use List::Util  qw(min);
 use Test::More;
 
 my $redis    = Idgen::Coordinator->new('redis');
@@ -144,61 +144,37 @@ is(scalar(() = $first->sql->draw(q{idgen_segment('local')}, 5)), 5, 'local tags 
 $route->mend;
 wait_until('draws work again', sub { !$first->sql->error("SELECT $ORDER FROM numbers LIMIT 101") });
 
-# The other servers still hold batches when the counter is lost, and the repair must outdate them.
-draw_everywhere();
-draw($other, 1) if !$other->segment('order', 'cached');
-$redis->command('DEL', 'idgen:counter.orders');
-like(
-	$first->sql->error("SELECT $ORDER FROM numbers LIMIT 101"),
-	qr/^1290: .* lost a shared counter/,
-	'a lost counter is not made again'
-);
-is_deeply(codes($first), ['counter_lost order'], 'and is found');
-like(
-	change($first, 'max_id = max_id + 1')->sql->error("SELECT $ORDER"),
-	qr/lost a shared counter/,
-	'raising max_id does not hide the loss'
-);
-my $top = max(
-	map({ $_->max_id('order') } $first, $other),
-	$postgres->sql('SELECT max_id FROM idgen_segments')
-);
-$first->sql->run("SELECT idgen_advance_segment('order', $top)");
-is($other->segment('order', 'cached'), 0,
-	'a server that met no error has given up its batches too');
-draw_everywhere();
-$ledger->is_unique('advancing as the hint says mends it');
-
 $first->create_tag('last', max_id => '9223372036854775805', shared_as => q{'last'});
 like($first->sql->error(q{SELECT idgen_segment('last') FROM digits}),
 	qr/^1690/, 'a shared range ends');
 is($first->sql->value(q{SELECT idgen_currval('last')}),
 	'9223372036854775806', 'below the largest BIGINT');
 
-# The server that repairs has no proof of the loss, so its advance goes through at first.
-$_->create_tag('unseen', shared_as => q{'unseen'}) for $first, $other;
-$_->sql->run(q{SELECT idgen_segment('unseen')})    for $first, $other;
-$redis->command(qw(HSET idgen:counter.unseen number 1000));
-like(
-	$first->sql->error(q{SELECT idgen_advance_segment('unseen', 1000)}),
-	qr/^1290: .* at least 2000 /,
-	'too low a repair of a counter that went back unseen fails'
-);
+$_->create_tag('tiny', step => 10, max_step => 10, max_value => 1000, shared_as => q{'tiny'})
+  for $first, $other;
+$_->sql->run(q{SELECT idgen_segment('tiny')}) for $first, $other;
+draw_everywhere();
+$redis->command('DEL', 'idgen:counter.orders');
+is_deeply(codes($first), [], 'a lost counter needs no repair');
+cmp_ok(draw(change($first, 'max_id = max_id + 1'), 1),
+	'>', 2**46, 'it jumps, and raising max_id does not hide the loss');
+draw_everywhere();
+$ledger->is_unique('no ID comes again');
 
-# PostgreSQL has never drawn from the counter "idle".
+# Only the other server has the highest IDs of the counter "tiny".
 $redis->wipe;
 wait_until('the coordinator has been told of it',
 	sub { $redis->command('EXISTS', 'idgen:counter.idle') });
 $other->create_tag('newcomer', shared_as => q{'idle'});
+cmp_ok($other->sql->value(q{SELECT idgen_segment('newcomer')}),
+	'>', 2**46, 'after a loss of all records, a new tag does not start a counter afresh');
 like(
-	$other->sql->error(q{SELECT idgen_segment('newcomer')}),
-	qr/^1290: .* lost a shared counter/,
-	'after a loss of all records, a new tag does not start a counter afresh'
+	$first->sql->error(q{SELECT idgen_segment_reserve('tiny', 11)}),
+	qr/^1290: .* too little room.* at least 20 /,
+	'a counter that is too narrow to jump stops'
 );
-like(
-	$other->sql->error(q{SELECT idgen_advance_segment('newcomer', 5)}),
-	qr/^1290: .* lost a shared counter/,
-	'and a repair that is lower than another server remembers fails'
-);
+is(scalar(grep { $_ eq 'counter_lost tiny' } @{ $first->findings }), 1, 'and is found');
+$first->sql->run(q{SELECT idgen_advance_segment('tiny', 20)});
+is($other->sql->value(q{SELECT idgen_segment_reserve('tiny', 11)}), 21, 'an advance frees it');
 
 done_testing();

@@ -1,5 +1,6 @@
 # Four servers share a coordinator, and no ID is repeated among them, whatever is done to any of it.
-# TORTURE_COORDINATOR names its kind, as Idgen::Coordinator does.
+# TORTURE_COORDINATOR names its kind, as Idgen::Coordinator does. The kind "forgetful" is a
+# Redis that syncs nothing, and comes back from a snapshot or empty.
 use strict;
 use warnings;
 
@@ -17,6 +18,7 @@ use Torture::Server;
 my $LAYOUT = 'epoch=2020-01-01, tick=1ms, time=41, node=2, sequence=4';
 my $TTL    = 1;
 my @SKEWS  = (-2, -0.3, 0.5, 3);
+my @LONGER = (1,  1,    5, 3600);  # the lease that each asks for; the first server founds the fleet
 my $SETUP  = q{
 	CREATE EXTENSION idgen;
 	CREATE TABLE work ();
@@ -27,12 +29,15 @@ my $SETUP  = q{
 # The coordinator is out of reach, or a newcomer waits for the id of a server that is cut off.
 my @EXPECTED_ERRORS = (qr/^58000 .*could not use the coordinator/, qr/^53400 .*every node id/);
 
-my $kind        = $ENV{TORTURE_COORDINATOR} // 'postgresql';
-my $run         = Torture::Run->new("a fleet on $kind");
-my $coordinator = Idgen::Coordinator->new($kind);
+my $kind = $ENV{TORTURE_COORDINATOR} // 'postgresql';
+my $run  = Torture::Run->new("a fleet on $kind");
+my $coordinator =
+  $kind eq 'forgetful'
+  ? Idgen::Coordinator->new('redis', arguments => [qw(--appendonly no)])
+  : Idgen::Coordinator->new($kind);
 
-# After a failover of Redis, no node id is granted for one lease.
-push @EXPECTED_ERRORS, qr/^55000 .*lost its leases/ if $kind eq 'sentinel';
+# Whenever the coordinator may have lost writes, no node id is granted for one lease.
+push @EXPECTED_ERRORS, qr/^55000 .*lost its leases/, qr/^58000 .*may have lost writes/;
 
 # IDs rise within each server, and those of the ticket tag in the whole fleet.
 my @own_order = (scope => q{SELECT ltrim(current_setting('cluster_name'), 'server')});
@@ -157,8 +162,31 @@ sub fail_over_without_standby
 	return $coordinator->fail_over(1);
 }
 
+# It runs on for a while after an optional snapshot, and then loses all that came after the last.
+sub forget
+{
+	my ($saves) = @_;
+	$coordinator->command('SAVE') if $saves;
+	outage()->();
+	return take_away_coordinator('stop', 'start');
+}
+
+# The standby is asynchronous for a while, misses those commits, and is promoted.
+sub fail_over_to_absent_standby
+{
+	$coordinator->node->reconfigure(synchronous_standby_names => q{});
+	$coordinator->standby->stop('immediate');
+	outage()->();
+	return $coordinator->fail_over(1);
+}
+
 sub coordinator_faults
 {
+	return (
+		'restart from a new snapshot'  => sub { forget(1) },
+		'restart from an old snapshot' => sub { forget(0) },
+		'lose all records'             => sub { $coordinator->wipe },
+	) if $kind eq 'forgetful';
 	return (
 		'kill -9 the primary'         => sub { $coordinator->fail_over('stop',   'start') },
 		'freeze the primary'          => sub { $coordinator->fail_over('freeze', 'thaw') },
@@ -171,8 +199,9 @@ sub coordinator_faults
 		'freeze the coordinator'  => sub { take_away_coordinator('freeze', 'thaw') },
 		$kind eq 'pgbouncer'
 		? (
-			'fail over'                   => sub { $coordinator->fail_over },
-			'cancel waits, and fail over' => \&fail_over_without_standby
+			'fail over'                       => sub { $coordinator->fail_over },
+			'cancel waits, and fail over'     => \&fail_over_without_standby,
+			'promote a standby that was away' => \&fail_over_to_absent_standby
 		  )
 		: ()
 	);
@@ -184,9 +213,10 @@ for my $index (keys @places)
 		'server' . ++$servers, $SKEWS[$index],
 		'idgen.coordinator' => $places[$index]{route}->url,
 		'idgen.layout'      => $LAYOUT,
-		'idgen.lease_ttl'   => "${TTL}s",
+		'idgen.lease_ttl'   => $TTL * $LONGER[$index] . 's',
 	);
 	$server->sql($SETUP);
+	$server->sql('SELECT idgen_snowflake()') if !$index;
 	$places[$index]{server} = $server;
 }
 occupy($_, $_->{server}) for @places;

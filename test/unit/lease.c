@@ -2,6 +2,7 @@
  * Leases over a failover of the coordinator that loses a grant, played event by event.
  */
 #include "coordinator/lease.h"
+#include "coordinator/witness.h"
 #include "rig.h"
 
 #define TTL_MS INT64_C(6000)
@@ -27,6 +28,8 @@ typedef struct Instance
 typedef struct Member
 {
 	IdgenLessee lessee;
+	IdgenBackend backend;
+	IdgenWitness witness;
 	IdgenSnowflake snowflake;
 	int64_t ahead_ms; /* of its IDs over the true time */
 } Member;
@@ -84,19 +87,21 @@ backend_describe(void *context, IdgenPrimary *described, IdgenProblem *problem)
 	return true;
 }
 
-static const IdgenBackend backend = {
-	.time = backend_time, .get = backend_get, .swap = backend_swap, .describe = backend_describe};
-
 static void
 boot(Member *member, int64_t holder)
 {
 	*member = (Member){.lessee = {.host = &rig_host,
-								  .backend = &backend,
+								  .backend = &member->backend,
 								  .snowflake = &member->snowflake,
 								  .layout = layout_of("twitter"),
 								  .wanted = NODE,
 								  .ttl_ms = TTL_MS,
 								  .holder = holder}};
+	member->backend = (IdgenBackend){.time = backend_time,
+									 .get = backend_get,
+									 .swap = backend_swap,
+									 .describe = backend_describe,
+									 .witness = &member->witness};
 	idgen_snowflake_init(&member->snowflake, rig_wall_ms(), rig_monotonic_us());
 }
 
@@ -112,8 +117,7 @@ step(Member *member)
 static void
 lease_to_first(int64_t ahead_ms)
 {
-	primary = (Instance){
-		.self = {.process = 1, .history = 1, .attached = 1, .required = IDGEN_ALL_ATTACHED}};
+	primary = (Instance){.self = {.process = 1, .history = 1, .replicas = 1}};
 	boot(&first, 1);
 	boot(&second, 2);
 	first.ahead_ms = ahead_ms;
@@ -128,8 +132,7 @@ static void
 fail_over(void)
 {
 	primary = replica;
-	primary.self = (IdgenPrimary){
-		.process = 2, .history = 2, .promoted = true, .required = IDGEN_ALL_ATTACHED};
+	primary.self = (IdgenPrimary){.process = 2, .history = 2, .history_tells = true};
 }
 
 /* The first lease runs out, the second server is granted the id, and a failover loses that. */
@@ -292,6 +295,23 @@ a_server_remembers_another_fleet(void)
 	check_it_follows_second(&third, "a failover closes the fleet, whoever is the first to see it");
 }
 
+/* The server that finds the loss has never heard of the other's longer setting. */
+static void
+a_longer_lease_is_lost(void)
+{
+	lease_to_first(0);
+	second.lessee.ttl_ms = HOUR_MS;
+	lose_a_grant();
+	check_it_follows_second(&first, "a lost lease is no longer than the fleet's, whatever was set");
+
+	lease_to_first(0);
+	first.lessee.ttl_ms = 10 * TTL_MS;
+	idgen_lessee_reopen(&first.lessee, &first.lessee.problem);
+	step(&first);
+	TAP_INT(first.lessee.lease.deadline_us - rig_monotonic_us(), 10 * TTL_MS * 1000,
+			"an operator can make the fleet's lease longer");
+}
+
 static void
 other_leases_go_on(void)
 {
@@ -313,6 +333,7 @@ main(void)
 	a_mark_keeps_the_reckoning();
 	a_mark_is_no_loss();
 	a_server_remembers_another_fleet();
+	a_longer_lease_is_lost();
 	other_leases_go_on();
 	return tap_done();
 }

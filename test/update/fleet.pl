@@ -5,7 +5,7 @@ use warnings;
 use lib 'test/update/lib';
 
 use Idgen::Coordinator;
-use Idgen::Fleet qw(eventually fails_with new_member node_of point);
+use Idgen::Fleet qw(fails_with new_member node_of);
 use Idgen::Steps qw(draw_together);
 use Idgen::Test;
 use Test::More;
@@ -35,44 +35,22 @@ sub share
 		$ledger->is_unique("they repeat no ID of $generator");
 	}
 
+	# The release stops a lost counter, and waits for an operator.
+	my $reserve = q{SELECT first_id FROM idgen_segment_reserve('order', 5)};
+	$new->stop;
 	$coordinator->wipe;
-	eventually($new, 'idgen_reopen_fleet()');
-	fails_with($_, q{idgen_segment_reserve('order', 5)},
-		'XX001', 'lost', 'a lost counter stops each')
-	  for $new, $old;
-	$new->sql(q{SELECT idgen_advance_segment('order', 5000)});
-	is(eventually($old, q{(idgen_segment_reserve('order', 5)).first_id}),
-		5001, 'and the new one mends it for both');
+	fails_with($old, "($reserve)", 'XX001', 'lost', 'a lost counter stops on the release');
+	$new->start;
+	my $first = wait_until(
+		'both draw again',
+		sub {
+			return eval { $new->sql($reserve); $old->sql($reserve) };
+		}
+	);
+	cmp_ok($first, '>', 2**46, 'and the new server makes it jump for both');
 	$_->stop for $old, $new, $coordinator;
 	return;
 }
 
-# Each worker loads its second driver only after the package is replaced.
-sub load_new_drivers
-{
-	my $host = Update::Host->new;
-	my ($redis, $postgresql) = map { Idgen::Coordinator->new($_) } qw(redis postgresql);
-	my @pairs = ([ $redis, $postgresql ], [ $postgresql, $redis ]);
-	my @nodes =
-	  map { $host->node('from_' . $_->[0]->kind, conf => { 'idgen.coordinator' => $_->[0]->url }) }
-	  @pairs;
-	my @sessions = map { $_->session } @nodes;
-	$_->run('SELECT idgen_snowflake()') for @sessions;
-	$host->install_new;
-	for my $index (keys @pairs)
-	{
-		my $next = $pairs[$index][1];
-		point($nodes[$index], $next->url(1));
-		$sessions[$index]->run($SETUP);
-		is_deeply(
-			[ $sessions[$index]->draw($ORDER, 30) ],
-			[ 1 .. 30 ],
-			"the release's worker can use the new driver for " . $next->kind
-		);
-	}
-	return;
-}
-
 subtest $_ => \&share, $_ for qw(postgresql redis zookeeper);
-load_new_drivers();
 done_testing();

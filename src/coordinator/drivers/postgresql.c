@@ -15,19 +15,29 @@
 
 /*
  * Goes before each statement.  A write must be durable even where the database's
- * default is not, and the warning of a cancelled wait must reach us.  Without a
- * timeout, each statement that we gave up on would keep a connection there.
+ * default is not, and the warning of a cancelled wait must reach us.
+ *
+ * Statements that we gave up on must not keep connections there.  The timeout ends all
+ * but a commit that waits for a standby.  That holds the lock, so our next ones time out.
+ *
+ * The server's start is selected because a pooler hides a restart or a failover.
  */
-#define LOCAL_SETTINGS                                                                             \
-	"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "          \
-	"SET LOCAL client_min_messages = warning; SET LOCAL statement_timeout = %d; "
+#define PREAMBLE                                                                                     \
+	"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "            \
+	"SET LOCAL client_min_messages = warning; SET LOCAL statement_timeout = %d; "                    \
+	"SELECT (extract(epoch FROM pg_catalog.pg_postmaster_start_time()) * 1000)::bigint AS started, " \
+	"pg_catalog.pg_advisory_xact_lock(%" PRId64 "); "
+
+#define IS_READ_ONLY "pg_catalog.current_setting('transaction_read_only') = 'on'"
 
 typedef struct Connection
 {
 	PGconn *postgres;
 	PGresult *result; /* of the last statement */
 	IdgenWaiter *waiter;
-	bool unconfirmed; /* a commit has not waited for the synchronous standbys */
+	bool unconfirmed;  /* a commit has not waited for the synchronous standbys */
+	int64_t started;   /* when the server that ran the last statement did */
+	int64_t described; /* the same as of the last describe, or 0 */
 } Connection;
 
 static bool
@@ -65,10 +75,11 @@ exchange(Connection *connection, IdgenProblem *problem, const char *sql)
 {
 	PGconn *postgres = connection->postgres;
 	IdgenWaiter *waiter = connection->waiter;
-	char message[sizeof(LOCAL_SETTINGS) + 16 + STATEMENT_SIZE];
+	char message[sizeof(PREAMBLE) + 40 + STATEMENT_SIZE];
 	PGresult *result;
 
-	(void) snprintf(message, sizeof(message), LOCAL_SETTINGS "%s", IDGEN_LINK_TIMEOUT_MS, sql);
+	(void) snprintf(message, sizeof(message), PREAMBLE "%s", IDGEN_LINK_TIMEOUT_MS,
+					waiter->token & INT64_MAX, sql);
 	if (!PQsendQuery(postgres, message))
 		return fail(PQerrorMessage(postgres), problem);
 
@@ -88,6 +99,8 @@ exchange(Connection *connection, IdgenProblem *problem, const char *sql)
 		if (result == NULL)
 			return !connection->unconfirmed ||
 				   fail("the wait for its synchronous standbys was cancelled", problem);
+		if (PQntuples(result) == 1 && strcmp(PQfname(result, 0), "started") == 0)
+			connection->started = strtoll(PQgetvalue(result, 0, 0), NULL, 10);
 		PQclear(connection->result);
 		connection->result = result;
 	}
@@ -135,7 +148,9 @@ query(Connection *connection, IdgenProblem *problem, const char *format, ...)
 		if (!exchange(connection, problem, sql))
 			return false;
 	}
-	return succeeded(connection, problem);
+	return succeeded(connection, problem) &&
+		   (connection->described == 0 || connection->described == connection->started ||
+			idgen_fail_other_primary(problem));
 }
 
 /* A commit whose wait is cancelled succeeds, with a warning that has no code of its own. */
@@ -301,18 +316,52 @@ postgres_time(void *context, int64_t *now_ms, IdgenProblem *problem)
 
 /* Behind a pooler a standby may answer, whose lag would look like a lost write. */
 static bool
+is_primary(const Connection *connection, IdgenProblem *problem)
+{
+	return *PQgetvalue(connection->result, 0, 0) != 't' ||
+		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
+						 "The PostgreSQL server is read-only, as a standby is.");
+}
+
+/* A promotion or a recovery changes the timeline, and a restore from a dump the table's OID. */
+static bool
+postgres_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
+{
+	Connection *connection = context;
+	const PGresult *result;
+
+	connection->described = 0;
+	if (!query(connection, problem,
+			   "SELECT " IS_READ_ONLY ", CASE WHEN NOT pg_catalog.pg_is_in_recovery() THEN "
+			   "left(pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 8) END, "
+			   "'idgen_fleet'::pg_catalog.regclass::pg_catalog.oid, "
+			   "pg_catalog.current_setting('fsync') = 'on', "
+			   "(SELECT count(*) FROM pg_catalog.pg_stat_get_wal_senders())") ||
+		!is_primary(connection, problem))
+		return false;
+	result = connection->result;
+	connection->described = connection->started;
+	*primary =
+		(IdgenPrimary){.process = connection->started,
+					   .history = (strtoll(PQgetvalue(result, 0, 1), NULL, 16) & INT32_MAX) << 32 |
+								  strtoll(PQgetvalue(result, 0, 2), NULL, 10),
+					   .history_tells = true,
+					   .is_durable = *PQgetvalue(result, 0, 3) == 't',
+					   .replicas = *PQgetvalue(result, 0, 4) != '0'};
+	return true;
+}
+
+static bool
 postgres_get(void *context, const char *key, IdgenRecord *record, IdgenProblem *problem)
 {
 	Connection *connection = context;
 
 	if (!query(connection, problem,
-			   "SELECT pg_catalog.current_setting('transaction_read_only') = 'on', number, text "
+			   "SELECT " IS_READ_ONLY ", number, text "
 			   "FROM (SELECT) one LEFT JOIN idgen_fleet ON key = '%s'",
-			   QUOTED(connection, key)))
+			   QUOTED(connection, key)) ||
+		!is_primary(connection, problem))
 		return false;
-	if (*PQgetvalue(connection->result, 0, 0) == 't')
-		return idgen_problem(problem, IDGEN_FLEET_UNREACHABLE,
-							 "The PostgreSQL server is read-only, as a standby is.");
 	if (!PQgetisnull(connection->result, 0, 1))
 		idgen_record_fill(record, PQgetvalue(connection->result, 0, 1),
 						  PQgetvalue(connection->result, 0, 2));
@@ -381,7 +430,7 @@ inspect_standbys(Connection *connection, IdgenFindings *findings, IdgenProblem *
 			awaited == 0
 				? "name the standbys in synchronous_standby_names there"
 				: "promote only a standby that was synchronous, or make the coordinator wait for all",
-			"the coordinator waits for %ld of its %ld standbys, so a failover can lose a counter or a lease",
+			"the coordinator waits for %ld of its %ld standbys, so " IDGEN_THEN_SHARES_NODE,
 			awaited, standbys);
 	return true;
 }
@@ -391,10 +440,10 @@ postgres_inspect(void *context, IdgenFindings *findings, IdgenProblem *problem)
 {
 	static const IdgenFinding risks[] = {
 		{"coordinator_not_durable",
-		 "the coordinator has fsync off, so a power loss can lose a counter or a lease",
+		 "the coordinator has fsync off, so each restart " IDGEN_THEN_JUMPS,
 		 "set fsync = on there"},
 		{"coordinator_not_durable",
-		 "the coordinator's table idgen_fleet is unlogged, so a crash empties it",
+		 "the coordinator's table idgen_fleet is unlogged, so a crash " IDGEN_THEN_JUMPS,
 		 "run ALTER TABLE idgen_fleet SET LOGGED there"},
 	};
 	Connection *connection = context;
@@ -409,7 +458,7 @@ postgres_inspect(void *context, IdgenFindings *findings, IdgenProblem *problem)
 	return inspect_standbys(connection, findings, problem);
 }
 
-const IdgenDriver idgen_driver_2 = {
+const IdgenDriver idgen_driver_3 = {
 	.size = sizeof(Connection),
 	.open = postgres_open,
 	.close = postgres_close,
@@ -417,6 +466,6 @@ const IdgenDriver idgen_driver_2 = {
 	.backend = {.time = postgres_time,
 				.get = postgres_get,
 				.swap = postgres_swap,
-				.add = postgres_add},
+				.add = postgres_add,
+				.describe = postgres_describe},
 };
-IDGEN_SERVE_FIRST_RELEASE;

@@ -385,10 +385,9 @@ zookeeper_swap(void *context, const char *key, const IdgenRecord *found, const I
 	return true;
 }
 
-const IdgenDriver idgen_driver_2 = {
+const IdgenDriver idgen_driver_3 = {
 	.size = sizeof(Connection),
 	.open = zookeeper_open,
 	.close = zookeeper_disconnect,
 	.backend = {.time = zookeeper_time, .get = zookeeper_get, .swap = zookeeper_swap},
 };
-IDGEN_SERVE_FIRST_RELEASE;

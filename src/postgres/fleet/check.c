@@ -37,7 +37,7 @@ PG_FUNCTION_INFO_V1(idgen_pg_coordinator_risks);
 Datum
 idgen_pg_coordinator_risks(PG_FUNCTION_ARGS)
 {
-	IdgenFleetRequest request = {.is_inspection = true};
+	IdgenFleetRequest request = {.kind = IDGEN_REQUEST_INSPECTION};
 	Datum texts[2 * IDGEN_MAX_FINDINGS];
 	Datum *next = texts;
 
@@ -57,11 +57,13 @@ PG_FUNCTION_INFO_V1(idgen_pg_counter_faults);
 Datum
 idgen_pg_counter_faults(PG_FUNCTION_ARGS)
 {
-	IdgenTagRules rules = {.start = PG_GETARG_INT64(1),
-						   .increment = PG_GETARG_INT32(2),
-						   .max_value = PG_GETARG_INT64(3)};
-	const IdgenProblem *problem;
-	IdgenFleetRequest request;
+	IdgenCounterCall call = {IDGEN_COUNTER_VERIFY,
+							 .rules = {.start = PG_GETARG_INT64(1),
+									   .increment = PG_GETARG_INT32(2),
+									   .max_value = PG_GETARG_INT64(3),
+									   .max_step = PG_NARGS() > 5 ? PG_GETARG_INT32(5) : 1},
+							 .reserved = PG_GETARG_INT64(4)};
+	const IdgenProblem *problem = &call.problem;
 	Datum texts[2];
 
 	if (!idgen_fleet_is_configured())
@@ -71,12 +73,9 @@ idgen_pg_counter_faults(PG_FUNCTION_ARGS)
 			"the tag is shared, but idgen.coordinator is not set; set it, or on a copy that has left its fleet call idgen_unshare_segment()");
 		return pairs_of(texts, 1);
 	}
-	request = idgen_fleet_counter_request(
-		IDGEN_COUNTER_VERIFY, text_to_cstring(PG_GETARG_TEXT_PP(0)), &rules, PG_GETARG_INT64(4));
-	if (!is_worth_asking() || idgen_fleet_run(&request))
+	if (call.rules.start < 0 || call.rules.increment <= 0 || !is_worth_asking() ||
+		idgen_fleet_call(text_to_cstring(PG_GETARG_TEXT_PP(0)), &call))
 		PG_RETURN_NULL();
-
-	problem = &request.call.problem;
 	if (problem->status == IDGEN_FLEET_COUNTER_LOST)
 		texts[0] = CStringGetTextDatum("counter_lost");
 	else if (problem->status == IDGEN_FLEET_COUNTER_DIFFERS)

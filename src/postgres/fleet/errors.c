@@ -18,6 +18,7 @@ sqlstate_of(const IdgenProblem *problem)
 		case IDGEN_FLEET_NOT_BUILT:
 			return ERRCODE_FEATURE_NOT_SUPPORTED;
 		case IDGEN_FLEET_UNREACHABLE:
+		case IDGEN_FLEET_GATHERING:
 			/* Not of class 08, for which a client's pool would drop its own connection. */
 			return ERRCODE_SYSTEM_ERROR;
 		case IDGEN_FLEET_POOL_FULL:

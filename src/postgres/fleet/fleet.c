@@ -4,6 +4,8 @@
  */
 #include "postgres/fleet/fleet.h"
 
+#include "mb/pg_wchar.h"
+
 #include "postgres/fleet/errors.h"
 #include "postgres/fleet/request.h"
 #include "postgres/store/store.h"
@@ -96,106 +98,105 @@ idgen_fleet_status(void)
 	return health;
 }
 
-static void
-report_counter(const IdgenFleetRequest *request, const char *shared_as)
+void (*idgen_shared_room_hook)(const char *shared_as, int64 limit, IdgenJumpRules *room);
+
+bool
+idgen_fleet_call(const char *shared_as, IdgenCounterCall *call)
 {
-	idgen_fleet_report(&request->call.problem, psprintf("shared counter \"%s\"", shared_as));
+	IdgenFleetRequest request = {.kind = IDGEN_REQUEST_COUNTER, .call = *call};
+
+	/* So that databases of different encodings mean one counter by one name. */
+	const char *name = pg_server_to_any(shared_as, (int) strlen(shared_as), PG_UTF8);
+
+	if (!idgen_fleet_is_configured())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("counter \"%s\" cannot be shared without a coordinator", shared_as),
+				errhint("Set idgen.coordinator in the server's configuration, and reload it."));
+	if (strlcpy(request.call.name, name, sizeof(request.call.name)) >= sizeof(request.call.name))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the name of counter \"%s\" is too long", shared_as),
+				errhint("Use at most 128 characters."));
+	if (!idgen_fleet_run(&request) && request.problem.status == IDGEN_FLEET_NEEDS_ROOM)
+	{
+		request.call.room = idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
+		idgen_shared_room_hook(shared_as, request.call.last, &request.call.room);
+		(void) idgen_fleet_run(&request);
+	}
+	*call = request.call;
+	call->problem = request.problem;
+	return call->problem.status == IDGEN_FLEET_OK;
+}
+
+/* Makes the call, and raises an error for any problem but `tolerated`. */
+static IdgenCounterCall
+call_counter(const char *shared_as, IdgenCounterCall call, IdgenFleetStatus tolerated)
+{
+	if (!idgen_fleet_call(shared_as, &call) && call.problem.status != tolerated)
+		idgen_fleet_report(&call.problem, psprintf("shared counter \"%s\"", shared_as));
+	return call;
 }
 
 IdgenStatus
 idgen_fleet_allocate(const char *shared_as, const IdgenTagRules *rules, int64 reserved,
 					 int32 min_count, int32 count, IdgenBatch *batch)
 {
-	IdgenFleetRequest request =
-		idgen_fleet_counter_request(IDGEN_COUNTER_ALLOCATE, shared_as, rules, reserved);
+	IdgenCounterCall call = {IDGEN_COUNTER_ALLOCATE, .rules = *rules, .reserved = reserved,
+							 .min_count = min_count, .count = count};
 
-	request.call.min_count = min_count;
-	request.call.count = count;
-	if (idgen_fleet_run(&request))
-	{
-		*batch = request.call.batch;
-		return IDGEN_OK;
-	}
-
-	/* The caller knows the tag, and so can spell out the call that mends it. */
-	if (request.call.problem.status != IDGEN_FLEET_COUNTER_LOST)
-		report_counter(&request, shared_as);
-	return IDGEN_COUNTER_LOST;
+	*batch = call_counter(shared_as, call, IDGEN_FLEET_OK).batch;
+	return IDGEN_OK;
 }
 
 void
 idgen_fleet_join(const char *shared_as, const IdgenTagRules *rules, int64 reserved)
 {
-	IdgenFleetRequest request =
-		idgen_fleet_counter_request(IDGEN_COUNTER_JOIN, shared_as, rules, reserved);
+	IdgenCounterCall call = {IDGEN_COUNTER_JOIN, .rules = *rules, .reserved = reserved};
 
-	if (!idgen_fleet_run(&request))
-		report_counter(&request, shared_as);
+	(void) call_counter(shared_as, call, IDGEN_FLEET_OK);
 }
 
 int64
 idgen_fleet_last(const char *shared_as, const IdgenTagRules *rules, int64 reserved)
 {
-	IdgenFleetRequest request =
-		idgen_fleet_counter_request(IDGEN_COUNTER_VERIFY, shared_as, rules, reserved);
+	IdgenCounterCall call = {IDGEN_COUNTER_VERIFY, .rules = *rules, .reserved = reserved};
 
-	if (idgen_fleet_run(&request))
-		return Max(request.call.last, reserved);
-	if (request.call.problem.status != IDGEN_FLEET_COUNTER_DIFFERS)
-		report_counter(&request, shared_as);
-	return reserved;
+	call = call_counter(shared_as, call, IDGEN_FLEET_COUNTER_DIFFERS);
+	return call.problem.status == IDGEN_FLEET_OK ? Max(call.last, reserved) : reserved;
 }
 
 void
 idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 reserved, int64 past)
 {
-	IdgenFleetRequest request =
-		idgen_fleet_counter_request(IDGEN_COUNTER_ADVANCE, shared_as, rules, reserved);
+	IdgenCounterCall call = {IDGEN_COUNTER_ADVANCE, .rules = *rules, .reserved = reserved,
+							 .past = past};
 	int64 until_us;
 
-	request.call.past = past;
-	if (!idgen_fleet_run(&request))
-		report_counter(&request, shared_as);
-
-	/* Other servers may hold batches from the time of the loss, and give them up meanwhile. */
-	until_us =
-		request.call.mended ? idgen_system_monotonic_us() + (int64) IDGEN_DISCARD_MS * 1000 : 0;
+	(void) call_counter(shared_as, call, IDGEN_FLEET_OK);
+	until_us = idgen_system_monotonic_us() + (int64) IDGEN_NEWS_MS * 1000;
 	for (int64 left_us; (left_us = until_us - idgen_system_monotonic_us()) > 0;)
 		idgen_sleep(IDGEN_WAIT_COORDINATOR, left_us);
-
-	/* One of them may have remembered more than `past`, and stopped the counter. */
-	(void) idgen_fleet_last(shared_as, rules, reserved);
 }
 
 void
 idgen_fleet_raise(const char *shared_as, const IdgenTagRules *rules, int64 reserved, int64 past)
 {
-	IdgenFleetRequest request =
-		idgen_fleet_counter_request(IDGEN_COUNTER_ADVANCE, shared_as, rules, reserved);
+	IdgenCounterCall call = {IDGEN_COUNTER_RAISE, .rules = *rules, .reserved = reserved,
+							 .past = past};
 
-	/* A worker of 0.1.0 does not know the flag, and would mend a counter that is lost. */
-	(void) idgen_fleet_last(shared_as, rules, reserved);
-	request.call.only_raises = true;
-	request.call.past = past;
-	if (!idgen_fleet_run(&request))
-		report_counter(&request, shared_as);
+	(void) call_counter(shared_as, call, IDGEN_FLEET_OK);
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_reopen_fleet);
 Datum
 idgen_pg_reopen_fleet(PG_FUNCTION_ARGS)
 {
-	IdgenFleetRequest request = {.is_inspection = true, .reopens = true};
+	IdgenFleetRequest request = {.kind = IDGEN_REQUEST_REOPENING};
 
 	if (!idgen_fleet_is_configured())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this server has no coordinator"),
 				errhint("Call this on a server that has idgen.coordinator set."));
 	if (!idgen_fleet_run(&request))
-		idgen_fleet_report(&request.call.problem, "could not reopen the fleet");
-	if (!request.call.mended)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the coordinator's worker still runs idgen 0.1.0"),
-				errhint("Restart the server, or call this on another."));
+		idgen_fleet_report(&request.problem, "could not reopen the fleet");
 	PG_RETURN_VOID();
 }

@@ -10,7 +10,7 @@
 
 #include "postgres/base/compat.h"
 
-#include "core/segment.h"
+#include "core/jump.h"
 #include "core/snowflake.h"
 
 typedef struct IdgenFleetHealth
@@ -32,6 +32,12 @@ extern void idgen_fleet_await_lease(const IdgenLease *lease);
 /* Raises no error of the coordinator's, and waits only for the server's first word from it. */
 extern IdgenFleetHealth idgen_fleet_status(void);
 
+/*
+ * Narrows the room of the counter `shared_as`, which stands at `limit`, to what this database's
+ * tags of it can hold.  counter/shared.c sets this.
+ */
+extern void (*idgen_shared_room_hook)(const char *shared_as, int64 limit, IdgenJumpRules *room);
+
 /* IdgenStore's allocate, for the counter `shared_as`. */
 extern IdgenStatus idgen_fleet_allocate(const char *shared_as, const IdgenTagRules *rules,
 										int64 reserved, int32 min_count, int32 count,
@@ -43,14 +49,18 @@ extern IdgenStatus idgen_fleet_allocate(const char *shared_as, const IdgenTagRul
  */
 extern void idgen_fleet_join(const char *shared_as, const IdgenTagRules *rules, int64 reserved);
 
-/* The last ID that the counter has given to any tag; `reserved` if it refuses these rules. */
+/* No tag has had a higher ID from the counter.  `reserved` if the counter refuses these rules. */
 extern int64 idgen_fleet_last(const char *shared_as, const IdgenTagRules *rules, int64 reserved);
 
-/* Raises the counter above `past`, for a tag that has been given IDs up to `reserved`. */
+/*
+ * Raises the counter above `past`, for a tag that has been given IDs up to `reserved`.
+ * Returns once the other servers have given up their batches.
+ */
 extern void idgen_fleet_advance(const char *shared_as, const IdgenTagRules *rules, int64 reserved,
 								int64 past);
 
-/* As an advance, but it never makes or mends the counter: it fails where an allocation would. */
+/* The same, but others keep their batches, and a counter that is too narrow to jump stays stopped.
+ */
 extern void idgen_fleet_raise(const char *shared_as, const IdgenTagRules *rules, int64 reserved,
 							  int64 past);
 

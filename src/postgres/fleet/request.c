@@ -4,7 +4,6 @@
  */
 #include "postgres/fleet/request.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 
@@ -31,7 +30,10 @@ idgen_fleet_begin_wait(bool is_for_lease)
 		.is_for_lease = is_for_lease};
 }
 
-/* Releases the lock, which the caller holds.  A worker that finds another there just leaves. */
+/*
+ * Wakes the worker, or starts one.  Releases the lock, which the caller holds.
+ * Two may get started, in which case the second exits.
+ */
 static void
 wake_worker(IdgenFleetShmem *shmem)
 {
@@ -60,6 +62,7 @@ idgen_fleet_request_lease(bool falls_short)
 	return request;
 }
 
+/* False, with the problem set, once the wait must end. */
 static bool
 has_time(IdgenFleetWait *wait, bool has_worker)
 {
@@ -93,29 +96,10 @@ idgen_fleet_wait(IdgenFleetWait *wait)
 	return true;
 }
 
-IdgenFleetRequest
-idgen_fleet_counter_request(IdgenCounterAction action, const char *shared_as,
-							const IdgenTagRules *rules, int64 reserved)
-{
-	IdgenFleetRequest request = {.call = {.action = action, .rules = *rules, .reserved = reserved}};
-
-	/* So that databases of different encodings mean one counter by one name. */
-	const char *name = pg_server_to_any(shared_as, (int) strlen(shared_as), PG_UTF8);
-
-	if (!idgen_fleet_is_configured())
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("counter \"%s\" cannot be shared without a coordinator", shared_as),
-				errhint("Set idgen.coordinator in the server's configuration, and reload it."));
-	if (strlcpy(request.call.name, name, sizeof(request.call.name)) >= sizeof(request.call.name))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the name of counter \"%s\" is too long", shared_as),
-				errhint("Use at most 128 characters."));
-	return request;
-}
-
 /* This process's request, while it has one. */
 static IdgenFleetSlot *own_slot;
 
+/* Frees the slot.  The worker then drops its answer, which at worst leaves a gap. */
 static void
 withdraw(int code, Datum argument)
 {
@@ -166,14 +150,14 @@ await_request(IdgenFleetRequest *request)
 	{
 		if (submit_or_collect(request))
 		{
-			if (request->call.problem.status != IDGEN_FLEET_UNREACHABLE)
+			if (!idgen_problem_may_pass(&request->problem))
 				return;
-			wait.problem = request->call.problem;
+			wait.problem = request->problem;
 			ConditionVariableCancelSleep();
 			idgen_sleep(IDGEN_WAIT_COORDINATOR, (int64) NAP_MS * 1000);
 		}
 	} while (idgen_fleet_wait(&wait));
-	request->call.problem = wait.problem;
+	request->problem = wait.problem;
 }
 
 bool
@@ -186,5 +170,5 @@ idgen_fleet_run(IdgenFleetRequest *request)
 	PG_END_ENSURE_ERROR_CLEANUP(withdraw, 0);
 	ConditionVariableCancelSleep();
 	withdraw(0, 0);
-	return request->call.problem.status == IDGEN_FLEET_OK;
+	return request->problem.status == IDGEN_FLEET_OK;
 }

@@ -23,12 +23,13 @@ extern uint64 idgen_fleet_request_lease(bool falls_short);
  */
 extern bool idgen_fleet_wait(IdgenFleetWait *wait);
 
-/* Fails if there is no coordinator, or the name is too long. */
-extern IdgenFleetRequest idgen_fleet_counter_request(IdgenCounterAction action,
-													 const char *shared_as,
-													 const IdgenTagRules *rules, int64 reserved);
-
-/* Has the worker carry a request out.  On failure, its call has the problem. */
+/* Has the worker carry a request out, again and again while its problem may pass. */
 extern bool idgen_fleet_run(IdgenFleetRequest *request);
+
+/*
+ * Runs a call for the counter `shared_as`, with the counter's room if it must jump.  On failure
+ * the call has the problem.  Raises an error only without a coordinator, or for too long a name.
+ */
+extern bool idgen_fleet_call(const char *shared_as, IdgenCounterCall *call);
 
 #endif

@@ -47,7 +47,7 @@ hash_text(const char *text, uint64 seed)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed);
 }
 
-/* Processes of 0.1.0 compute the same. */
+/* Changes with each setting that the worker must act on before it answers.  It is never 0. */
 static uint64
 hash_settings(const IdgenSettings *settings)
 {

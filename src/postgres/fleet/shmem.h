@@ -1,10 +1,6 @@
 /*
  * shmem.h
  *		The shared memory through which sessions ask the coordinator's worker, and it answers.
- *
- * During an upgrade, processes of 0.1.0 and of this release use the block at
- * the same time, in either role.  So neither its layout nor its meaning may change.
- * `reopens` and the call's three flags lie in what was padding, which 0.1.0 leaves zero.
  */
 #ifndef IDGEN_FLEET_SHMEM_H
 #define IDGEN_FLEET_SHMEM_H
@@ -20,13 +16,22 @@
 
 #define IDGEN_FLEET_SLOTS 32
 
-/* A counter's call, or else an inspection, which uses only the call's problem. */
+typedef enum IdgenFleetKind
+{
+	IDGEN_REQUEST_COUNTER,
+	IDGEN_REQUEST_INSPECTION,
+	IDGEN_REQUEST_REOPENING
+} IdgenFleetKind;
+
 typedef struct IdgenFleetRequest
 {
-	bool is_inspection;
-	bool reopens; /* in place of the inspection; a worker that knows of it sets call.mended */
-	IdgenCounterCall call;
-	IdgenFindings findings;
+	IdgenFleetKind kind;
+	IdgenProblem problem;
+	union
+	{
+		IdgenCounterCall call;  /* a counter's */
+		IdgenFindings findings; /* an inspection's */
+	};
 } IdgenFleetRequest;
 
 typedef struct IdgenFleetSlot

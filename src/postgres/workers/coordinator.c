@@ -63,7 +63,7 @@ discard(void *context)
 	idgen_entries_discard_shared();
 }
 
-/* Returns whether the coordinator may be another. */
+/* Makes a new link if the settings have changed, and returns whether they have. */
 static bool
 follow_settings(void)
 {
@@ -75,7 +75,8 @@ follow_settings(void)
 	if (!idgen_keeper_follow(&keeper, &latest))
 		return false;
 
-	/* The link never sees a URL that held a password, but is to say so. */
+	/* A URL with a password was replaced by a marker.  Give the link one that it refuses as such.
+	 */
 	idgen_link_destroy(coordinator);
 	keeper.lessee.backend = NULL;
 	coordinator = idgen_link_create(
@@ -100,6 +101,28 @@ keep_lease(void)
 		idgen_keeper_step(&keeper);
 }
 
+static void
+carry_out(IdgenFleetRequest *request)
+{
+	request->problem = (IdgenProblem){0};
+	switch (request->kind)
+	{
+		case IDGEN_REQUEST_COUNTER:
+			idgen_counter_call(keeper.lessee.backend, &request->call);
+			request->problem = request->call.problem;
+			if (request->call.news[0] != '\0')
+				write_log(NULL, request->call.news, NULL);
+			break;
+		case IDGEN_REQUEST_INSPECTION:
+			idgen_link_inspect(coordinator, keeper.settings.ttl_ms, &request->findings,
+							   &request->problem);
+			break;
+		case IDGEN_REQUEST_REOPENING:
+			idgen_lessee_reopen(&keeper.lessee, &request->problem);
+			break;
+	}
+}
+
 /* Runs the oldest request, and returns whether there was one. */
 static bool
 run_request(void)
@@ -118,17 +141,10 @@ run_request(void)
 	if (oldest == NULL)
 		return false;
 
-	/* Whoever asked may have seen newer settings than we had, under which a step comes first. */
+	/* The caller may have newer settings than ours.  If so, step the lease under them first. */
 	if (follow_settings())
 		return true;
-	copy.request.call.problem = (IdgenProblem){0};
-	if (copy.request.is_inspection && copy.request.reopens)
-		copy.request.call.mended = idgen_lessee_reopen(&keeper.lessee, &copy.request.call.problem);
-	else if (copy.request.is_inspection)
-		idgen_link_inspect(coordinator, keeper.settings.ttl_ms, &copy.request.findings,
-						   &copy.request.call.problem);
-	else
-		idgen_counter_call(keeper.lessee.backend, &copy.request.call);
+	carry_out(&copy.request);
 	copy.done = true;
 
 	/* Its caller may have given up, and the slot be another's. */
@@ -136,8 +152,7 @@ run_request(void)
 	if (oldest->ticket == copy.ticket)
 		*oldest = copy;
 	LWLockRelease(&shmem->lock);
-	if (!copy.request.call.is_early)
-		idgen_keeper_note_call(&keeper, &copy.request.call.problem, began_us);
+	idgen_keeper_note_call(&keeper, &copy.request.problem, began_us);
 	ConditionVariableBroadcast(&shmem->changed);
 	return true;
 }

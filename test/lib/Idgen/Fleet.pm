@@ -13,7 +13,8 @@ use Idgen::Test;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-our @EXPORT_OK = qw(eventually fails_with findings keeps_secret new_member node_of password_file
+our @EXPORT_OK =
+  qw(eventually fails_with findings jumps keeps_secret new_member node_of password_file
   point status_error with_frozen_worker worker_of);
 
 # A server whose coordinator has this URL. Options are settings without "idgen.", and new_node's clock.
@@ -112,6 +113,13 @@ sub findings
 		q{SELECT concat_ws(' ', severity, code, object) FROM idgen_check()
 		WHERE code ~ 'coordinator|^counter_' ORDER BY 1}
 	);
+}
+
+# How often these servers' logs say that a shared counter has jumped.
+sub jumps
+{
+	my ($counter, @nodes) = @_;
+	return scalar map { $_->log_since(0) =~ /shared counter "\Q$counter\E" jumps/g } @nodes;
 }
 
 # The process that talks to the coordinator. It has no database, so pg_stat_activity omits it.

@@ -116,19 +116,21 @@ sub check_crash
 
 sub check_loss
 {
-	my ($coordinator, $east, $west) = @_;
-	my $node = node_of($east);
-	my $last = eventually($west, q{idgen_segment('ticket')});
+	my ($coordinator, $east, $west, $ledger) = @_;
+	my $node   = node_of($east);
+	my $ticket = q{idgen_segment('ticket')};
+	$ledger->add(eventually($west, $ticket), $west->session->draw($ticket, 50));
 	$west->stop;
 
 	$coordinator->wipe;
-	$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
-	fails_with(
-		$east, q{idgen_segment('ticket')}, 'XX001',
-		q{lost.*idgen_advance_segment\('ticket'},
-		'a lost counter is an error that says how to recover'
+	$ledger->add(eventually($east, $ticket), $east->session->draw($ticket, 50));
+	like(
+		$east->log_since(0),
+		qr/shared counter "a%2Fb\S*" jumps from \d+ to \d+, since the coordinator has lost writes/,
+		'a lost counter jumps by itself, and the log says so'
 	);
-	like(findings($east), qr/error counter_lost ticket/, 'the check names its tag');
+	$east->wait_for('SELECT coordinator_error IS NULL FROM idgen_status');
+	unlike(findings($east), qr/counter/, 'the check finds nothing to repair');
 	$west->start;
 	fails_with(
 		$west, 'idgen_snowflake()', '55000',
@@ -136,9 +138,11 @@ sub check_loss
 		'no id is granted while a forgotten lease may last'
 	);
 	is(node_of($east), $node, 'but a holder goes on under its own');
-
-	$west->sql("SELECT idgen_advance_segment('ticket', $last)");
-	is($east->sql(q{SELECT idgen_segment('ticket')}), $last + 1, 'one advance mends it for all');
+	is(
+		$west->sql("SELECT $ticket") + 1,
+		$east->sql("SELECT $ticket"),
+		'a server that was stopped finds the jump made'
+	);
 	return;
 }
 
@@ -153,7 +157,7 @@ sub check_shards
 	check_names($coordinator, $east);
 	check_clone($east, $ledger);
 	check_crash($coordinator, $east, $ledger);
-	check_loss($coordinator, $east, $west);
+	check_loss($coordinator, $east, $west, $ledger);
 	$ledger->is_unique('no ID was repeated');
 	$west->stop;
 	return $east;

@@ -22,7 +22,7 @@ enum
 	COUNTER_RECORD,
 	MADE_RECORD,
 	HEALTH_RECORD,
-	BOUND_RECORD,
+	STAMP_RECORD,
 	NODE_RECORDS
 };
 
@@ -61,7 +61,7 @@ static int64_t last_write;
 static int64_t replicated; /* the last write that the replica has */
 static int64_t last_id;    /* of processes and histories */
 static Swap late_writes[MAX_LATE_WRITES];
-static int64_t highest_counter;
+static IdgenRecord backup[NODE_RECORDS + MAX_NODES];
 
 /* The scenarios share one counter, so a key's kind tells its record. */
 static IdgenRecord *
@@ -76,7 +76,7 @@ find(Instance *instance, const char *key)
 	if (strncmp(key, "made.", 5) == 0)
 		return &records[MADE_RECORD];
 	if (strncmp(key, "bound.", 6) == 0)
-		return &records[BOUND_RECORD];
+		return &records[STAMP_RECORD];
 	if (strcmp(key, "health") == 0)
 		return &records[HEALTH_RECORD];
 	if (strcmp(key, "fleet") != 0)
@@ -143,20 +143,16 @@ note_write(Instance *instance, IdgenRecord *record)
 		other->records[place] = *record;
 		replicated = last_write;
 	}
-	if (place == COUNTER_RECORD)
-		highest_counter = idgen_max(highest_counter, record->number);
 	TRACE("record %d of instance %d becomes %" PRId64 " %s", place - NODE_RECORDS,
 		  (int) (instance - instances), record->number, record->text);
 }
 
 /* Answers a write that has just been made, once the replica has it if that is called for. */
 static bool
-acknowledge(Connection *connection, const Instance *instance, IdgenProblem *problem)
+acknowledge(const Instance *instance, IdgenProblem *problem)
 {
-	int needed =
-		coordinator.required == IDGEN_ALL_ATTACHED ? attached(instance) : coordinator.required;
+	int needed = coordinator.required == ALL_ATTACHED ? attached(instance) : coordinator.required;
 
-	connection->last_write = last_write;
 	if (needed == 0 || replicated == last_write)
 		return travels(problem);
 	sleep_us(SECOND);
@@ -236,7 +232,7 @@ backend_swap(void *context, const char *key, const IdgenRecord *found, const Idg
 		return false;
 	}
 	*swapped = apply(&swap);
-	return *swapped ? acknowledge(connection, instance, problem) : travels(problem);
+	return *swapped ? acknowledge(instance, problem) : travels(problem);
 }
 
 static bool
@@ -255,7 +251,7 @@ backend_add(void *context, const char *key, IdgenAddition *addition, IdgenProble
 		return travels(problem);
 	addition->sum = record->number += addition->amount;
 	note_write(instance, record);
-	return acknowledge(context, instance, problem);
+	return acknowledge(instance, problem);
 }
 
 static bool
@@ -266,33 +262,19 @@ backend_describe(void *context, IdgenPrimary *described, IdgenProblem *problem)
 	if (!travels(problem))
 		return false;
 	*described = reached()->self;
-	described->attached = attached(reached());
-	described->required = coordinator.required;
+	described->replicas = attached(reached());
 	connection->described = *described;
 	idgen_counter_cache_follow(&connection->cache, described);
 	return travels(problem);
 }
 
-static bool
-backend_confirm(void *context, int replicas, bool *confirmed, IdgenProblem *problem)
-{
-	Connection *connection = context;
-	Instance *instance = arrives(connection, problem);
-
-	if (instance == NULL)
-		return false;
-	*confirmed = replicas <= attached(instance) && replicated >= connection->last_write;
-	return travels(problem);
-}
-
 const IdgenBackend *
-coordinator_connect(Connection *connection)
+coordinator_connect(Connection *connection, IdgenWitness *witness)
 {
 	*connection = (Connection){.backend = {connection, backend_time, backend_get, backend_swap,
 										   coordinator.adds ? backend_add : NULL,
-										   coordinator.has_replica ? backend_describe : NULL,
-										   backend_confirm, &connection->cache, NULL},
-							   .cache = {.monotonic_us = server_host.monotonic_us}};
+										   coordinator.compares_versions ? NULL : backend_describe,
+										   &server_host, &connection->cache, witness, 0}};
 	return &connection->backend;
 }
 
@@ -306,22 +288,28 @@ follow(void)
 	replication = FOLLOWING;
 }
 
-/* The fleet knows of a replica only once a server has seen it attached to this primary. */
+/*
+ * Two primaries that both take writes keep apart by the parity of their eras.  So the
+ * old one must know that it has a replica, and the replica must have the old one's era.
+ */
 static bool
-has_known_replica(void)
+can_split(void)
 {
 	const char *health = primary->records[HEALTH_RECORD].text;
+	const char *copy = other->records[HEALTH_RECORD].text;
+	const char *end = strstr(health, " replicas=1 ");
 	char history[40];
 
 	(void) snprintf(history, sizeof(history), " history=%" PRId64 " ", primary->self.history);
-	return replication <= DETACHED && strstr(health, history) != NULL &&
-		   strstr(health, " replicas=1 ") != NULL;
+	return coordinator.required != ALL_ATTACHED ||
+		   (strstr(health, history) != NULL && end != NULL &&
+			strncmp(health, copy, (size_t) (end - health) + 1) == 0);
 }
 
 void
 coordinator_disturb_replica(void)
 {
-	if (!has_known_replica())
+	if (replication > DETACHED)
 		return;
 	if (replication != FOLLOWING && one_in(3))
 		follow();
@@ -336,16 +324,17 @@ void
 coordinator_fail_over(bool old_primary_lives)
 {
 	Instance *old = primary;
+	bool splits = old_primary_lives && can_split();
 
-	if (!has_known_replica())
+	if (replication > DETACHED)
 		return;
 	TRACE("the replica is promoted, and lacks %" PRId64 " writes", last_write - replicated);
 	counts[COUNT_PROMOTIONS]++;
 	primary = other;
 	other = old;
 	primary->self.history = ++last_id;
-	primary->self.promoted = true;
-	replication = old_primary_lives ? SPLIT : OLD_PRIMARY_DEAD;
+	primary->self.history_tells = true;
+	replication = splits ? SPLIT : OLD_PRIMARY_DEAD;
 	on_old_side = random_bits();
 }
 
@@ -355,7 +344,7 @@ coordinator_restart_old_primary(void)
 	if (replication != SPLIT)
 		return;
 	TRACE("the old primary restarts as a primary");
-	other->self = (IdgenPrimary){.process = ++last_id};
+	other->self = (IdgenPrimary){.process = ++last_id, .is_durable = true};
 	other->self.history = ++last_id;
 }
 
@@ -366,6 +355,14 @@ coordinator_rejoin(void)
 	follow();
 }
 
+static void
+drop_late_writes(void)
+{
+	kill_machine(&coordinator);
+	for (int i = 0; i < MAX_LATE_WRITES; i++)
+		late_writes[i].record = NULL;
+}
+
 void
 coordinator_wipe(void)
 {
@@ -373,31 +370,38 @@ coordinator_wipe(void)
 		if (primary->records[i].version != 0 || other->records[i].version != 0)
 			primary->records[i] = other->records[i] = (IdgenRecord){0};
 	coordinator.records = 0;
-	kill_machine(&coordinator);
-	for (int i = 0; i < MAX_LATE_WRITES; i++)
-		late_writes[i].record = NULL;
+	drop_late_writes();
+}
+
+int64_t
+coordinator_back_up(void)
+{
+	memcpy(backup, primary->records, sizeof(backup));
+	return backup[HEALTH_RECORD].number;
+}
+
+void
+coordinator_restore(bool is_durable)
+{
+	memcpy(primary->records, backup, sizeof(backup));
+	primary->self.process = ++last_id;
+	primary->self.is_durable = is_durable;
+	drop_late_writes();
 }
 
 void
 coordinator_create(bool has_replica)
 {
 	coordinator_wipe();
-	highest_counter = IDGEN_NONE;
 	coordinator = (Coordinator){.compares_versions = !has_replica && one_in(3),
 								.latency_us = MS,
 								.has_replica = has_replica};
 	coordinator.adds = !coordinator.compares_versions && one_in(2);
 	if (has_replica)
-		coordinator.required = one_in(3) ? 1 : IDGEN_ALL_ATTACHED;
-	primary->self = (IdgenPrimary){.process = 1, .history = has_replica};
-	other->self = (IdgenPrimary){.process = 2};
+		coordinator.required = one_in(3) ? 1 : ALL_ATTACHED;
+	primary->self = (IdgenPrimary){.process = 1, .history = has_replica, .is_durable = true};
+	other->self = (IdgenPrimary){.process = 2, .is_durable = true};
 	last_id = 2;
 	last_write = replicated = 0;
 	replication = FOLLOWING;
-}
-
-int64_t
-coordinator_highest_counter(void)
-{
-	return highest_counter;
 }

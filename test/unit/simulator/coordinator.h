@@ -5,8 +5,10 @@
 #ifndef IDGEN_SIMULATED_COORDINATOR_H
 #define IDGEN_SIMULATED_COORDINATOR_H
 
-#include "coordinator/counter.h"
+#include "coordinator/witness.h"
 #include "simulator/scheduler.h"
+
+#define ALL_ATTACHED (-1)
 
 typedef struct Coordinator
 {
@@ -18,7 +20,7 @@ typedef struct Coordinator
 	int64_t down_until_us;
 
 	bool has_replica; /* it is then a pair, as of Redis */
-	int required;     /* as in IdgenPrimary */
+	int required;     /* replicas that a write waits for, or ALL_ATTACHED */
 
 	int64_t reads; /* of records and of the time */
 	int64_t writes;
@@ -31,13 +33,12 @@ typedef struct Connection
 	IdgenBackend backend;
 	IdgenCounterCache cache;
 	IdgenPrimary described;
-	int64_t last_write;
 	bool is_busy;
 } Connection;
 
 extern Coordinator coordinator;
 
-extern const IdgenBackend *coordinator_connect(Connection *connection);
+extern const IdgenBackend *coordinator_connect(Connection *connection, IdgenWitness *witness);
 
 /* Each takes a pair one step further, or does nothing if it does not apply. */
 extern void coordinator_disturb_replica(void);
@@ -51,7 +52,10 @@ extern void coordinator_create(bool has_replica);
 /* Loses every record, and every write that is on its way. */
 extern void coordinator_wipe(void);
 
-/* The highest number that a shared counter ever held. */
-extern int64_t coordinator_highest_counter(void);
+/* Copies the records, and returns the number of "health" in that backup. */
+extern int64_t coordinator_back_up(void);
+
+/* Starts as a new process from the last backup.  If it is not durable, it says so. */
+extern void coordinator_restore(bool is_durable);
 
 #endif

@@ -2,13 +2,12 @@
  * fleet.c
  *		Four servers that lease node ids from a small pool, and share a counter.
  *
- * While the coordinator keeps its records, the clocks may do anything.  In the
- * runs where it loses them, clocks are right and all servers were in the fleet
- * before and know its longest lease: that is as far as its defence against a loss
- * is meant to reach.
+ * While the coordinator keeps its records, the clocks may do anything.  In the runs where it
+ * loses them, or fails over to a replica that lags or is away, clocks are right, and no operator
+ * helps.  Servers ask for leases of any length.  These are the limits that the manual states:
  *
- * In the runs where it is a pair that fails over, clocks are right too, and no
- * operator helps.  If both sides of a split take writes, the pool has ids to spare.
+ * - a loss that the coordinator does not show needs servers that remember what was lost;
+ * - if both sides of a split take writes, the pool has ids to spare, and none is set by hand.
  */
 #include "simulator/coordinator.h"
 #include "simulator/member.h"
@@ -51,7 +50,7 @@ static IdgenLayout layout;
 static bool may_lose_records;
 static bool may_split;
 static bool both_sides_write;
-static bool counter_is_lost;
+static int64_t backed_up;         /* the number of the record "health" in the last backup */
 static int64_t highest_offset_ms; /* of the coordinator's clock */
 
 static Tenure *
@@ -111,12 +110,12 @@ fleet_highest_segment(void)
 	return segments.highest;
 }
 
-/* Batches of one that are never prefetched are ordered across servers too. */
+/* Batches of one that are never prefetched are ordered across servers too, until a loss. */
 void
 fleet_record_segment(int64_t before, int64_t id)
 {
 	ledger_add(&segments,
-			   tag.max_step == 1 && tag.prefetch == 1 && !both_sides_write ? before : IDGEN_NONE,
+			   tag.max_step == 1 && tag.prefetch == 1 && !may_lose_records ? before : IDGEN_NONE,
 			   id);
 }
 
@@ -132,24 +131,25 @@ call_counter(IdgenCounterAction action, int64_t past)
 static bool
 operate(Caller *caller)
 {
-	if (counter_is_lost || may_lose_records || !one_in(20))
+	if (!one_in(20))
 		return false;
 	counts[COUNT_CHANGES]++;
-	if (one_in(2))
+
+	/* A tag joins when it has had nothing from the counter, and so proves no loss. */
+	if (!may_lose_records && one_in(2))
 		call_counter(IDGEN_COUNTER_JOIN, 0);
 	else
-		call_counter(IDGEN_COUNTER_ADVANCE, caller->server->segments.highest + below(100));
+		call_counter(one_in(2) ? IDGEN_COUNTER_ADVANCE : IDGEN_COUNTER_RAISE,
+					 caller->server->segments.highest + below(100));
 	return true;
 }
 
-/* An operator makes the counter, or mends it as its error says to. */
 static void
-raise_counter(void *argument)
+make_counter(void *argument)
 {
 	(void) argument;
-	while (!call_counter(IDGEN_COUNTER_ADVANCE, coordinator_highest_counter()))
+	while (!call_counter(IDGEN_COUNTER_JOIN, 0))
 		sleep_us(100 * MS);
-	counter_is_lost = false;
 }
 
 static void
@@ -177,8 +177,6 @@ create(Server *server)
 	server->membership = membership;
 	*membership =
 		(Membership){.wanted = IDGEN_NODE_UNSET, .ttl_ms = ANY_OF(2000, 3000, MAX_TTL_MS)};
-	if (coordinator.has_replica)
-		membership->ttl_ms = 3000;
 	if (!both_sides_write && one_in(8))
 		membership->wanted = (int32_t) below(idgen_layout_max_node(&layout) + 1);
 	skew_clock(server);
@@ -306,12 +304,37 @@ upset_pair(Server *server)
 	}
 }
 
+/* Would each server, and so each copy of one, notice that "health" is back at this number? */
 static bool
-knows_longest_lease(const Membership *membership)
+all_remember_more_than(int64_t number)
 {
 	for (int i = 0; i < SERVERS; i++)
-		if (members[i].membership.ttl_ms > membership->saved.ttl_ms)
+		if (members[i].membership.saved.health_number <= number)
 			return false;
+	return true;
+}
+
+/* Returns whether it has. */
+static bool
+lose_records(void)
+{
+	bool shows_it = !coordinator.compares_versions && one_in(2);
+
+	if (one_in(3))
+	{
+		if (!all_remember_more_than(0))
+			return false;
+		TRACE("and has lost its records");
+		coordinator_wipe();
+		return true;
+	}
+	if (!shows_it && !all_remember_more_than(backed_up))
+		return false;
+	TRACE("from a backup, %s", shows_it ? "and is not durable" : "and does not say so");
+	coordinator.down_until_us += SECOND / 4;
+	coordinator_restore(!shows_it);
+	if (one_in(2))
+		backed_up = coordinator_back_up();
 	return true;
 }
 
@@ -329,14 +352,9 @@ upset_coordinator(Server *server)
 	TRACE("the coordinator restarts");
 	counts[COUNT_OUTAGES]++;
 	coordinator.down_until_us = world.now_us + (one_in(4) ? any_outage_us() : below(SECOND));
-	for (int i = 0; i < SERVERS; i++)
-		if (!may_lose_records || coordinator.has_replica ||
-			members[i].membership.saved.fleet == 0 || !knows_longest_lease(&members[i].membership))
-			return;
-	TRACE("and has lost its records");
+	if (!may_lose_records || coordinator.has_replica || !lose_records())
+		return;
 	counts[COUNT_WIPES]++;
-	coordinator_wipe();
-	counter_is_lost = true;
 
 	/* At worst a holder cannot tell of its lease, and a clone asks for just that id. */
 	if (one_in(2))
@@ -366,8 +384,6 @@ heal(void)
 		if (i < running && !servers[i].is_up)
 			server_boot(&servers[i]);
 	}
-	if (counter_is_lost)
-		spawn(raise_counter, NULL, &servers[0]);
 	return running;
 }
 
@@ -383,7 +399,7 @@ found_fleet(void)
 	coordinator_create(one_in(3));
 	may_lose_records = coordinator.has_replica || one_in(3);
 	may_split = coordinator.has_replica && one_in(2);
-	both_sides_write = may_split && coordinator.required == IDGEN_ALL_ATTACHED;
+	both_sides_write = may_split && coordinator.required == ALL_ATTACHED;
 	layout = layout_of(layouts[may_lose_records ? 1 + below(2) : below(LENGTH(layouts))]);
 	if (both_sides_write)
 		layout = layout_of(roomy_layout);
@@ -395,9 +411,14 @@ found_fleet(void)
 	for (int i = 0; i < SERVERS; i++)
 		create(&servers[i]);
 
-	spawn(raise_counter, NULL, &servers[0]);
-	sleep_us(SECOND + IDGEN_DISCARD_MS * MS);
-	counter_is_lost = false;
+	/* The founder's lease is the fleet's, and a backup or a replica has at least that. */
+	idgen_snowflake_init(&servers[0].snowflake, server_wall_ms(&servers[0]),
+						 server_monotonic_us(&servers[0]));
+	member_start(&servers[0]);
+	spawn(make_counter, NULL, &servers[0]);
+	sleep_us(SECOND / 2);
+	kill_machine(&servers[0]);
+	backed_up = coordinator_back_up();
 	coordinator.lose_one_in = (int) ANY_OF(0, 30, 200);
 	coordinator.latency_us = ANY_OF(MS, MS, 100 * MS);
 	world.freeze_one_in = (int) ANY_OF(0, 300, 3000);

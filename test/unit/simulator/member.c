@@ -105,9 +105,8 @@ member_start(Server *server)
 				 .keeper = {.server = &callbacks,
 							.context = server,
 							.lessee = {.host = &server_host, .snowflake = &server->snowflake}}};
-	member->keeper.lessee.backend = coordinator_connect(&member->for_leases);
-	coordinator_connect(&member->for_counters);
-	member->for_leases.backend.witness = member->for_counters.backend.witness = &member->witness;
+	member->keeper.lessee.backend = coordinator_connect(&member->for_leases, &member->witness);
+	coordinator_connect(&member->for_counters, &member->witness);
 	membership->held = membership->stopping = false;
 	server->rules.lease = (IdgenLease){0};
 	membership->process = spawn(run_keeper, server, server);
@@ -159,15 +158,16 @@ member_call(IdgenCounterCall *call)
 	Connection *connection = &member_of(server)->for_counters;
 	Connection another;
 
-	if (!server->is_up || connection->is_busy)
-	{
-		coordinator_connect(connection = &another);
-		another.backend.witness = server->is_up ? &member_of(server)->witness : NULL;
-	}
+	if (connection->is_busy)
+		coordinator_connect(connection = &another, &member_of(server)->witness);
 	memcpy(call->name, "order", sizeof("order"));
 	call->rules = server->tag;
 	connection->is_busy = true;
-	idgen_counter_call(&connection->backend, call);
+	while (!idgen_counter_call(&connection->backend, call) &&
+		   call->problem.status == IDGEN_FLEET_NEEDS_ROOM)
+		call->room = idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
+	if (call->news[0] != '\0')
+		TRACE("server %d: %s", server->number, call->news);
 	connection->is_busy = false;
 	return call->problem.status;
 }

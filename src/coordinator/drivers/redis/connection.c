@@ -34,7 +34,7 @@ read_options(Connection *connection, char *options, const char **database, Idgen
 	const char *value;
 	char *name;
 
-	connection->required = IDGEN_ALL_ATTACHED;
+	connection->required = ALL_ATTACHED;
 	while (idgen_next_option(&options, &name, &value))
 	{
 		if (strcasecmp(name, "db") == 0)
@@ -161,13 +161,13 @@ connection_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
 	Channel *channel = &connection->channel;
 	const char *info;
 
-	*primary = (IdgenPrimary){.required = connection->required};
+	*primary = (IdgenPrimary){.is_durable = connection->is_durable};
 	connection->replication_id[0] = '\0';
 	if (!sentinels_check(&connection->sentinels, &connection->access, problem) ||
 		!channel_exchange(channel, problem, "INFO"))
 		return false;
 
-	/* Only a URL that 0.1.0 accepted may go on blindly, and the health check says so. */
+	/* Without INFO a restart shows only in the records, and the health check says so. */
 	if ((channel_refused(channel, "NOPERM") || channel_refused(channel, "ERR unknown command")) &&
 		!connection->has_sentinels && connection->required <= 0)
 		return true;
@@ -180,11 +180,53 @@ connection_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
 	primary->process = short_id(info_field(info, "run_id")) + 1;
 	primary->history = short_id(connection->replication_id);
 
-	/* A primary that restarts from a snapshot has a second id too, but has replicated nothing. */
-	primary->promoted = short_id(info_field(info, "master_replid2")) != 0 &&
-						*info_field(info, "total_net_repl_input_bytes") != '0';
-	for (const char *at = info; (at = strstr(at, "state=online")) != NULL; at++)
-		primary->attached++;
+	/*
+	 * The id also changes at a restart, and when the backlog is freed.  A promotion leaves
+	 * a second id.  So does a start from a snapshot, but that server has replicated nothing.
+	 */
+	primary->history_tells = short_id(info_field(info, "master_replid2")) != 0 &&
+							 *info_field(info, "total_net_repl_input_bytes") != '0';
+	primary->replicas = strstr(info, "state=online") != NULL;
+	return true;
+}
+
+const Safeguard safeguards[SAFEGUARDS] = {
+	{"appendonly", "yes", "yes", true},
+	{"appendfsync", "always", "always", true},
+	{"no-appendfsync-on-rewrite", "no", "no", true},
+	{"maxmemory-policy", "noeviction", "volatile-", false},
+};
+
+bool
+connection_check(Connection *connection, const Safeguard *safeguard, const char **unsafe,
+				 IdgenProblem *problem)
+{
+	Channel *channel = &connection->channel;
+
+	/* An error such as LOADING or BUSY says nothing of the setting. */
+	if (!channel_exchange(channel, problem, "CONFIG GET %s", safeguard->setting) ||
+		(channel->reply->type == REDIS_REPLY_ERROR && !channel_refused(channel, "NOPERM") &&
+		 !channel_refused(channel, "ERR") &&
+		 !channel_expect(channel, REDIS_REPLY_ARRAY, 2, problem)))
+		return false;
+	*unsafe = channel->reply->elements == 2 ? channel_element(channel, 1) : "";
+	if (strncmp(*unsafe, safeguard->safe, strlen(safeguard->safe)) == 0 ||
+		strncmp(*unsafe, safeguard->also_safe, strlen(safeguard->also_safe)) == 0)
+		*unsafe = NULL;
+	return true;
+}
+
+/* Only a new process is judged by this, so once for each connection is enough. */
+static bool
+learn_durability(Connection *connection, IdgenProblem *problem)
+{
+	const char *unsafe = NULL;
+
+	for (int i = 0; i < SAFEGUARDS && unsafe == NULL; i++)
+		if (safeguards[i].is_for_restart &&
+			!connection_check(connection, &safeguards[i], &unsafe, problem))
+			return false;
+	connection->is_durable = unsafe == NULL;
 	return true;
 }
 
@@ -203,7 +245,7 @@ prepare(Connection *connection, IdgenEndpoint endpoint, const char *database, Id
 		!channel_exchange(channel, problem, "EVAL %s 0", ALLOW_OOM "return 1"))
 		return false;
 	connection->script_flags = channel_refused(channel, "ERR Error compiling") ? "" : ALLOW_OOM;
-	return true;
+	return learn_durability(connection, problem);
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): IdgenDriver fixes the signature */

@@ -5,23 +5,25 @@
  * The invariant: a write counts only if it was made under the replication id that
  * the connection last described, and the replicas have then confirmed it on that
  * same connection.  An old primary cannot do that, since its replicas have left it.
- * health.c and bound.c cover the writes that a replica missed while it was away.
+ * health.c covers the writes that a replica missed while it was away.
  */
 #include "coordinator/drivers/redis/connection.h"
 
 #define WAIT_MS "1500"
 
-/* A bound is raised early, so its wait can be short. */
-#define CONFIRM_MS "500"
-
-/* Begins each script: checks the replication id in ARGV[1], and counts the replicas. */
+/*
+ * Begins each script: checks the replication id in ARGV[1], and counts the replicas.  One that
+ * has connected again is listed twice until its old link times out, so addresses are counted.
+ */
 #define CHECK_PRIMARY                                                                              \
 	"local replicas = 0 "                                                                          \
 	"if ARGV[1] ~= '' then "                                                                       \
 	"local info = redis.call('INFO', 'replication') "                                              \
 	"if not string.find(info, 'master_replid:' .. ARGV[1], 1, true) then "                         \
 	"return redis.error_reply('CHANGED its replication id has changed.') end "                     \
-	"replicas = select(2, string.gsub(info, 'state=online', '')) end "
+	"local seen = {} "                                                                             \
+	"for address in string.gmatch(info, 'ip=(%S-),state=online') do "                              \
+	"if not seen[address] then seen[address] = true replicas = replicas + 1 end end end "
 
 /* Each script returns nil, or the record's new number and the number of replicas. */
 static const char swap_script[] = CHECK_PRIMARY
@@ -38,13 +40,6 @@ static const char add_script[] =
 				  "or below(found[1], ARGV[3]) or below(ARGV[4], found[1]) then return false end "
 				  "redis.call('HINCRBY', KEYS[1], 'number', ARGV[5]) "
 				  "return {redis.call('HMGET', KEYS[1], 'number')[1], replicas}";
-
-static bool
-wait_for_replicas(Channel *channel, int64_t replicas, const char *within_ms, IdgenProblem *problem)
-{
-	return channel_exchange(channel, problem, "WAIT %s %s", IDGEN_DECIMAL(replicas), within_ms) &&
-		   channel_expect(channel, REDIS_REPLY_INTEGER, 0, problem);
-}
 
 /* Runs a script, and if it has written, waits for the replicas. */
 static bool
@@ -64,11 +59,12 @@ write_record(Connection *connection, const char *script, const char *key,
 	if (!channel_expect(channel, REDIS_REPLY_ARRAY, 2, problem))
 		return false;
 	*number = strtoll(channel_element(channel, 0), NULL, 10);
-	if (replicas == IDGEN_ALL_ATTACHED)
+	if (replicas == ALL_ATTACHED)
 		replicas = channel->reply->element[1]->integer;
 	if (replicas == 0)
 		return true;
-	if (!wait_for_replicas(channel, replicas, WAIT_MS, problem))
+	if (!channel_exchange(channel, problem, "WAIT %s " WAIT_MS, IDGEN_DECIMAL(replicas)) ||
+		!channel_expect(channel, REDIS_REPLY_INTEGER, 0, problem))
 		return false;
 	if (channel->reply->integer >= replicas)
 		return true;
@@ -130,103 +126,69 @@ redis_add(void *context, const char *key, IdgenAddition *addition, IdgenProblem 
 }
 
 static bool
-redis_confirm(void *context, int replicas, bool *confirmed, IdgenProblem *problem)
-{
-	Channel *channel = &((Connection *) context)->channel;
-
-	if (!wait_for_replicas(channel, replicas, CONFIRM_MS, problem))
-		return false;
-	*confirmed = channel->reply->integer >= replicas;
-	return true;
-}
-
-static bool
 inspect_replicas(Connection *connection, IdgenFindings *findings, IdgenProblem *problem)
 {
-	IdgenPrimary primary;
+	Channel *channel = &connection->channel;
+	int64_t replicas;
 
-	if (!connection_describe(connection, &primary, problem))
-		return false;
-	if (primary.process == 0)
+	if (connection->replication_id[0] == '\0')
+	{
 		idgen_find(
 			findings, "coordinator_unverified", "let idgen's Redis user run INFO and WAIT",
-			"Redis does not show its replicas, so no write waits for them, and a failover can repeat IDs");
-	else if (primary.required == IDGEN_ALL_ATTACHED &&
-			 (primary.attached > 0 || connection->has_sentinels))
+			"Redis does not show its restarts and replicas, so a loss is noticed only by a server that remembers the lost writes");
+		return true;
+	}
+	if (!channel_exchange(channel, problem, "EVAL %s%s 0 %s", connection->script_flags,
+						  CHECK_PRIMARY "return replicas", connection->replication_id) ||
+		!channel_expect(channel, REDIS_REPLY_INTEGER, 0, problem))
+		return false;
+	replicas = channel->reply->integer;
+	if (connection->required == ALL_ATTACHED && (replicas > 0 || connection->has_sentinels))
 		idgen_find(
 			findings, "coordinator_failover_unsafe",
 			"run two replicas and add ?replicas=1 to the URL; with one, that stops the fleet when either Redis is lost",
-			"Redis takes writes while its replicas are away, so in a long split both sides can grant a node id that is set by hand or the last one free");
-	else if (primary.required != IDGEN_ALL_ATTACHED && 2 * primary.required < primary.attached)
-		idgen_find(
-			findings, "coordinator_failover_unsafe",
-			"raise replicas in the URL to half of them or more",
-			"a write waits for %d of Redis's %d replicas, so both sides of a split can take writes",
-			primary.required, primary.attached);
+			"Redis takes writes while its replicas are away, so " IDGEN_THEN_SHARES_NODE);
+	else if (connection->required != ALL_ATTACHED && 2 * (int64_t) connection->required < replicas)
+		idgen_find(findings, "coordinator_failover_unsafe",
+				   "raise replicas in the URL to half of them or more",
+				   "a write waits for %d of Redis's %d replicas, so " IDGEN_THEN_SHARES_NODE,
+				   connection->required, (int) replicas);
 	return true;
 }
 
 /* An append-only file that is turned on in redis.conf alone is empty, and is what a start loads. */
 static bool
-inspect_settings(Channel *channel, IdgenFindings *findings, IdgenProblem *problem)
+redis_inspect(void *context, IdgenFindings *findings, IdgenProblem *problem)
 {
-	static const struct
-	{
-		const char *setting;
-		const char *safe; /* the beginnings of safe values */
-		const char *also_safe;
-		const char *code;
-		const char *risk;
-	} rules[] = {
-		{"appendonly", "yes", "yes", "coordinator_not_durable", "a crash"},
-		{"appendfsync", "always", "always", "coordinator_not_durable", "a power loss"},
-		{"no-appendfsync-on-rewrite", "no", "no", "coordinator_not_durable", "a power loss"},
-		{"maxmemory-policy", "noeviction", "volatile-", "coordinator_evicts", "eviction"},
-	};
-
-	for (size_t i = 0; i < sizeof(rules) / sizeof(rules[0]); i++)
+	if (!inspect_replicas(context, findings, problem))
+		return false;
+	for (const Safeguard *guard = safeguards; guard < safeguards + SAFEGUARDS; guard++)
 	{
 		char fix[sizeof(findings->items[0].fix)];
-		const char *value;
+		const char *unsafe;
 
-		if (!channel_exchange(channel, problem, "CONFIG GET %s", rules[i].setting))
+		if (!connection_check(context, guard, &unsafe, problem))
 			return false;
-		if (channel->reply->elements != 2)
+		if (unsafe == NULL)
+			continue;
+		if (unsafe[0] == '\0')
 		{
-			idgen_find(
-				findings, "coordinator_unverified", "let idgen's Redis user run CONFIG GET",
-				"Redis does not show its settings, so it is unknown whether it can lose a counter or a lease");
+			idgen_find(findings, "coordinator_unverified", "let idgen's Redis user run CONFIG GET",
+					   "Redis does not show its settings, so each restart " IDGEN_THEN_JUMPS);
 			break;
 		}
-		value = channel_element(channel, 1);
-		if (strncmp(value, rules[i].safe, strlen(rules[i].safe)) == 0 ||
-			strncmp(value, rules[i].also_safe, strlen(rules[i].also_safe)) == 0)
-			continue;
 		(void) snprintf(fix, sizeof(fix),
 						"run CONFIG SET %s %s, and only then set %s %s in redis.conf",
-						rules[i].setting, rules[i].safe, rules[i].setting, rules[i].safe);
-		idgen_find(findings, rules[i].code, fix,
-				   "Redis has %s %.40s, so %s can lose a counter or a lease", rules[i].setting,
-				   value, rules[i].risk);
+						guard->setting, guard->safe, guard->setting, guard->safe);
+		idgen_find(findings,
+				   guard->is_for_restart ? "coordinator_not_durable" : "coordinator_evicts", fix,
+				   "Redis has %s %.40s, so each %s " IDGEN_THEN_JUMPS, guard->setting, unsafe,
+				   guard->is_for_restart ? "restart" : "eviction of a record");
 	}
 	return true;
 }
 
-static bool
-redis_inspect(void *context, IdgenFindings *findings, IdgenProblem *problem)
-{
-	Connection *connection = context;
-	char described[REPLICATION_ID_SIZE];
-
-	/* Only the link's own call of describe may move the connection to another history. */
-	memcpy(described, connection->replication_id, sizeof(described));
-	if (!inspect_replicas(connection, findings, problem))
-		return false;
-	memcpy(connection->replication_id, described, sizeof(described));
-	return inspect_settings(&connection->channel, findings, problem);
-}
-
-const IdgenDriver idgen_driver_2 = {
+const IdgenDriver idgen_driver_3 = {
 	.size = sizeof(Connection),
 	.open = connection_open,
 	.close = connection_close,
@@ -235,8 +197,6 @@ const IdgenDriver idgen_driver_2 = {
 				.get = redis_get,
 				.swap = redis_swap,
 				.add = redis_add,
-				.describe = connection_describe,
-				.confirm = redis_confirm},
+				.describe = connection_describe},
 	.set_scheme = connection_set_scheme,
 };
-IDGEN_SERVE_FIRST_RELEASE;

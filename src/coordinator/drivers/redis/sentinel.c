@@ -3,7 +3,7 @@
  *		Asks Redis sentinels which server is the primary.
  *
  * Their answer only finds the server.  One that is out of date costs time, but
- * repeats no ID: bound.c does not rest on there being one primary.
+ * repeats no ID: health.c does not rest on there being one primary.
  */
 #include "coordinator/drivers/redis/sentinel.h"
 

@@ -56,7 +56,7 @@ sub url_at
 
 sub start
 {
-	my ($self) = @_;
+	my ($self, @arguments) = @_;
 	$self->{daemon} = Idgen::Daemon->new(
 		"mysql-$self->{port}",
 		$PREFIX ? "$PREFIX/bin/mysqld" : '/usr/sbin/mariadbd',
@@ -68,7 +68,8 @@ sub start
 		"--server-id=$self->{port}",
 		qw(--bind-address=127.0.0.1 --skip-name-resolve --max-connect-errors=1000000 --secure-file-priv=),
 		@SMALL,
-		@{ $self->{arguments} // [] }
+		@{ $self->{arguments} // [] },
+		@arguments
 	);
 	$self->{daemon}->await(
 		sub {
