@@ -160,10 +160,11 @@ BEGIN
             seq, CASE WHEN cap <= 32767 THEN 'smallint' WHEN cap <= 2147483647 THEN 'integer' ELSE 'bigint' END,
             stride, mod(first_id - 1, stride) + 1, cap, first_id));
 
-    -- Those who may write to every table have this right already.
+    -- Those who may write to every table have this right already. The database's owner has it on any tag.
     RETURN QUERY SELECT role::text, 'grant', format('GRANT USAGE ON SEQUENCE %s TO %I', seq, role)
         FROM idgen_private.inserters(tbl, ARRAY[to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag))]) role
-        WHERE role NOT IN ('pg_write_all_data', (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = tbl));
+        WHERE role NOT IN ('pg_write_all_data', 'pg_database_owner',
+            (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = tbl));
 
     -- The tag would issue the same numbers as the sequence.
     RETURN QUERY SELECT old_tag, 'drop tag', format('SELECT @extschema@.idgen_drop_segment(%L)', old_tag)

@@ -161,12 +161,16 @@ AS $$
 $$;
 COMMENT ON FUNCTION idgen_private.counters_behind IS 'the generators that have yet to issue what a column holds';
 
--- The mark is the whole server's. A stray value must not take every database's snowflakes years ahead.
+-- The mark is the whole server's, and puts the time in every later snowflake ahead. So it moves unasked
+-- only by what a fast clock explains, or for an ID that this server's own node id could repeat.
 CREATE FUNCTION idgen_private.is_believable(snowflake bigint, layout text) RETURNS boolean
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT snowflake < idgen_private.snowflake_floor(
-        clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout)
+    SELECT CASE
+        WHEN snowflake >= idgen_private.snowflake_floor(
+            clock_timestamp() + current_setting('idgen.max_clock_jump')::interval, layout) THEN false
+        WHEN snowflake < idgen_private.snowflake_floor(clock_timestamp() + interval '1 minute', layout) THEN true
+        ELSE (idgen_private.snowflake_fields(snowflake, layout)).node_id
+            IS NOT DISTINCT FROM (SELECT node_id FROM idgen_private.status()) END
 $$;
-COMMENT ON FUNCTION idgen_private.is_believable IS
-    'whether a snowflake is ahead of the clock by less than idgen.max_clock_jump';
+COMMENT ON FUNCTION idgen_private.is_believable IS 'whether the mark may be moved to a column''s snowflake unasked';

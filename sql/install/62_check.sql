@@ -168,7 +168,8 @@ AS $$
     UNION ALL
     SELECT 'error', 'mark_behind', label,
         format('the column holds %s, which is above this server''s snowflakes; if another layout '
-            'made it, set idgen.layout instead of advancing', top),
+            'made it, set idgen.layout, and if not, a superuser can run '
+            'SELECT @extschema@.idgen_advance_snowflake(%1$s)', top),
         CASE WHEN idgen_private.is_believable(top, layout)
             THEN format('SELECT @extschema@.idgen_advance_snowflake(%s)', top) END
     FROM behind WHERE top IS NOT NULL AND num_nonnulls(tag, seq) = 0

@@ -68,8 +68,8 @@ BEGIN
             RETURN NEXT ('snowflakes'::text, 'advance mark'::text,
                 format('SELECT @extschema@.idgen_advance_snowflake(%s)', item.top));
         ELSIF item.name IS NULL THEN
-            RETURN NEXT idgen_private.review('snowflakes', format('a column holds %s, which is further '
-                'ahead of the clock than idgen.max_clock_jump; see idgen_check()', item.top));
+            RETURN NEXT idgen_private.review('snowflakes', format('a column holds %s, which is too far '
+                'ahead of the clock to be taken for this server''s; see idgen_check()', item.top));
         ELSIF item.tag IS NOT NULL AND NOT idgen_private.has_counter(item.tag) THEN
             CONTINUE;
         ELSIF item.obstacle IS NOT NULL THEN

@@ -4,7 +4,8 @@ BEGIN;
 SELECT no_plan();
 
 CREATE FUNCTION pg_temp.findings() RETURNS text[] LANGUAGE sql AS $$
-    SELECT ARRAY(SELECT concat_ws(' ', severity, code, object) FROM idgen_check())
+    SELECT ARRAY(SELECT concat_ws(' ', severity, code, object) FROM idgen_check()
+        WHERE code <> 'default_node_id')
 $$;
 
 -- The check finds just these, and nothing once their fixes have run.
@@ -107,7 +108,7 @@ CREATE INDEX ON large (id) WHERE id < 0;
 SELECT is(pg_temp.findings(), '{warning column_not_checked public.large.id}',
     'a large table without a full index is not scanned');
 SELECT is(array_agg(code), '{tag_behind}', 'unless that is asked for')
-FROM idgen_check_full();
+FROM idgen_check_full() WHERE code <> 'default_node_id';
 CREATE INDEX ON large (id);
 SELECT pg_temp.finds_and_mends('with an index, its top', 'error tag_behind order');
 
@@ -125,9 +126,11 @@ FROM pg_temp.outcome('SELECT * FROM idgen_check()', 'watcher');
 INSERT INTO event VALUES (idgen_snowflake_floor(now() + '1 hour'));
 SELECT is(pg_temp.findings(), '{error mark_behind public.event.id}',
     'a snowflake from the future is found, in a partition and under a domain''s default');
+SELECT is(array_agg(fix), '{NULL}', 'another node''s has no fix') FROM idgen_check() WHERE code = 'mark_behind';
+INSERT INTO event SELECT idgen_snowflake_floor(now() + '2 hours') + (node_id << 12) FROM idgen_status;
 SELECT pg_temp.outcome(fix) FROM idgen_check() WHERE code = 'mark_behind';
 SELECT is(pg_temp.findings(), '{warning clock_behind_mark snowflakes}',
-    'its fix leaves the clock behind the mark instead');
+    'that of this node''s leaves the clock behind the mark instead');
 
 SELECT setval('idgen_private.snowflake_layout', last_value + 1000) FROM idgen_private.snowflake_layout;
 SELECT is(pg_temp.findings(), '{warning clock_behind_mark snowflakes}',

@@ -84,6 +84,8 @@ INSERT INTO flakes VALUES (idgen_snowflake_floor(now() + '10 years'));
 SELECT is(pg_temp.resync(), 'review snowflakes', 'a stray value does not move the mark');
 SELECT is(array_agg(fix), '{NULL}', 'by a fix either') FROM idgen_check() WHERE code = 'mark_behind';
 UPDATE flakes SET id = idgen_snowflake_floor(now() + '1 hour');
+SELECT is(pg_temp.resync(), 'review snowflakes', 'nor does another node''s, which this server cannot repeat');
+UPDATE flakes SET id = id + (SELECT node_id << 12 FROM idgen_status);
 SET ROLE regress_owner;
 SELECT is(pg_temp.resync(), 'review snowflakes', 'nor does the owner');
 RESET ROLE;
