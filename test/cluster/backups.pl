@@ -67,6 +67,7 @@ sub is_whole
 {
 	my ($copy, $how) = @_;
 	return subtest $how => sub {
+		$copy->run('SELECT idgen_confirm_origin_stopped()');
 		is($copy->value($STATE), $state, 'settings and secrets are there');
 		cmp_ok($copy->value(q{SELECT idgen_segment('order')}), '>', 3000, 'so are the counters');
 		is($copy->value(q{SELECT idgen_segment('unused')}), 50,  'an unused one too');
@@ -75,15 +76,13 @@ sub is_whole
 }
 
 is(from_manual('--file=shop.dump'), q{}, 'the plain backup runs');
-my $copy = new_copy($CREATE);
-is_deeply(
-	[
-		grep {
-			!/must be owner of extension|denied for (?:schema idgen_private|sequence snowflake_)/
-		} from_manual('--username=keeper') =~ /ERROR: +(.*)/g
-	],
-	[],
-	'the owner\'s restore has only the errors that the manual names'
+my $copy   = new_copy($CREATE);
+my $report = from_manual('--username=keeper');
+unlike($report, qr/error/i, 'the owner\'s restore has no error');
+like(
+	$node->log_since(0),
+	qr/will jump.*idgen_confirm_origin_stopped/s,
+	'and the log says that a jump is due'
 );
 is_whole($copy, 'restored by the owner');
 cmp_ok($copy->value($INSERT), '>', 3000, 'and its tables take rows');

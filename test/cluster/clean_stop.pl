@@ -83,12 +83,12 @@ await($node->session,
 	q{SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'idgen prefetch'});
 is($switches->(), $before, 'the worker does not wake until the stop');
 
-my $range = $node->sql(q{SELECT last_id FROM idgen_segment_reserve('t', 50)});
+my $range = $node->sql(q{SELECT last_id FROM idgen_segment_reserve('t', 5000)});
 $node->restart;
 draw_all(1);
 has_no_gap('a range that was handed out leaves the batches below it');
 my @ids = $node->session->draw($DRAWS[0], 100_000);
-is(scalar(grep { $_ <= $range && $_ > $range - 50 } @ids), 0, 'and is not issued again');
+is(scalar(grep { $_ <= $range && $_ > $range - 5000 } @ids), 0, 'and is not issued again');
 $ledger{ $DRAWS[0] }->add(@ids);
 
 # A hard link keeps the very file, as a snapshot of the disk would.
@@ -109,7 +109,8 @@ my $clone = Idgen::Node->new('clone');
 $clone->init_from_backup($node, 'cold');
 $clone->start;
 my $limit = $clone->sql('SELECT last_value FROM s');
-is($clone->sql("SELECT $DRAWS[1]"), $limit + 1, 'a copy of the stopped server does not resume');
+cmp_ok($clone->sql("SELECT $DRAWS[1]"), '>', $limit,
+	'a copy of the stopped server does not resume');
 $clone->stop;
 
 await_worker();

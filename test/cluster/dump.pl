@@ -84,6 +84,7 @@ shop_closes($target, 'shop', '--clean');
 
 empty_shop();
 restore('another encoding', [ @PSQL, "$directory/latin" ]);
+$target->sql('SELECT idgen_confirm_origin_stopped()', 'shop');
 is($target->sql(q{SELECT idgen_segment(U&'caf\00E9')}, 'shop'),
 	1001, 'a tag keeps its counter in UTF8');
 
@@ -101,6 +102,7 @@ $target->sql(
 	SELECT idgen_segment('order')}, 'shop'
 );
 $target->run_log([ qw(psql --no-psqlrc --quiet --dbname=shop --file), $data ]);
+$target->sql('SELECT idgen_confirm_origin_stopped()', 'shop');
 is(
 	$target->sql(
 		q{SELECT idgen_segment('order') BETWEEN 3001 AND 3100, idgen_segment('it''s 发票') > 6000},

@@ -1,4 +1,5 @@
 # A standby that is promoted while it lags repeats nothing, even while its old primary runs on.
+# The margin is fixed here, so that each jump's size is known. copies.pl has the defaults.
 use strict;
 use warnings;
 
@@ -8,7 +9,8 @@ use PostgreSQL::Test::Utils qw(system_or_bail);
 use Test::More;
 
 my $MARGIN  = 1_000_000;
-my $primary = new_node('primary', conf => { 'idgen.node_id' => '8-11', autovacuum => 'off' });
+my $primary = new_node('primary',
+	conf => { 'idgen.node_id' => '8-11', autovacuum => 'off', 'idgen.failover_margin' => $MARGIN });
 $primary->sql(<<~'SQL');
     SELECT idgen_create_segment('used', prefetch => 1), idgen_create_segment('unused');
     SELECT idgen_create_segment('odd', increment => 2), idgen_create_segment('small', max_value => 30000);
@@ -49,7 +51,10 @@ sub promote
 sub findings
 {
 	my ($node) = @_;
-	return $node->sql(q{SELECT string_agg(severity || ' ' || code, ', ') FROM idgen_check()});
+	return $node->sql(
+		q{SELECT string_agg(severity || ' ' || code, ', ') FROM idgen_check()
+		WHERE code <> 'inherited_counters'}
+	);
 }
 
 my $standby = lagging_standby($primary, 'standby');
@@ -82,7 +87,7 @@ $primary->sql('CREATE DATABASE restored');
 system_or_bail(qw(psql -Xq -v ON_ERROR_STOP=1 -o /dev/null -f),
 	$dump, $primary->connstr('restored'));
 my $USED = q{SELECT idgen_segment('used')};
-is($standby->sql($USED, 'copied'),   1 + $MARGIN, 'a template\'s copy keeps the skip');
+is($standby->sql($USED, 'copied'),   1 + $MARGIN, 'a template\'s copy keeps the jump');
 is($primary->sql($USED, 'restored'), 1 + $MARGIN, 'so does a dump');
 is($standby->sql(q{SELECT idgen_export_state() #>> '{tags,0,past}'}, 'other'),
 	$MARGIN, 'and an export');
@@ -92,12 +97,12 @@ $new->run(
 );
 $new->run(q{SELECT setval('reset', 33, false); ALTER SEQUENCE reset MAXVALUE 999999999});
 $new->run(q{SELECT idgen_alter_segment('altered', increment => 3)});
-is($new->value("SELECT $_"), $first{$_}, "$_ skips the primary's margin") for sort keys %first;
+is($new->value("SELECT $_"), $first{$_}, "$_ jumps the primary's margin") for sort keys %first;
 cmp_ok($new->value(q{SELECT idgen_nextval('mixed')}),   '>', $MARGIN, 'also after a plain nextval');
 cmp_ok($new->value(q{SELECT idgen_segment('altered')}), '>', $MARGIN, 'or an alter');
 cmp_ok($new->value(q{SELECT idgen_nextval('reset')}),
 	'>', $MARGIN, 'or a setval and an ALTER SEQUENCE');
-is($new->value(q{SELECT idgen_nextval('young')}), 1, 'what is new on this timeline does not skip');
+is($new->value(q{SELECT idgen_nextval('young')}), 1, 'what is new on this timeline does not jump');
 
 for my $generator (sort keys %ledger)
 {
@@ -107,7 +112,7 @@ for my $generator (sort keys %ledger)
 }
 $standby->crash;
 $standby->start;
-cmp_ok($standby->sql($USED), '<', 1.5 * $MARGIN, 'a restart does not skip again');
+cmp_ok($standby->sql($USED), '<', 1.5 * $MARGIN, 'a restart does not jump again');
 $primary->restart;
 cmp_ok($primary->sql($USED, 'restored'), '<', 1.5 * $MARGIN, 'nor in the restored copy');
 
@@ -121,7 +126,7 @@ system_or_bail(
 );
 $sibling->configure(recovery_target_timeline => 'current');
 $new = promote($sibling);
-is($new->value($USED), $limit + 1 + 2 * $MARGIN, 'a second standby of one origin skips twice');
+is($new->value($USED), $limit + 1 + 2 * $MARGIN, 'a second standby of one origin jumps twice');
 is($new->value($NODE), 10,                       'and has a third node id');
 $_->stop for $standby, $sibling;
 
@@ -148,7 +153,7 @@ is(findings($primary), 'warning standby_near_margin', 'the check warns past half
 my $position = $primary->log_position;
 $old->draw($DRAW, 500);
 like($old->value($STATUS), qr/^\(1[.]\d+,[12]\)$/, 'beyond it draws go on, and are counted');
-like($primary->log_since($position), qr/tag "t" is more than .* ahead of slot "watched"/, 'logged');
+like($primary->log_since($position), qr/tag "t" is further ahead of slot "watched"/, 'logged');
 is(findings($primary), 'error standby_beyond_margin', 'and reported');
 
 my $used = $old->value('SELECT margin_used FROM idgen_status');
@@ -247,7 +252,7 @@ $primary->reconfigure(synchronous_standby_names => q{}, 'idgen.failover_margin' 
 $primary->sql(q{SELECT idgen_create_segment('off', prefetch => 1), idgen_segment('off')});
 like(findings($primary), qr/warning no_failover_margin/, 'a margin of 0 is warned of');
 is(promote(lagging_standby($primary, 'off'))->value(q{SELECT idgen_segment('off')}),
-	1001, 'and skips nothing');
+	1001, 'and jumps nothing');
 
 for my $bad ('11-8', '8-', '8-1024', '8-9-10')
 {

@@ -11,14 +11,14 @@ my $NODE = 'SELECT (idgen_snowflake() >> 12) & 1023';
 my $node    = new_node('main', extension => 0);
 my $session = $node->session;
 $session->run('CREATE EXTENSION idgen');
-like(join(q{}, $session->notices), qr/WARNING.*idgen[.]node_id/s, 'an unset node id is warned of');
+is(join(q{}, $session->notices), q{}, 'an unset node id needs no warning');
 is(
 	$session->value(
-		'SELECT (node_id, node_source, layout, clock_rollbacks, clock_jumps,
+		'SELECT (node_id >= 512, node_source, layout, clock_rollbacks, clock_jumps,
 	lease_expires_at, coordinator_error) FROM idgen_status'
 	),
-	'(0,default,twitter,0,0,,)',
-	'and is node 0'
+	'(t,random,twitter,0,0,,)',
+	'and is drawn from the upper half'
 );
 
 my %defaults = (

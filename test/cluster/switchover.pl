@@ -90,6 +90,7 @@ for my $case (
 	is(errors_of($to), q{}, 'the import mends it');
 
 	$to->run("DROP SUBSCRIPTION $database");
+	$to->run('SELECT idgen_confirm_origin_stopped()');
 	$insert->($green);
 	$ids->is_rising('green\'s IDs go on above blue\'s, for the same role');
 	$flakes->is_rising('and so do its snowflakes');

@@ -1,4 +1,4 @@
-# pg_upgrade loses the timelines, but not the skip that a promotion calls for.
+# pg_upgrade loses the timelines, but not the jump that a promotion calls for.
 use strict;
 use warnings;
 
@@ -52,15 +52,15 @@ sub upgraded
 	return $new;
 }
 
-# Checks that each counter goes on above $last, and how many margins it has skipped.
-sub skips
+# Checks that each counter goes on above $last, and how many margins it has jumped.
+sub jumps
 {
 	my ($node, $margins, $name, @last) = @_;
 	my @next = draw($node, 1);
 	for my $index (keys @CALLS)
 	{
 		cmp_ok($next[$index], '>', $last[$index], "$name: $CALLS[$index] goes on");
-		is(int($next[$index] / $MARGIN), $margins, "$name: and has skipped $margins margins");
+		is(int($next[$index] / $MARGIN), $margins, "$name: and has jumped $margins margins");
 	}
 	return @next;
 }
@@ -77,13 +77,13 @@ $standby->start;
 $standby->promote;
 
 my $new = upgraded($standby);
-@last = skips($new, 1, 'promoted and never drawn from', @last);
+@last = jumps($new, 1, 'promoted and never drawn from', @last);
 $new->restart;
-skips($new, 1, 'after a restart', @last);
+jumps($new, 1, 'after a restart', @last);
 $new->stop;
 
 my $single = origin('single');
 @last = draw($single, 5000);
-skips(upgraded($single), 0, 'never had a standby', @last);
+jumps(upgraded($single), 0, 'never had a standby', @last);
 
 done_testing();

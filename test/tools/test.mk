@@ -6,7 +6,7 @@ OTHER_TESTS += $(if $(shell command -v apt-get),test/tools/need.pl)
 
 SERVER_PACKAGES = gcc libc6-dev libssl-dev libkrb5-dev postgresql-PGMAJOR postgresql-server-dev-PGMAJOR \
 	perl libipc-run-perl libdbd-pg-perl
-TEST_PACKAGES += $(SERVER_PACKAGES) postgresql-PGMAJOR-pgtap libfaketime pgbouncer
+TEST_PACKAGES += $(SERVER_PACKAGES) postgresql-PGMAJOR-pgtap libfaketime pgbouncer procps rsync
 
 PG_VERSIONS = 14 15 16 17 18 19
 JOBS ?= $(shell nproc)

@@ -214,8 +214,7 @@ try_to_jump(Jump *jump, IdgenCounter *counter)
 	}
 	PG_CATCH();
 	{
-		if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_OPERATOR_INTERVENTION ||
-			ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INSUFFICIENT_RESOURCES)
+		if (geterrcode() == ERRCODE_QUERY_CANCELED || geterrcode() == ERRCODE_OUT_OF_MEMORY)
 		{
 			RollbackAndReleaseCurrentSubTransaction();
 			MemoryContextSwitchTo(context);
@@ -246,14 +245,22 @@ idgen_local_counters(void)
 	return counters;
 }
 
-/* A standby that relied on the last primary's margin keeps to it, and a larger one is obeyed too.
- */
+/* After a promotion the last primary's margin counts, since that is what it kept within. */
 static int32
-margin_in_force(void)
+margin_for(const IdgenSettled *settled)
 {
-	int32 recorded = idgen_margin_read().margin;
+	return settled->timeline != idgen_timeline() ? idgen_margin_read().margin
+												 : idgen_settings()->margin;
+}
 
-	return Max(recorded, idgen_settings()->margin);
+/* A counter that was created under a subscription has a twin on the publisher, and jumps too. */
+static Jump
+for_subscription(void)
+{
+	return (Jump){.cause = IDGEN_CAUSE_SUBSCRIPTION,
+				  .switchovers = 1,
+				  .margin = idgen_settings()->margin,
+				  .only_unused = true};
 }
 
 static void
@@ -278,7 +285,7 @@ settle(IdgenSettled settled)
 				 .switchovers =
 					 (int) (idgen_timeline() - (settled.elsewhere ? 1 : settled.timeline)) +
 					 (settled.elsewhere && settled.had_standbys),
-				 .margin = margin_in_force(),
+				 .margin = margin_for(&settled),
 				 .exempt_from = PG_UINT64_MAX};
 
 	if (settled.elsewhere)
@@ -299,6 +306,8 @@ settle(IdgenSettled settled)
 		settled.is_under_way = true;
 		idgen_margin_inherit(jump.margin);
 	}
+	else
+		jump.margin = idgen_margin_of_last_jump();
 	settled.timeline = idgen_timeline();
 	jump.switchovers = Max(jump.switchovers, 1);
 	jump.before = settled.position;
@@ -312,11 +321,10 @@ settle(IdgenSettled settled)
 		settled.is_under_way = false;
 	}
 
-	/* The counters that were created under a subscription are its publisher's as well. */
 	if (settled.is_subscribed && !has_subscription())
 	{
-		jump_known_counters(
-			&(Jump){IDGEN_CAUSE_SUBSCRIPTION, 1, margin_in_force(), .only_unused = true});
+		jump = for_subscription();
+		jump_known_counters(&jump);
 		settled.is_subscribed = false;
 	}
 	idgen_settled_write(&settled);
@@ -368,17 +376,24 @@ jump_late(IdgenCounter *counter, bool is_for_draw)
 	if (RecoveryInProgress() || counter->shared_as != NULL)
 		return;
 	settled = read_settled();
-	jump = (Jump){settled.cause, 1, idgen_settings()->margin, settled.position, PG_UINT64_MAX};
-	if (jump.margin != IDGEN_MARGIN_UNSET)
-		jump.margin = Max(jump.margin, idgen_margin_inherited());
+	if (settled.cause == IDGEN_CAUSE_NONE && !settled.is_subscribed)
+		return;
+	jump = (Jump){.cause = settled.cause,
+				  .switchovers = 1,
+				  .margin = idgen_margin_of_last_jump(),
+				  .before = settled.position,
+				  .exempt_from =
+					  settled.cause <= IDGEN_CAUSE_COPY ? idgen_lineage().began_at : PG_UINT64_MAX};
 
 	/* A page has no LSN only if this server made it without WAL. */
 	if (settled.cause != IDGEN_CAUSE_NONE && !settled.elsewhere &&
 		idgen_page_read(counter->sequence).lsn != 0)
 		jump_counter(&jump, counter);
 	if (settled.is_subscribed && is_for_draw)
-		jump_counter(&(Jump){IDGEN_CAUSE_SUBSCRIPTION, 1, jump.margin, .only_unused = true},
-					 counter);
+	{
+		jump = for_subscription();
+		jump_counter(&jump, counter);
+	}
 }
 
 void

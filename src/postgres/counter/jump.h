@@ -94,9 +94,12 @@ extern IdgenMarginRecord idgen_margin_read(void);
 /* Records this server's setting, if that differs. */
 extern void idgen_margin_record(void);
 
-/* The largest margin of any earlier primary in IDs, where an unset one counts as a switchover's. */
-extern int32 idgen_margin_inherited(void);
+/* The largest margin by which the database has jumped, where an unset one is larger than any. */
+extern int32 idgen_margin_of_last_jump(void);
 extern void idgen_margin_inherit(int32 margin);
+
+/* The same in IDs, where an unset one counts as a switchover's. */
+extern int32 idgen_margin_inherited(void);
 
 /* room.c: how large a counter's IDs may get. */
 

@@ -163,19 +163,29 @@ idgen_margin_record(void)
 }
 
 int32
-idgen_margin_inherited(void)
+idgen_margin_of_last_jump(void)
 {
 	IdgenPage page = read_record("inherited_margin");
 
-	return (int32) (page.is_called ? page.value : Max(idgen_settings()->margin, 0));
+	return margin_in(&page).margin;
 }
 
+int32
+idgen_margin_inherited(void)
+{
+	int32 margin = idgen_margin_of_last_jump();
+
+	return margin == IDGEN_MARGIN_UNSET ? IDGEN_SWITCHOVER_MARGIN : margin;
+}
+
+/* A counter that comes to light late may have missed several jumps, so the largest is kept. */
 void
 idgen_margin_inherit(int32 margin)
 {
 	IdgenPage page = read_record("inherited_margin");
+	int32 earlier = page.is_called ? margin_in(&page).margin : 0;
+	bool is_unset = margin == IDGEN_MARGIN_UNSET || earlier == IDGEN_MARGIN_UNSET;
 
-	if (margin == IDGEN_MARGIN_UNSET)
-		margin = IDGEN_SWITCHOVER_MARGIN;
-	idgen_page_set(find("inherited_margin"), page.is_called ? Max(page.value, margin) : margin);
+	idgen_page_set(find("inherited_margin"),
+				   encode_margin(is_unset ? IDGEN_MARGIN_UNSET : Max(earlier, margin)));
 }

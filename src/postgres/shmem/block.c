@@ -46,7 +46,8 @@ init_block(void *address)
 {
 	Block *new_block = address;
 
-	*new_block = (Block){IDGEN_VERSION, LAYOUT, .used = CACHELINEALIGN(sizeof(Block))};
+	*new_block =
+		(Block){.release = IDGEN_VERSION, .layout = LAYOUT, .used = CACHELINEALIGN(sizeof(Block))};
 	LWLockInitialize(&new_block->lock, LWLockNewTrancheId());
 }
 

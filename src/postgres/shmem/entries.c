@@ -177,7 +177,8 @@ find_or_add(Oid database, Oid sequence, bool is_mark)
 			table->count++;
 		}
 		entry = at(*link);
-		*entry = (IdgenEntry){entry->next, database, sequence, is_mark};
+		*entry = (IdgenEntry){
+			.next = entry->next, .database = database, .sequence = sequence, .is_mark = is_mark};
 		if (is_mark)
 			idgen_mark_init(&entry->mark);
 		else

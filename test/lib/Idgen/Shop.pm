@@ -47,6 +47,7 @@ sub shop_works
 	my ($node, $database, $tags, $how) = @_;
 	my %as = map { $_ => $node->session(dbname => $database, user => $_) } qw(keeper clerk deputy);
 	return subtest $how => sub {
+		$as{keeper}->run('SELECT idgen_confirm_origin_stopped()');
 		is_deeply([ $as{keeper}->column($TAGS) ], $tags, 'tags have their settings');
 		is(
 			$as{keeper}->value(
