@@ -36,6 +36,15 @@ idgen_pg_skip_due(PG_FUNCTION_ARGS)
 	return idgen_row_finish(fcinfo, &row);
 }
 
+/* 0.2.0's adoption turned identity columns into serials with this. */
+PG_FUNCTION_INFO_V1(idgen_pg_release_identity);
+Datum
+idgen_pg_release_identity(PG_FUNCTION_ARGS)
+{
+	idgen_require_update();
+	PG_RETURN_VOID();
+}
+
 /* The planner support function of 0.1.0's generators.  It declines every request. */
 PG_FUNCTION_INFO_V1(idgen_pg_copy_support);
 Datum
