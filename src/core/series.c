@@ -11,6 +11,9 @@
  */
 #include "core/series.h"
 
+#include <string.h>
+#include <strings.h>
+
 /* The upper half of a period issues nothing, so refused draws do not run into the next period. */
 #define SPAN INT64_C(2000000000000)
 #define MAX_NUMBER (SPAN / 2 - 1)
@@ -25,9 +28,29 @@
 IdgenDate
 idgen_series_period(const IdgenSeriesFormat *format, IdgenDate date)
 {
-	return (IdgenDate){format->reset >= IDGEN_RESET_YEAR ? date.year : 1,
-					   format->reset >= IDGEN_RESET_MONTH ? date.month : 1,
-					   format->reset >= IDGEN_RESET_DAY ? date.day : 1};
+	if (format->reset == IDGEN_RESET_NEVER)
+		return (IdgenDate){1, 1, 1};
+	if (format->reset == IDGEN_RESET_YEAR)
+		return (IdgenDate){idgen_format_year(format, date), format->year_starts, 1};
+	return (IdgenDate){date.year, date.month, format->reset == IDGEN_RESET_DAY ? date.day : 1};
+}
+
+IdgenDate
+idgen_series_key(const IdgenSeriesFormat *format, IdgenDate date)
+{
+	IdgenDate first = idgen_series_period(format, date);
+
+	if (format->reset == IDGEN_RESET_YEAR)
+		first.month = 1;
+	return first;
+}
+
+IdgenDate
+idgen_series_period_of_key(const IdgenSeriesFormat *format, IdgenDate key)
+{
+	if (format->reset == IDGEN_RESET_YEAR)
+		key.month = format->year_starts;
+	return idgen_series_period(format, key);
 }
 
 int64_t
@@ -40,7 +63,7 @@ idgen_series_max_number(const IdgenSeriesFormat *format)
 int64_t
 idgen_series_id(const IdgenSeriesFormat *format, IdgenDate date, int64_t n)
 {
-	IdgenDate first = idgen_series_period(format, date);
+	IdgenDate first = idgen_series_key(format, date);
 
 	return (((first.year - 1) * 12 + first.month - 1) * 31 + first.day - 1) * SPAN + n;
 }
@@ -50,7 +73,7 @@ idgen_series_split(const IdgenSeriesFormat *format, int64_t id, IdgenNumber *num
 {
 	int index = format->reset == IDGEN_RESET_NEVER ? 0 : (int) (id / SPAN);
 
-	number->date = idgen_series_period(
+	number->date = idgen_series_period_of_key(
 		format, (IdgenDate){index / 31 / 12 + 1, index / 31 % 12 + 1, index % 31 + 1});
 	number->n = id - idgen_series_id(format, number->date, 0);
 	return number->n <= idgen_series_max_number(format);
@@ -101,4 +124,32 @@ idgen_series_jump_rules(const IdgenSeriesFormat *format, IdgenDate today, int64_
 	rules->width_end = 0;
 	for (int i = 0; i < format->width && rules->width_end < INT64_MAX / 10; i++)
 		rules->width_end = rules->width_end * 10 + 9;
+}
+
+/* Is this N of Etc/GMT+N or Etc/GMT-N, as the database of zones has them? */
+static bool
+is_zone_offset(const char *text)
+{
+	int most = text[0] == '+' ? 12 : text[0] == '-' ? 14 : -1;
+	size_t digits = most < 0 ? 0 : strspn(text + 1, "0123456789");
+
+	return digits > 0 && text[1 + digits] == '\0' &&
+		   (digits == 1 || (digits == 2 && text[1] == '1' && 10 + text[2] - '0' <= most));
+}
+
+bool
+idgen_series_is_zone_name(const char *name)
+{
+	const char *last = strrchr(name, '/');
+
+	/* These files lie among the zones, and mean something else on each machine. */
+	last = last == NULL ? name : last + 1;
+	if (name[0] == '\0' || strcasecmp(last, "localtime") == 0 ||
+		strcasecmp(last, "posixrules") == 0 || strcasecmp(last, "Factory") == 0 ||
+		strcasecmp(name, "SYSTEM") == 0)
+		return false;
+
+	/* By POSIX's rules, "UTC+8" and "+08:00" would be eight hours west. */
+	return strpbrk(name, "0123456789") == NULL || strcasecmp(name, "Etc/GMT0") == 0 ||
+		   (strncasecmp(name, "Etc/GMT", 7) == 0 && is_zone_offset(name + 7));
 }

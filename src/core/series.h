@@ -18,6 +18,17 @@
 /* The first day of the period that holds a date; 0001-01-01 for a counter that never resets. */
 extern IdgenDate idgen_series_period(const IdgenSeriesFormat *format, IdgenDate date);
 
+/*
+ * The date under which that period's counter is stored: its first day, but 1 January
+ * for a fiscal year.  So the year that a text shows picks the counter, and servers
+ * that disagree about when it begins still repeat nothing.
+ */
+extern IdgenDate idgen_series_key(const IdgenSeriesFormat *format, IdgenDate date);
+extern IdgenDate idgen_series_period_of_key(const IdgenSeriesFormat *format, IdgenDate key);
+
+/* Can this name a place's time zone, the same on every server?  The zone need not exist. */
+extern bool idgen_series_is_zone_name(const char *name);
+
 /* The largest number of a period. */
 extern int64_t idgen_series_max_number(const IdgenSeriesFormat *format);
 

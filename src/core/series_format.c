@@ -16,15 +16,38 @@ enum
 {
 	FIELD_N = 256,
 	FIELD_SCOPE,
-	FIELD_YYYY,
-	FIELD_YY,
 	FIELD_MM,
-	FIELD_DD
+	FIELD_DD,
+
+	/* The years.  A text is dated by the first of them that it has. */
+	FIELD_YYYY,
+	FIELD_FY,
+	FIELD_FY_END,
+	FIELD_YY,
+	FIELD_FY_SHORT,
+	FIELD_FY_END_SHORT,
+	FIELDS_END
 };
 
+typedef struct Field
+{
+	const char *name;
+	int digits; /* 0 if its length varies */
+	bool is_fiscal;
+	int years_later;
+} Field;
+
+/* In the order of the values above. */
+static const Field fields[] = {
+	{"n", 0, false, 0},  {"scope", 0, false, 0}, {"MM", 2, false, 0},  {"DD", 2, false, 0},
+	{"YYYY", 4, false, 0}, {"FY", 4, true, 0},   {"FY+1", 4, true, 1}, {"YY", 2, false, 0},
+	{"FY:2", 2, true, 0}, {"FY+1:2", 2, true, 1}};
+
+#define FIELD(item) (&fields[(item) - FIELD_N])
+
 #define FIELD_HINT                                                                                 \
-	"The fields are {n}, {n:6}, {YYYY}, {YY}, {MM}, {DD} and {scope}, in exactly that letter "     \
-	"case and without spaces. Write {{ and }} for braces."
+	"The fields are {n}, {n:6}, {YYYY}, {YY}, {MM}, {DD}, {FY}, {FY+1}, {FY:2}, {FY+1:2} and " \
+	"{scope}, in exactly that letter case and without spaces. Write {{ and }} for braces."
 
 static const IdgenFormatProblem too_long = {"it is too long", "Use at most 256 characters."};
 static const IdgenFormatProblem lone_brace = {"it has an unmatched brace", FIELD_HINT};
@@ -42,6 +65,12 @@ static const IdgenFormatProblem no_year = {"its numbers would repeat every year"
 static const IdgenFormatProblem no_border = {
 	"its numbers would repeat, since nothing shows where {scope} ends and {n} begins",
 	"Put a character other than a digit between them, as in {scope}-{n}."};
+static const IdgenFormatProblem two_years = {
+	"it has both the fiscal and the calendar year, which begin on different days",
+	"Leave one of them out, or add {MM}."};
+static const IdgenFormatProblem bare_date = {
+	"it has a date in another notation, which would be printed as it stands",
+	"Put each field in braces, as in ORD-{YYYY}{MM}{DD}-{n}."};
 
 static bool
 is_digit(int c)
@@ -66,8 +95,6 @@ read_digits(const char *text, size_t length)
 static const IdgenFormatProblem *
 add_field(const char *name, size_t length, IdgenSeriesFormat *format)
 {
-	static const char *const names[] = {"n", "scope", "YYYY", "YY", "MM", "DD"};
-
 	if (length >= 2 && memcmp(name, "n:", 2) == 0)
 	{
 		int64_t width = read_digits(name + 2, length - 2);
@@ -77,10 +104,10 @@ add_field(const char *name, size_t length, IdgenSeriesFormat *format)
 		format->width = (int) width;
 		length = 1;
 	}
-	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
-		if (strlen(names[i]) == length && memcmp(names[i], name, length) == 0)
+	for (int item = FIELD_N; item < FIELDS_END; item++)
+		if (strlen(FIELD(item)->name) == length && memcmp(FIELD(item)->name, name, length) == 0)
 		{
-			format->items[format->length++] = (uint16_t) (FIELD_N + i);
+			format->items[format->length++] = (uint16_t) item;
 			return NULL;
 		}
 	return &unknown_field;
@@ -110,12 +137,33 @@ has_border(const IdgenSeriesFormat *format)
 	return false;
 }
 
+/* The field that tells most about a text's year, or FIELDS_END. */
+static int
+best_year(const IdgenSeriesFormat *format)
+{
+	int best = FIELDS_END;
+
+	for (size_t i = 0; i < format->length; i++)
+		if (format->items[i] >= FIELD_YYYY && format->items[i] < best)
+			best = format->items[i];
+	return best;
+}
+
+static bool
+has_year_of_kind(const IdgenSeriesFormat *format, bool is_fiscal)
+{
+	for (size_t i = 0; i < format->length; i++)
+		if (format->items[i] >= FIELD_YYYY && FIELD(format->items[i])->is_fiscal == is_fiscal)
+			return true;
+	return false;
+}
+
 /* Finds the limits within which the invariant holds, if there are any. */
 static const IdgenFormatProblem *
 set_limits(IdgenSeriesFormat *format)
 {
-	bool has_century = count_of(format, FIELD_YYYY) > 0;
-	bool has_year = has_century || count_of(format, FIELD_YY) > 0;
+	bool has_century = best_year(format) < FIELD_YY;
+	bool has_year = best_year(format) < FIELDS_END;
 	bool has_month = count_of(format, FIELD_MM) > 0;
 	bool has_day = count_of(format, FIELD_DD) > 0;
 
@@ -127,10 +175,14 @@ set_limits(IdgenSeriesFormat *format)
 		return &no_month;
 	if (has_month && !has_year)
 		return &no_year;
+	format->is_fiscal = has_year_of_kind(format, true);
+	if (format->is_fiscal && !has_month && has_year_of_kind(format, false))
+		return &two_years;
+	format->year_starts = 1;
 	format->reset = (IdgenReset) (has_year + has_month + has_day);
 	format->has_scope = count_of(format, FIELD_SCOPE) > 0;
 	format->min_year = has_year && !has_century ? 2000 : 1;
-	format->max_year = has_year && !has_century ? 2099 : 9999;
+	format->max_year = (has_year && !has_century ? 2099 : 9999) - format->is_fiscal;
 	format->max_number = INT64_MAX;
 
 	/* Without a border, only a fixed width tells scope 1's number 11 from scope 11's number 1. */
@@ -176,6 +228,30 @@ idgen_format_parse(const char *text, size_t length, IdgenSeriesFormat *format)
 	return set_limits(format);
 }
 
+/* Do the items from `at` on spell a word?  Its small letters also match capitals. */
+static bool
+spells(const IdgenSeriesFormat *format, size_t at, const char *word)
+{
+	for (; *word != '\0'; word++, at++)
+		if (at == format->length ||
+			(format->items[at] != *word && (*word < 'a' || format->items[at] != *word - 'a' + 'A')))
+			return false;
+	return true;
+}
+
+const IdgenFormatProblem *
+idgen_format_check_typing(const IdgenSeriesFormat *format)
+{
+	static const char *const notations[] = {"yyyy",  "yymm",  "mmyy",  "mmdd", "ddmm", "yy-mm",
+											"yy/mm", "mm-dd", "mm/dd", "%y",   "%m",   "%d", "%F"};
+
+	for (size_t at = 0; at < format->length; at++)
+		for (size_t i = 0; i < sizeof(notations) / sizeof(notations[0]); i++)
+			if (spells(format, at, notations[i]))
+				return &bare_date;
+	return NULL;
+}
+
 /* Writes the last `count` digits of a value. */
 static inline char *
 write_digits(char *text, uint64_t value, int count)
@@ -195,6 +271,16 @@ digits_of(const IdgenSeriesFormat *format, int64_t n)
 	return count > format->width ? count : format->width;
 }
 
+/* What a field of the date shows, before it is cut to its digits. */
+static inline int
+date_value(const IdgenSeriesFormat *format, int item, IdgenDate date)
+{
+	if (item == FIELD_MM || item == FIELD_DD)
+		return item == FIELD_MM ? date.month : date.day;
+	return FIELD(item)->is_fiscal ? idgen_format_year(format, date) + FIELD(item)->years_later
+								  : date.year;
+}
+
 size_t
 idgen_format_write(const IdgenSeriesFormat *format, const IdgenNumber *number,
 				   char text[IDGEN_NUMBER_MAX_BYTES])
@@ -202,31 +288,22 @@ idgen_format_write(const IdgenSeriesFormat *format, const IdgenNumber *number,
 	char *end = text;
 
 	for (size_t i = 0; i < format->length; i++)
-		switch (format->items[i])
+	{
+		int item = format->items[i];
+
+		if (item < FIELD_N)
+			*end++ = (char) item;
+		else if (item == FIELD_N)
+			end = write_digits(end, (uint64_t) number->n, digits_of(format, number->n));
+		else if (item == FIELD_SCOPE)
 		{
-			case FIELD_N:
-				end = write_digits(end, (uint64_t) number->n, digits_of(format, number->n));
-				break;
-			case FIELD_SCOPE:
-				memcpy(end, number->scope, number->scope_length);
-				end += number->scope_length;
-				break;
-			case FIELD_YYYY:
-				end = write_digits(end, (uint64_t) number->date.year, 4);
-				break;
-			case FIELD_YY:
-				end = write_digits(end, (uint64_t) number->date.year, 2);
-				break;
-			case FIELD_MM:
-				end = write_digits(end, (uint64_t) number->date.month, 2);
-				break;
-			case FIELD_DD:
-				end = write_digits(end, (uint64_t) number->date.day, 2);
-				break;
-			default:
-				*end++ = (char) format->items[i];
-				break;
+			memcpy(end, number->scope, number->scope_length);
+			end += number->scope_length;
 		}
+		else
+			end = write_digits(end, (uint64_t) date_value(format, item, number->date),
+							   FIELD(item)->digits);
+	}
 	return (size_t) (end - text);
 }
 
@@ -234,7 +311,7 @@ idgen_format_write(const IdgenSeriesFormat *format, const IdgenNumber *number,
 static size_t
 fixed_size(int item)
 {
-	return item < FIELD_N ? 1 : item == FIELD_YYYY ? 4 : item > FIELD_YYYY ? 2 : 0;
+	return item < FIELD_N ? 1 : (size_t) FIELD(item)->digits;
 }
 
 /* Takes the fields from where these lengths put them.  False if one is out of range. */
@@ -243,8 +320,10 @@ read_fields(const IdgenSeriesFormat *format, const char *text, size_t digits, si
 			IdgenNumber *number)
 {
 	IdgenDate *date = &number->date;
+	int year = best_year(format);
 
-	*number = (IdgenNumber){.date = {1, 1, 1}, .scope = text, .scope_length = scope_length};
+	*number = (IdgenNumber){
+		.date = {1, format->year_starts, 1}, .scope = text, .scope_length = scope_length};
 	for (size_t i = 0; i < format->length; i++)
 	{
 		int item = format->items[i];
@@ -256,17 +335,19 @@ read_fields(const IdgenSeriesFormat *format, const char *text, size_t digits, si
 			number->n = read_digits(text, size);
 		else if (item == FIELD_SCOPE)
 			number->scope = text;
-		else if (item == FIELD_YYYY)
-			date->year = (int) read_digits(text, size);
-		else if (item == FIELD_YY && format->min_year > 1)
-			date->year = format->min_year + (int) read_digits(text, size);
+		else if (item == year)
+			date->year =
+				(int) read_digits(text, size) + (size == 2 ? 2000 : 0) - FIELD(item)->years_later;
 		else if (item == FIELD_MM)
 			date->month = (int) read_digits(text, size);
 		else if (item == FIELD_DD)
 			date->day = (int) read_digits(text, size);
 		text += size;
 	}
-	return number->n >= 0 && number->n <= format->max_number && date->year >= format->min_year &&
+	if (year < FIELDS_END && FIELD(year)->is_fiscal)
+		date->year += date->month < format->year_starts;
+	return number->n >= 0 && number->n <= format->max_number &&
+		   idgen_format_shows_date(format, *date) &&
 		   date->month >= 1 && date->month <= 12 && date->day >= 1 && date->day <= 31;
 }
 
@@ -289,4 +370,147 @@ idgen_format_read(const IdgenSeriesFormat *format, const char *text, size_t leng
 			memcmp(written, text, length) == 0)
 			return true;
 	return false;
+}
+
+/*
+ * A pattern describes every text of a format, and some more.  Each of its atoms is a
+ * literal byte or one of these classes.  With REPEATS it stands any number of times.
+ */
+enum
+{
+	ANY_DIGIT = 256,
+	ANY_BYTE,
+	REPEATS = 1024
+};
+
+typedef struct Pattern
+{
+	size_t length;
+	uint16_t atoms[IDGEN_NUMBER_MAX_BYTES + 2];
+} Pattern;
+
+static void
+add_atoms(Pattern *pattern, int atom, int count)
+{
+	while (count-- > 0)
+		pattern->atoms[pattern->length++] = (uint16_t) atom;
+}
+
+static void
+add_literals(Pattern *pattern, const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		add_atoms(pattern, (unsigned char) text[i], 1);
+}
+
+/* With a counter, its scope and date stand in the pattern as literals. */
+static void
+make_pattern(const IdgenSeriesFormat *format, const IdgenNumber *counter, Pattern *pattern)
+{
+	pattern->length = 0;
+	for (size_t i = 0; i < format->length; i++)
+	{
+		int item = format->items[i];
+		char digits[4];
+
+		if (item < FIELD_N)
+			add_atoms(pattern, item, 1);
+		else if (item == FIELD_N)
+		{
+			add_atoms(pattern, ANY_DIGIT, digits_of(format, 0));
+			add_atoms(pattern, ANY_DIGIT | REPEATS, 1);
+		}
+		else if (item == FIELD_SCOPE && counter != NULL)
+			add_literals(pattern, counter->scope, counter->scope_length);
+		else if (item == FIELD_SCOPE)
+		{
+			add_atoms(pattern, ANY_BYTE, 1);
+			add_atoms(pattern, ANY_BYTE | REPEATS, 1);
+		}
+		else if (counter != NULL)
+		{
+			write_digits(digits, (uint64_t) date_value(format, item, counter->date),
+						 FIELD(item)->digits);
+			add_literals(pattern, digits, fixed_size(item));
+		}
+		else
+			add_atoms(pattern, ANY_DIGIT, FIELD(item)->digits);
+	}
+}
+
+static bool
+atoms_meet(int a, int b)
+{
+	a &= ~REPEATS;
+	b &= ~REPEATS;
+	return a == b || a == ANY_BYTE || b == ANY_BYTE || (a == ANY_DIGIT && is_digit(b)) ||
+		   (b == ANY_DIGIT && is_digit(a));
+}
+
+/* Does one text fit both patterns?  here[j] says that one fits the first i and j atoms. */
+static bool
+patterns_meet(const Pattern *a, const Pattern *b)
+{
+	bool here[IDGEN_NUMBER_MAX_BYTES + 3] = {true};
+	bool next[IDGEN_NUMBER_MAX_BYTES + 3];
+
+	for (size_t i = 0;; i++)
+	{
+		bool a_repeats = i < a->length && (a->atoms[i] & REPEATS);
+
+		memset(next, 0, b->length + 1);
+		for (size_t j = 0; j <= b->length; j++)
+		{
+			bool b_repeats = j < b->length && (b->atoms[j] & REPEATS);
+
+			if (!here[j])
+				continue;
+			next[j] |= a_repeats;
+			if (b_repeats)
+				here[j + 1] = true;
+			if (i < a->length && j < b->length && atoms_meet(a->atoms[i], b->atoms[j]))
+				(a_repeats ? here : next)[j + !b_repeats] = true;
+		}
+		if (i == a->length)
+			return here[b->length];
+		memcpy(here, next, b->length + 1);
+	}
+}
+
+/* A yearly counter belongs to the year that its texts show, whether that is fiscal or not. */
+static int
+plain_item(const IdgenSeriesFormat *format, size_t i)
+{
+	int item = format->items[i];
+
+	if (format->reset != IDGEN_RESET_YEAR)
+		return item;
+	return item == FIELD_FY ? FIELD_YYYY : item == FIELD_FY_SHORT ? FIELD_YY : item;
+}
+
+/* Is a text that both formats give the same number of the same counter in both? */
+static bool
+read_alike(const IdgenSeriesFormat *a, const IdgenSeriesFormat *b)
+{
+	if (a->length != b->length || (a->width != b->width && a->has_scope && !has_border(a)) ||
+		(a->reset != IDGEN_RESET_YEAR && a->year_starts != b->year_starts))
+		return false;
+	for (size_t i = 0; i < a->length; i++)
+		if (plain_item(a, i) != plain_item(b, i))
+			return false;
+	return true;
+}
+
+bool
+idgen_format_may_repeat(const IdgenSeriesFormat *earlier, const IdgenNumber *counter,
+						const IdgenSeriesFormat *next)
+{
+	Pattern old_texts;
+	Pattern new_texts;
+
+	if (read_alike(earlier, next))
+		return false;
+	make_pattern(earlier, counter, &old_texts);
+	make_pattern(next, NULL, &new_texts);
+	return patterns_meet(&old_texts, &new_texts);
 }

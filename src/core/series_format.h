@@ -41,8 +41,13 @@ typedef struct IdgenSeriesFormat
 	IdgenReset reset;
 	int width; /* 0 for a plain {n} */
 	bool has_scope;
+	bool is_fiscal;  /* it shows the fiscal year */
+	int year_starts; /* the month in which its years begin: 1 unless it is fiscal */
 
-	/* The years and numbers that it can show without showing two of them alike. */
+	/*
+	 * The years, as idgen_format_year counts them, and the numbers that it can show
+	 * without showing two of them alike.
+	 */
 	int min_year;
 	int max_year;
 	int64_t max_number;
@@ -70,6 +75,44 @@ typedef struct IdgenFormatProblem
 extern const IdgenFormatProblem *idgen_format_parse(const char *text, size_t length,
 													IdgenSeriesFormat *format);
 
+/*
+ * For a format that a user has just typed: finds a date in another tool's notation,
+ * which would be printed as it stands.  Stored formats are not held to this.
+ */
+extern const IdgenFormatProblem *idgen_format_check_typing(const IdgenSeriesFormat *format);
+
+/* Sets the month, from 1 to 12, in which the fiscal year begins, if the format shows one. */
+static inline void
+idgen_format_set_year_starts(IdgenSeriesFormat *format, int month)
+{
+	format->year_starts = format->is_fiscal ? month : 1;
+}
+
+/* The calendar year in which a date's year, fiscal or not, began. */
+static inline int
+idgen_format_year(const IdgenSeriesFormat *format, IdgenDate date)
+{
+	return date.year - (date.month < format->year_starts);
+}
+
+static inline bool
+idgen_format_shows_date(const IdgenSeriesFormat *format, IdgenDate date)
+{
+	int year = idgen_format_year(format, date);
+
+	return format->reset == IDGEN_RESET_NEVER ||
+		   (year >= format->min_year && year <= format->max_year);
+}
+
+/* Below, at or above 0, as the first date is before, on or after the second. */
+static inline int
+idgen_date_compare(IdgenDate a, IdgenDate b)
+{
+	return a.year != b.year     ? a.year - b.year
+		   : a.month != b.month ? a.month - b.month
+								: a.day - b.day;
+}
+
 /* The year and the number must be within the format's limits.  Returns the length. */
 extern size_t idgen_format_write(const IdgenSeriesFormat *format, const IdgenNumber *number,
 								 char text[IDGEN_NUMBER_MAX_BYTES]);
@@ -80,5 +123,13 @@ extern size_t idgen_format_write(const IdgenSeriesFormat *format, const IdgenNum
  */
 extern bool idgen_format_read(const IdgenSeriesFormat *format, const char *text, size_t length,
 							  IdgenNumber *number);
+
+/*
+ * Could a series that goes on counting with format `next` give a text that it gave
+ * with `earlier`?  Both have the same periods.  With `counter`, only the earlier
+ * texts of that scope and date are considered.  In doubt the answer is yes.
+ */
+extern bool idgen_format_may_repeat(const IdgenSeriesFormat *earlier, const IdgenNumber *counter,
+									const IdgenSeriesFormat *next);
 
 #endif

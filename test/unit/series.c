@@ -45,6 +45,7 @@ check_formats(void)
 	check_text("{n}", 0, "0");
 	check_text("{n:19}", INT64_MAX, "9223372036854775807");
 	check_text("{scope}/{YY}/{n:03}", 10, "acme/27/010");
+	check_text("{FY}-{FY+1:2}/{FY:2}-{FY+1}/{n}", 1, "2027-28/27-2028/1");
 	check_text("{{{n}}}{{n}}%s", 7, "{7}{n}%s");
 
 	check_refusal("", "exactly once");
@@ -55,6 +56,7 @@ check_formats(void)
 	check_refusal("{scope}{n}", "would repeat");
 	check_refusal("{n}0{YYYY}{scope}", "would repeat");
 	check_refusal("{scope}-{n}-{scope}", "more than once");
+	check_refusal("{FY}{YY}{n}", "different days");
 	check_refusal("{yyyy}{n}", "unknown field");
 	check_refusal("{n}{}", "unknown field");
 	check_refusal("{n", "unmatched");
@@ -69,11 +71,24 @@ check_formats(void)
 			"two digits show one century");
 }
 
+/* Joins so many of the first `kinds` parts. */
+static size_t
+random_format(char text[80], int count, int kinds, uint64_t *state)
+{
+	static const char *const parts[] = {
+		"{n}", "{n:2}", "{scope}", "-",      "1",      "{YY}",    "{YYYY}", "{FY}",
+		"{MM}", "{DD}", "{scope}", "{FY+1}", "{FY:2}", "{FY+1:2}", "{{",     "}"};
+	size_t length = 0;
+
+	while (count-- > 0)
+		length += (size_t) snprintf(text + length, 80 - length, "%s",
+									parts[next_random(state) % (uint64_t) kinds]);
+	return length;
+}
+
 static void
 check_random_formats(void)
 {
-	static const char *const parts[] = {"{n}",  "{n:3}", "{scope}", "{scope}", "{YYYY}", "{YY}",
-										"{MM}", "{DD}",  "-",       "1",       "{{",     "}"};
 	uint64_t state = 15;
 	int accepted = 0;
 	int ambiguous = 0;
@@ -81,17 +96,65 @@ check_random_formats(void)
 	for (int round = 0; round < ROUNDS; round++)
 	{
 		IdgenSeriesFormat format;
-		char text[64] = "";
-		size_t length = 0;
+		char text[80];
+		size_t length = random_format(text, 1 + round % 6, 16, &state);
 
-		for (int count = round % 6; count >= 0; count--)
-			length += (size_t) snprintf(text + length, sizeof(text) - length, "%s",
-										parts[next_random(&state) % 12]);
 		accepted += idgen_format_parse(text, length, &format) == NULL;
 		ambiguous += !format_text_is_handled(text, length, &state);
 	}
 	TAP_OK(accepted > ROUNDS / 20, "many random formats are accepted");
 	TAP_INT(ambiguous, 0, "and under each, a text reads back as its period, scope and number");
+}
+
+/* Does `next` give a text of the counter's under `earlier` to another counter or number? */
+static bool
+repeats(const IdgenSeriesFormat *earlier, IdgenNumber counter, const IdgenSeriesFormat *next)
+{
+	for (counter.n = 1; counter.n < 130 && counter.n <= earlier->max_number; counter.n++)
+	{
+		char text[IDGEN_NUMBER_MAX_BYTES];
+		IdgenNumber read;
+
+		if (idgen_format_read(next, text, idgen_format_write(earlier, &counter, text), &read) &&
+			(!next->has_scope || read.scope_length > 0) &&
+			(read.n != counter.n ||
+			 !same_date(idgen_series_key(next, read.date), idgen_series_key(earlier, counter.date)) ||
+			 (next->has_scope && (read.scope_length != counter.scope_length ||
+								  memcmp(read.scope, counter.scope, read.scope_length) != 0))))
+			return true;
+	}
+	return false;
+}
+
+static void
+check_random_changes(void)
+{
+	IdgenNumber counter = {{2011, 11, 11}, "1-1", 3, 0};
+	uint64_t state = 29;
+	int allowed = 0;
+	int repeating = 0;
+	int missed = 0;
+
+	for (int round = 0; round < 10 * ROUNDS; round++)
+	{
+		IdgenSeriesFormat formats[2];
+		bool are_valid = true;
+		char text[80];
+
+		for (int i = 0; i < 2; i++)
+			are_valid &= idgen_format_parse(text, random_format(text, 2 + round % 3, 8, &state),
+											&formats[i]) == NULL;
+		if (!are_valid || formats[0].reset != formats[1].reset)
+			continue;
+		allowed += !idgen_format_may_repeat(&formats[0], NULL, &formats[1]);
+		if (!repeats(&formats[0], counter, &formats[1]))
+			continue;
+		repeating++;
+		missed += !idgen_format_may_repeat(&formats[0], NULL, &formats[1]) ||
+				  !idgen_format_may_repeat(&formats[0], &counter, &formats[1]);
+	}
+	TAP_OK(allowed > 1000 && repeating > 1000, "many random changes are allowed, and many repeat");
+	TAP_INT(missed, 0, "but none does both");
 }
 
 static void
@@ -142,6 +205,7 @@ main(void)
 {
 	check_formats();
 	check_random_formats();
+	check_random_changes();
 	check_periods("{n}", 1);
 	check_periods("{YYYY}{n}", 2);
 	check_periods("{YY}{MM}{n}", 24);

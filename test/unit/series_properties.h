@@ -39,6 +39,7 @@ format_text_is_handled(const char *text, size_t length, uint64_t *state)
 	if (idgen_format_parse(text, length, &format) != NULL)
 		return true;
 	(void) idgen_format_read(&format, text, length, &number);
+	idgen_format_set_year_starts(&format, 1 + (int) (next_random(state) % 12));
 	for (int round = 0; round < 20; round++)
 	{
 		uint64_t years = (uint64_t) (format.max_year - format.min_year) + 1;
@@ -50,6 +51,7 @@ format_text_is_handled(const char *text, size_t length, uint64_t *state)
 		number.scope_length = next_random(state) % (sizeof(scope) + 1);
 		number.date.year = format.min_year + (int) (next_random(state) % years);
 		number.date.month = 1 + (int) (next_random(state) % 12);
+		number.date.year += number.date.month < format.year_starts;
 		number.date.day = 1 + (int) (next_random(state) % 31);
 		number.n = (int64_t) (next_random(state) >> 1);
 		number.n = idgen_min(number.n >> next_random(state) % 63, format.max_number);
