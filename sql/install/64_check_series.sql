@@ -14,11 +14,8 @@ DECLARE
     hint text;
 BEGIN
     FOR item IN SELECT oid, tgrelid::regclass AS tbl, tgname FROM pg_trigger
-        WHERE tgparentid = 0 AND tgenabled <> 'D' AND oid = ANY (ARRAY(
-                SELECT objid FROM pg_depend
-                WHERE classid = 'pg_trigger'::regclass AND refclassid = 'pg_proc'::regclass AND refobjid = ANY (
-                    ARRAY(SELECT oid FROM pg_proc WHERE proname = 'idgen_set_number'
-                        AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'idgen')))))
+        WHERE tgparentid = 0 AND tgenabled <> 'D' AND oid = ANY ((SELECT idgen_private.series_callers('pg_trigger', NULL))::oid[])
+            AND (SELECT proname = 'idgen_set_number' FROM pg_proc WHERE oid = tgfoid)
             AND NOT pg_is_other_temp_schema((SELECT relnamespace FROM pg_class WHERE oid = tgrelid))
     LOOP
         BEGIN
@@ -40,9 +37,23 @@ $$;
 COMMENT ON FUNCTION idgen_private.number_trigger_findings IS
     'what idgen_check finds in the triggers on idgen_set_number';
 
+CREATE FUNCTION idgen_private.knows_zone(series text) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_knows_zone';
+COMMENT ON FUNCTION idgen_private.knows_zone IS 'whether this server has the time zone of a series';
+
 CREATE FUNCTION idgen_private.series_findings(full_scan boolean) RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET datestyle = iso
 AS $$
+    -- The rows at a table's end can show that a series is behind, but not whether all run on from it.
+    WITH seen AS MATERIALIZED (
+        SELECT * FROM idgen_private.unissued_numbers(NULL, full_scan)
+    ), unsure AS MATERIALIZED (
+        SELECT DISTINCT series FROM seen WHERE NOT full_scan AND doubt IN ('holes', 'contested')
+    ), behind AS (
+        SELECT * FROM seen WHERE series NOT IN (TABLE unsure)
+        UNION ALL
+        SELECT u.* FROM unsure, idgen_private.unissued_numbers(unsure.series, true) u
+    )
     SELECT 'error', 'missing_series', left(f.series, 128),
         format('the series does not exist, but it is to fill %s; create it, or on a logical replica '
             'import the publisher''s state',
@@ -51,30 +62,50 @@ AS $$
     WHERE NOT EXISTS (SELECT FROM idgen_private.series s WHERE s.name = f.series COLLATE "C")
     GROUP BY f.series
     UNION ALL
+    SELECT 'error', 'invalid_series', name,
+        format('this server does not know the time zone "%s"; install or update its time zone data', time_zone), NULL
+    FROM idgen_private.series WHERE NOT idgen_private.knows_zone(name)
+    UNION ALL
     SELECT 'error', 'missing_sequence', s.name,
         'the series has lost its counter and its grants; restore them, import a state with '
         'idgen_import_state, or drop the series and create it again', NULL
     FROM idgen_private.series s WHERE NOT EXISTS (SELECT FROM idgen_private.tag t WHERE t.tag = s.tag)
     UNION ALL
-    SELECT CASE WHEN granted THEN 'error' ELSE 'warning' END, 'series_behind', series,
+    SELECT CASE WHEN doubt IN ('stranger', 'contested', 'conditional') THEN 'warning' ELSE 'error' END,
+        'series_behind', series,
         format('%s holds numbers that the series has yet to issue, for %s of its counters%s', min(label),
             count(*), CASE
-                WHEN early THEN format('; they are of future dates from %s on, so renumber those rows, or '
-                    'drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
-                WHEN NOT granted THEN '; the table''s owner may not draw from the series' END),
-        CASE WHEN granted AND NOT early THEN 'SELECT * FROM @extschema@.idgen_resync()' END
-    FROM idgen_private.unissued_numbers(NULL, full_scan) GROUP BY series, granted, early
+                WHEN doubt = 'early' THEN format('; they are of future dates from %s on, so renumber those rows, '
+                    'or drop the series and create it with start => %s', min(period), max(top) + 1::numeric)
+                WHEN doubt IS NOT NULL THEN format('; %s, so decide whether they are the series'' own. '
+                    'idgen_resync() lists the advances to make if they are', idgen_private.explain_doubt(doubt)) END),
+        CASE WHEN doubt IS NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
+    FROM behind GROUP BY series, doubt
     UNION ALL
-    SELECT 'warning', 'column_not_checked', label, problem, NULL FROM idgen_private.unreadable_numbers()
+    SELECT 'warning', 'series_gaps', series,
+        format('no row holds %s of the numbers that it has issued; SELECT * FROM @extschema@.idgen_series_gaps(%L) '
+            'lists them', sum(last_missing - first_missing + 1::numeric), series), NULL
+    FROM (SELECT * FROM idgen_private.missing_numbers(NULL) WHERE full_scan OFFSET 0) m GROUP BY series
     UNION ALL
+    SELECT 'warning', 'column_not_checked', label,
+        format('the table has had rows, and series "%s" has issued nothing. Its numbers cannot be read '
+            'from the column, so advance it past any that are in use with idgen_advance_series', series), NULL
+    FROM idgen_private.unreadable_numbers(NULL) WHERE NOT has_issued
+    UNION ALL
+    -- A grant on a gapless series reaches every scope, and anyone can name a series in a table of their own.
     SELECT 'warning', 'cannot_draw', s.name,
-        format('role "%s" may insert into %s, but may not draw its numbers from the series', role,
-            min(f.tbl::text)),
-        format('SELECT @extschema@.idgen_grant_series(%L, %L)', s.name, role)
+        format('role "%s" may insert into %s, but may not draw its numbers from the series%s', role,
+            min(f.tbl::text), CASE WHEN s.gapless OR NOT bool_or(is_owners) THEN
+                format('. If it should, from any counter, run %s', grant_sql) END),
+        CASE WHEN NOT s.gapless AND bool_or(is_owners) THEN grant_sql END
     FROM idgen_private.series_columns() f JOIN idgen_private.series s ON s.name = f.series COLLATE "C",
-        idgen_private.tag_sequence(s.tag) counter, idgen_private.inserters(f.tbl, '{}') role
-    WHERE counter IS NOT NULL AND NOT idgen_private.may_draw(role, counter, 'USAGE')
-    GROUP BY s.name, role
+        idgen_private.tag_sequence(s.tag) counter,
+        LATERAL (SELECT idgen_private.stranger_note(f.tbl, counter) IS NULL) owner(is_owners),
+        idgen_private.inserters(f.tbl, '{}') role,
+        format('SELECT @extschema@.idgen_grant_series(%L, %L)', s.name, role) grant_sql
+    WHERE counter IS NOT NULL AND NOT (f.by_trigger AND is_owners)
+        AND NOT idgen_private.may_draw(role, counter, 'USAGE') AND NOT pg_has_role(role, 'pg_database_owner', 'USAGE')
+    GROUP BY s.name, role, grant_sql
     UNION ALL
     SELECT 'warning', 'series_ahead', s.name,
         format('the series has reached %s, which is ahead of the clock, and its date never goes back; '

@@ -10,7 +10,8 @@ COMMENT ON FUNCTION idgen_private.series_headroom IS
 CREATE FUNCTION idgen_private.counter_total(series_name text) RETURNS numeric
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT coalesce(sum(last_value) + count(*), 0) FROM idgen_private.series_counter WHERE series = series_name
+    SELECT coalesce(sum(idgen_private.last_counted(series, scope, period, last_value)) + count(*), 0)
+    FROM idgen_private.series_counter WHERE series = series_name
 $$;
 COMMENT ON FUNCTION idgen_private.counter_total IS 'a sum that rises with each of a series'' gapless counters';
 
@@ -44,10 +45,12 @@ BEGIN
             FROM jsonb_array_elements(state -> 'tags') WITH ORDINALITY tags(entry, place)
             LEFT JOIN idgen_private.series s ON s.tag = entry ->> 'tag' ORDER BY place),
         'series', ARRAY(
-            SELECT to_jsonb(s) || jsonb_build_object('start', s.start::text,
+            SELECT to_jsonb(s) - 'imported' || jsonb_build_object('start', s.start::text,
+                'origin', coalesce(s.origin, (SELECT idgen_private.series_origin())),
                 'counters_left_out', CASE WHEN NOT counters_fit THEN idgen_private.counter_total(s.name)::text END,
                 'counters', ARRAY(
-                    SELECT jsonb_build_array(c.scope, c.period, c.last_value::text)
+                    SELECT jsonb_build_array(c.scope, c.period,
+                        idgen_private.last_counted(c.series, c.scope, c.period, c.last_value)::text)
                     FROM idgen_private.series_counter c WHERE counters_fit AND c.series = s.name
                     ORDER BY c.scope, c.period))
             FROM idgen_private.series s ORDER BY s.name));
@@ -64,33 +67,38 @@ DECLARE
     theirs idgen_private.series;
     ours idgen_private.series;
     left_out numeric;
+    is_renewed boolean;
+    tags jsonb := (SELECT jsonb_object_agg(tag ->> 'tag', true) FROM jsonb_array_elements(state -> 'tags') tag);
 BEGIN
+    PERFORM idgen_private.write_counters();
     IF state -> 'format' = '2' AND jsonb_typeof(state -> 'series') IS DISTINCT FROM 'array' THEN
         PERFORM idgen_private.refuse_state('the list of series in the state is malformed');
     END IF;
     FOR entry IN SELECT jsonb_array_elements(state -> 'series') WHERE state -> 'format' = '2' LOOP
         BEGIN
-            theirs := jsonb_populate_record(NULL::idgen_private.series, entry);
+            theirs := jsonb_populate_record(NULL::idgen_private.series,
+                '{"year_starts": 1, "earlier_formats": []}' || entry || '{"imported": true}');
+            PERFORM idgen_private.series_resets(format) FROM unnest(theirs.earlier_formats) format;
             left_out := entry ->> 'counters_left_out';
+            is_renewed := idgen_private.renew_series(theirs);
             INSERT INTO idgen_private.series SELECT (theirs).* ON CONFLICT (name) DO NOTHING;
-            PERFORM idgen_private.series_position(theirs.name); -- which checks the time zone
-            IF EXISTS (SELECT FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
-                WHERE length(counter ->> 0) > 128 OR (counter ->> 2)::bigint < 0)
+            IF NOT idgen_private.knows_zone(theirs.name) THEN
+                RAISE invalid_parameter_value USING MESSAGE = 'this server does not know its time zone';
+            ELSIF EXISTS (SELECT FROM jsonb_array_elements(coalesce(entry -> 'counters', 'null')) counter
+                WHERE length(counter ->> 0) > 128 OR (counter ->> 2)::bigint < least(theirs.start - 1, 0))
             THEN
                 RAISE invalid_parameter_value USING MESSAGE = 'a counter is out of range';
             END IF;
-            INSERT INTO idgen_private.series_counter AS c
+            INSERT INTO idgen_private.series_counter
             SELECT theirs.name, counter ->> 0, (counter ->> 1)::date, (counter ->> 2)::bigint
-            FROM jsonb_array_elements(entry -> 'counters') counter
-            ON CONFLICT (series, scope, period) DO UPDATE SET last_value = excluded.last_value
-            WHERE c.last_value < excluded.last_value;
+            FROM jsonb_array_elements(entry -> 'counters') counter;
         EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
             PERFORM idgen_private.refuse_state(format('the state of series "%s" is malformed: %s',
                 left(entry ->> 'name', 128), left(SQLERRM, 200)));
         END;
 
         SELECT * INTO ours FROM idgen_private.series WHERE name = theirs.name;
-        IF NOT state -> 'tags' @> jsonb_build_array(jsonb_build_object('tag', ours.tag)) THEN
+        IF tags -> ours.tag IS NULL THEN
             PERFORM idgen_private.refuse_state(format('the state of series "%s" is incomplete', ours.name));
         ELSIF (ours.gapless, idgen_private.series_resets(ours.format)) IS DISTINCT FROM
             (theirs.gapless, idgen_private.series_resets(theirs.format))
@@ -105,13 +113,18 @@ BEGIN
                 DETAIL = 'The export leaves out the gapless counters, because there are too many.',
                 HINT = 'COPY idgen_private.series_counter from the exporting server into this one, and '
                     'import the same state again.';
-        ELSIF ours IS DISTINCT FROM theirs THEN
+        ELSIF (ours.format, ours.time_zone, ours.start, ours.year_starts, ours.closed_before) IS DISTINCT FROM
+            (theirs.format, theirs.time_zone, theirs.start, theirs.year_starts, theirs.closed_before)
+        THEN
             RAISE WARNING 'series "%" keeps its own settings, which differ from the export''s', ours.name
                 USING HINT = 'If they should be the same, drop it here and import again.';
         END IF;
+        IF is_renewed THEN
+            PERFORM idgen_private.resync_series(ours.name);
+        END IF;
     END LOOP;
 
-    -- This moves no counter past a number, but first makes any skip that a promotion left owing.
+    -- This moves no counter past a number, but first makes any jump that a promotion left owing.
     PERFORM idgen_private.advance_series(s.name, -1, '', NULL)
     FROM idgen_private.series s JOIN idgen_private.tag t USING (tag)
     WHERE state -> 'format' = '2' AND NOT s.gapless AND t.shared_as IS NULL

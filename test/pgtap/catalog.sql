@@ -49,7 +49,7 @@ FROM (VALUES
     ('idgen_segments', 'tag max_id step start increment max_step prefetch max_value shared_as '
         'current_step cached ids_left prefetches stalls stall_time last_error'),
     ('idgen_sequences', 'sequence max_id current_step cached ids_left prefetches stalls stall_time last_error'),
-    ('idgen_series', 'name format time_zone gapless start shared_as resets'),
+    ('idgen_series', 'name format time_zone gapless start shared_as resets year_starts closed_before'),
     ('idgen_series_counters', 'series scope period last_value')) frozen(name, columns);
 
 SELECT is((SELECT regexp_replace(pg_get_function_arguments(oid), '\mIN ', '', 'g') FROM routine
@@ -83,6 +83,10 @@ FROM (VALUES
     ('idgen_advance_series',
         'name text, past bigint, scope text DEFAULT ''''::text, on_date date DEFAULT NULL::date'),
     ('idgen_drop_series', 'name text, if_exists boolean DEFAULT false'),
+    ('idgen_alter_series', 'name text, format text DEFAULT NULL::text, year_starts integer DEFAULT NULL::integer, '
+        'closed_before date DEFAULT NULL::date'),
+    ('idgen_drop_series_scope', 'name text, scope text'),
+    ('idgen_series_gaps', 'series text'),
     ('idgen_grant_series', 'name text, grantee name'),
     ('idgen_revoke_series', 'name text, grantee name'),
     ('idgen_ulid', ''),

@@ -66,7 +66,7 @@ CREATE FUNCTION pg_temp.with_trigger(event text, arguments text) RETURNS text
         'INSERT INTO notes DEFAULT VALUES; UPDATE notes SET short = NULL', event, arguments);
 SELECT pg_temp.refuses(pg_temp.with_trigger(event, 'short, ticket'), '39P01', 'before the insert')
 FROM unnest(ARRAY['AFTER INSERT ON notes FOR EACH ROW', 'BEFORE INSERT ON notes',
-    'BEFORE UPDATE ON notes FOR EACH ROW']) event;
+    'AFTER UPDATE ON notes FOR EACH ROW']) event;
 SELECT pg_temp.refuses(pg_temp.with_trigger('BEFORE INSERT ON notes FOR EACH ROW', arguments), state, cause)
 FROM (VALUES ('short', '39P01', 'two to four'), ('a, b, c, d, e', '39P01', 'two to four'),
     ($$'Short', ticket$$, '42703', '"Short"'), ('short, ticket, ctid', '42703', '"ctid"'),
@@ -77,15 +77,16 @@ SELECT is((pg_temp.outcome(pg_temp.with_trigger('BEFORE INSERT ON notes FOR EACH
     '22001', 'a number that does not fit its column is refused, not cut');
 
 CREATE ROLE clerk;
-GRANT INSERT ON invoices TO clerk;
-SELECT is((pg_temp.outcome($$INSERT INTO invoices VALUES ('c')$$, 'clerk')).state, '42501',
-    'the trigger draws with the rights of whoever inserts');
+GRANT INSERT ON orders TO clerk;
+SELECT is((pg_temp.outcome($$INSERT INTO orders VALUES (9)$$, 'clerk')).state, '42501',
+    'a default draws with the rights of whoever inserts');
 
-CREATE TEMP VIEW findings AS SELECT code, object COLLATE "default", fix FROM idgen_check() WHERE code <> 'default_node_id';
-SELECT set_eq('SELECT code, object FROM findings', $$VALUES ('cannot_draw', '发票')$$,
+CREATE TEMP VIEW findings AS SELECT code, object COLLATE "default", fix FROM idgen_check();
+SELECT set_eq('SELECT code, object FROM findings', $$VALUES ('cannot_draw', 'order')$$,
     'the health check finds the grant that is missing');
 SELECT lives_ok(fix, 'its fix runs') FROM findings;
 SELECT is_empty('TABLE findings', 'and then it finds nothing in all this');
+REVOKE INSERT ON orders FROM clerk;
 SELECT is_empty('SELECT tag FROM idgen_segments', 'and idgen_segments lists no series');
 
 CREATE FUNCTION pg_temp.findings_with(event text, arguments text) RETURNS text LANGUAGE plpgsql AS $$
@@ -94,7 +95,7 @@ DECLARE
 BEGIN
     EXECUTE format('CREATE TRIGGER c %s EXECUTE FUNCTION idgen_set_number(%s)', event, arguments);
     SELECT string_agg(concat_ws(' ', severity, code, object, problem), E'\n') INTO result
-    FROM idgen_check() WHERE code NOT IN ('default_node_id', 'series_behind');
+    FROM idgen_check() WHERE code <> 'series_behind';
     DROP TRIGGER c ON notes;
     RETURN result;
 END $$;
@@ -109,15 +110,15 @@ FROM (VALUES ('', 'two to four'), ('a, ticket, c, d, e', 'two to four'), ('shrot
 SELECT matches(pg_temp.findings_with(event, 'short, ticket'), '^error invalid_trigger .*before the insert',
     'and one that fires ' || event)
 FROM unnest(ARRAY['AFTER INSERT ON notes FOR EACH ROW', 'BEFORE INSERT ON notes',
-    'BEFORE INSERT OR UPDATE ON notes FOR EACH ROW']) event;
+    'BEFORE INSERT OR DELETE ON notes FOR EACH ROW']) event;
 ALTER TABLE tickets RENAME tenant TO customer;
 SELECT results_eq('SELECT code, object FROM findings', $$VALUES ('invalid_trigger', 'public.tickets')$$,
     'a renamed column is found too, once for a table and its partitions');
 ALTER TABLE tickets RENAME customer TO tenant;
 
-INSERT INTO orders VALUES (5, :'today' || '-700'), (6, '20200101-900'), (7, 'old/12'), (8, NULL);
-INSERT INTO tickets VALUES (2, 50), (9, 7);
-INSERT INTO invoices VALUES ('a', NULL, 'INV-2019-040'), ('a', NULL, 'INV-2018-9');
+INSERT INTO orders VALUES (5, :'today' || '-070'), (6, '20200101-900'), (7, 'old/12'), (8, NULL);
+INSERT INTO tickets VALUES (2, 4), (2, 5), (9, 1);
+INSERT INTO invoices VALUES ('a', NULL, 'INV-2019-001'), ('a', NULL, 'INV-2018-9');
 SELECT set_eq('SELECT code, object FROM findings',
     $$VALUES ('series_behind', 'order'), ('series_behind', 'ticket'), ('series_behind', '发票')$$,
     'it finds rows whose numbers a series has yet to issue');
@@ -125,12 +126,12 @@ SELECT lives_ok((SELECT min(fix) FROM findings), 'its fix runs');
 SELECT is_empty('TABLE findings', 'and mends them');
 SELECT is(ARRAY[right(idgen_number('order'), 3), idgen_number('ticket', '2'), idgen_number('ticket', '9'),
         idgen_number('ticket', '1'), idgen_number('发票', 'a', '2019-01-01'), idgen_number('发票', 'a', '2018-01-01')],
-    '{701,51,8,4,INV-2019-041,INV-2018-001}', 'each counter goes on above its own rows');
+    '{071,6,2,4,INV-2019-002,INV-2018-001}', 'each counter goes on above its own rows');
 
 INSERT INTO tickets VALUES (1, 100);
 INSERT INTO tickets SELECT 1, -n FROM generate_series(1, 10000) n;
 SELECT is(array_agg(code), '{series_behind}', 'the full check also reads a large table''s older rows')
-FROM idgen_check_full() WHERE object = 'ticket';
+FROM idgen_check_full() WHERE object = 'ticket' AND severity = 'error';
 
 SELECT idgen_drop_series('order'), idgen_drop_series('ticket');
 SELECT set_eq('SELECT code, object FROM findings',
@@ -139,7 +140,7 @@ SELECT set_eq('SELECT code, object FROM findings',
 SET LOCAL client_min_messages = error;
 SELECT is(array_agg(action), '{review,review}', 'which a resync cannot create') FROM idgen_resync();
 SELECT idgen_create_series('order', '{YYYY}{MM}{DD}-{n:3}', :'zone'), idgen_create_series('ticket', gapless => true);
-SELECT is(ARRAY[right(idgen_number('order'), 3), idgen_number('ticket', '1')], '{701,101}',
+SELECT is(ARRAY[right(idgen_number('order'), 3), idgen_number('ticket', '1')], '{071,101}',
     'a series that is created then goes on above their rows');
 
 CREATE DOMAIN parcel_number AS text DEFAULT idgen_number('parcel');
@@ -170,10 +171,11 @@ SELECT set_eq('SELECT code, object FROM findings',
 SELECT is(array_agg(action), '{review,review}', 'and a resync leaves them for review') FROM idgen_resync();
 SELECT idgen_advance_series('wrapped', 1), idgen_advance_series('by role', 1, current_user);
 SELECT is_empty('TABLE findings', 'until they are advanced');
+DROP TABLE wrapped;
 
 CREATE TABLE scratch (number text DEFAULT idgen_number('ticket', 'scratch'));
 ALTER TABLE scratch OWNER TO clerk;
-INSERT INTO scratch VALUES ('5000');
+INSERT INTO scratch VALUES ('1');
 GRANT INSERT ON scratch TO CURRENT_USER;
 SELECT is(array_agg(action), '{review}', 'the table of a role that may not draw moves no counter')
 FROM idgen_resync();

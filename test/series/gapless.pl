@@ -188,19 +188,56 @@ is(
 	'a session that ignores system indexes continues the counter'
 );
 
-# The manual's way to number a draft, by two sessions at once.
-my $ISSUE = q{SELECT FROM drafts FOR UPDATE;
-	UPDATE drafts SET number = idgen_number('invoice', 'draft') WHERE number IS NULL};
-$one->run('CREATE TABLE drafts AS SELECT NULL::text AS number');
+$one->run(<<~'SQL');
+	CREATE TABLE drafts AS SELECT 'draft' AS scope, NULL::text AS number;
+	CREATE TRIGGER number BEFORE UPDATE ON drafts
+		FOR EACH ROW EXECUTE FUNCTION idgen_set_number('number', 'invoice', 'scope');
+	SQL
+my $ISSUE = 'UPDATE drafts SET scope = scope RETURNING number';
 $one->run("BEGIN; $ISSUE");
 $two->start($ISSUE);
 await_blocked($watcher, $two);
 $one->run('COMMIT');
-$two->finish;
-is($one->value(q{SELECT idgen_number('invoice', 'draft')}),
-	2, 'a draft that is issued twice takes one number');
+is(($two->finish)[0] . $one->value(q{SELECT idgen_number('invoice', 'draft')}),
+	'12', 'a draft that two sessions issue at once takes one number');
 
-$one->run(q{SELECT idgen_create_series('dateless', 'ORD-YYYYMMDD-{n}')});
+$one->run(insert('old name'));
+$one->run(
+	q{BEGIN; UPDATE idgen_private.series_counter SET scope = 'new name' WHERE scope = 'old name'});
+$two->start(q{SELECT idgen_number('invoice', 'old name')});
+await_blocked($watcher, $two);
+$one->run('COMMIT');
+$two->finish;
+is($one->value(insert('new name')), 2, 'a counter that is renamed while a draw waits goes on');
+
+$one->run(join '; ', 'BEGIN', (insert('by hand')) x 2,
+	q{UPDATE idgen_private.series_counter SET scope = 'moved' WHERE scope = 'by hand'});
+fails($one->error('COMMIT'), '27000', 'by hand', 'one that its own transaction renames fails it');
+
+$one->run(join '; ', 'BEGIN', (insert('read only')) x 3, 'SET TRANSACTION READ ONLY', 'COMMIT');
+is($two->value(insert('read only')), 4, 'a transaction may turn read-only after its draws');
+
+$one->run(join '; ', 'BEGIN', (insert('twice')) x 3, q{PREPARE TRANSACTION 'twice'});
+$two->run(q{COMMIT PREPARED 'twice'});
+is($two->value(insert('twice')), 4, 'a prepared transaction has all its draws');
+
+my $WRITES = q{SELECT pg_stat_get_xact_tuples_updated('idgen_private.series_counter'::regclass)};
+$one = $node->session;
+$one->run(
+	q{BEGIN; SELECT idgen_number('invoice', 'turn ' || n % 20) FROM generate_series(1, 10000) n});
+is($one->value($WRITES), 0, 'draws after a counter\'s first write nothing until the commit');
+my $MEMORY = q{SELECT total_bytes FROM pg_backend_memory_contexts WHERE name = 'TopTransactionContext'};
+my $before = $one->value($MEMORY);
+$one->run(
+	q{DO $$ BEGIN FOR i IN 1 .. 10000 LOOP
+		BEGIN PERFORM idgen_number('invoice', 'turn ' || i % 20); EXCEPTION WHEN no_data_found THEN END;
+	END LOOP; END $$}
+);
+is($one->value($MEMORY), $before, 'and take no more memory, even in a subtransaction each');
+$one->run('COMMIT');
+is($two->value(q{SELECT idgen_number('invoice', 'turn 7')}), 1001, 'the commit writes them');
+
+$one->run(q{SELECT idgen_create_series('dateless', 'ORD-YY-{n}')});
 like(join(q{}, $one->notices), qr/YY, and no date/, 'a date without its braces gets a warning');
 
 $two->run('BEGIN ISOLATION LEVEL REPEATABLE READ');

@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use English      qw($BASETIME);
-use Idgen::Steps qw(await await_blocked await_no_worker fails);
+use Idgen::Steps qw(await await_blocked await_no_worker fails succeeds);
 use Idgen::Test;
 use Test::More;
 
@@ -39,13 +39,13 @@ cmp_ok($session->value(q{SELECT max(prefetches) FROM idgen_private.segments}),
 
 $primary->restart;
 (my $first, $last) = draw($primary->session, 40_000);
-is($first, 40_002, 'a clean stop skips nothing');
+is($first, 40_002, 'a clean stop leaves no gap');
 
 $primary->crash;
 $primary->start;
 $session = $primary->session;
 my ($after_crash) = draw($session, 1);
-cmp_ok($after_crash - $last, '<=', 20_001, 'a crash skips at most two hundredths of six digits');
+cmp_ok($after_crash - $last, '<=', 20_001, 'a crash loses at most two hundredths of six digits');
 
 # Lets a standby catch up, cuts it off, runs $unseen on the primary, and promotes it.
 sub promoted
@@ -64,7 +64,20 @@ sub promoted
 
 my $standby = promoted('lagging', 3, sub { (undef, $last) = draw($session, 30_000) });
 ($first) = draw($standby->session, 1000);
-cmp_ok($first - $after_crash, '<=', 70_001, 'a failover leaves most of a six-digit day');
+ok($first > $after_crash + (999_999 - $after_crash) / 4 && $first < 570_000,
+	"a failover jumps a quarter to half of what a six-digit day has left: to $first");
+$session->run(q{SELECT idgen_create_series('far', '{YYYY}-{n}', 'Asia/Tokyo'), idgen_number('far')});
+$standby->stop;
+
+# A zone that the standby's machine lacks is stood in for by one that none has.
+$session->run(q{UPDATE idgen_private.series SET time_zone = 'Mars/Olympus' WHERE name = 'far'});
+$standby = promoted('zoneless', 3, sub { });
+fails($standby->session->error(q{SELECT idgen_number('far')}),
+	'22023', 'Mars/Olympus.*"far"', 'a series whose zone is missing fails by name');
+succeeds($standby->session->error("SELECT $ORDER"), 'and holds up no other');
+is($standby->sql(q{SELECT object FROM idgen_check() WHERE code = 'invalid_series'}),
+	'far', 'the health check names it');
+$session->run(q{SELECT idgen_drop_series('far')});
 $standby->stop;
 
 $standby = promoted(
@@ -77,7 +90,7 @@ $standby = promoted(
 	}
 );
 ($first) = draw($standby->session, 1000);
-is($first, 50_001, 'the promoted standby begins that day above the margin');
+ok($first > 249_999 && $first <= 500_001, "the promoted standby jumps in that day too: to $first");
 $standby->set_clock($noon->(1));
 ($first) = draw($standby->session, 1);
 is($first, 1, 'and the next day at 1');

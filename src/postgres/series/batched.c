@@ -9,7 +9,6 @@
 #include "access/xlog_internal.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 
 #include "postgres/counter/jump.h"
 #include "postgres/fleet/fleet.h"
@@ -17,7 +16,6 @@
 /* For how long after a promotion the old primary may still begin a period. */
 #define OLD_PRIMARY_SECONDS 3600
 
-extern PGDLLEXPORT Datum idgen_pg_segment(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum idgen_pg_advance_segment(PG_FUNCTION_ARGS);
 
 static void
@@ -46,19 +44,29 @@ explain_error(void *argument)
 	errcontext("series \"%s\"", series->name);
 }
 
-static int64
+static pg_noinline int64
+open_and_draw(IdgenSeries *series)
+{
+	IdgenCounter *tag = idgen_tag_recall(series->tag, strlen(series->tag));
+	int64 id;
+
+	if (tag == NULL || !idgen_counter_reopen(tag))
+		tag = idgen_tag_open(series->tag, RowExclusiveLock);
+	id = idgen_tag_draw_as(tag, false); /* the series has checked them */
+	series->counter = tag;
+	series->counter_span = tag->span;
+	return id;
+}
+
+static inline int64
 next_id(IdgenSeries *series)
 {
-	if (unlikely(series->tag_argument == NULL))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	int64 id;
 
-		series->segment_site = (FmgrInfo){.fn_addr = idgen_pg_segment, .fn_mcxt = TopMemoryContext};
-		series->tag_argument = cstring_to_text(series->tag);
-		MemoryContextSwitchTo(caller);
-	}
-	return DatumGetInt64(
-		FunctionCall1(&series->segment_site, PointerGetDatum(series->tag_argument)));
+	if (likely(idgen_span_lasts(series->counter_span) &&
+			   idgen_segment_try(&series->counter->entry->segment, &series->counter->window, &id)))
+		return id;
+	return open_and_draw(series);
 }
 
 static int64
@@ -68,9 +76,9 @@ floor_at(const IdgenSeries *series, pg_time_t second)
 }
 
 /*
- * A promotion skips the margin in the period in which it happens.  If it came just
+ * A promotion jumps in the period in which it happens.  If it came just
  * before this one, the old primary may have begun this one too: it may have run on
- * for a while, or had a faster clock.  So each such promotion costs the margin
+ * for a while, or had a faster clock.  So each such promotion jumps the margin
  * again.  A timeline's history file tells when it began.
  */
 static int64

@@ -20,8 +20,19 @@ extern bool idgen_batched_position(const IdgenSeries *series, IdgenNumber *posit
 /* The same for the period of the next number.  If that has not begun, n is one below the start. */
 extern IdgenNumber idgen_batched_current(IdgenSeries *series);
 
-/* False if the counter has reached the format's largest number. */
-extern bool idgen_gapless_draw(IdgenSeries *series, IdgenNumber *number);
+/* A gapless counter that this transaction has drawn from. */
+typedef struct IdgenGaplessCounter IdgenGaplessCounter;
+
+/* False if the counter has reached the format's largest number.  `drawn_from` may be left as it is. */
+extern bool idgen_gapless_draw(const IdgenSeries *series, IdgenNumber *number,
+							   IdgenGaplessCounter **drawn_from);
+
+/* Sets the last number issued to `to`.  False unless that was `from`. */
+extern bool idgen_gapless_move(IdgenGaplessCounter *counter, int64 from, int64 to);
+
 extern void idgen_gapless_advance(const IdgenSeries *series, const IdgenNumber *past);
+
+/* Writes this transaction's draws to the counters' rows, which other SQL may then change. */
+extern void idgen_gapless_write(void);
 
 #endif

@@ -48,12 +48,15 @@ take_scope(const IdgenSeries *series, Datum scope, IdgenNumber *number)
 				errhint("Use at most %d characters.", IDGEN_SCOPE_MAX_CHARS));
 }
 
-static int
-compare_dates(IdgenDate a, IdgenDate b)
+static inline void
+check_is_open(const IdgenSeries *series, IdgenDate date)
 {
-	return a.year != b.year     ? a.year - b.year
-		   : a.month != b.month ? a.month - b.month
-								: a.day - b.day;
+	if (unlikely(series->closed_before.year != 0 && idgen_date_compare(date, series->closed_before) < 0))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("series \"%s\" is closed for the date %04d-%02d-%02d", series->name,
+					   date.year, date.month, date.day),
+				errhint("Use a date from closed_before in idgen_series on, or have the database's "
+						"owner move that with idgen_alter_series()."));
 }
 
 static void
@@ -70,24 +73,26 @@ draw_batched(IdgenSeries *series, const DateADT *date, IdgenNumber *number)
 {
 	IdgenDate today = idgen_series_today(series);
 
-	if (date != NULL && compare_dates(idgen_series_date(series, *date), today) != 0)
+	if (date != NULL && idgen_date_compare(idgen_series_date(series, *date), today) != 0)
 		report_other_date(series);
+	check_is_open(series, today);
 	number->date = today;
 	idgen_batched_draw(series, number);
 	if (date != NULL &&
-		compare_dates(number->date, idgen_series_period(&series->format, today)) != 0)
+		idgen_date_compare(number->date, idgen_series_period(&series->format, today)) != 0)
 		report_other_date(series);
 }
 
 static void
-draw_gapless(IdgenSeries *series, const DateADT *date, IdgenNumber *number)
+draw_gapless(IdgenSeries *series, const DateADT *date, IdgenNumber *number, IdgenDrawn *drawn)
 {
 	if (series->format.has_scope && number->scope_length == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("series \"%s\" needs a scope, since its format has {scope}", series->name),
 				errhint("Pass a scope that is not empty, or name its column in the trigger."));
 	number->date = date ? idgen_series_date(series, *date) : idgen_series_today(series);
-	if (!idgen_gapless_draw(series, number))
+	check_is_open(series, number->date);
+	if (!idgen_gapless_draw(series, number, &drawn->counter))
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("a counter of series \"%s\" has reached its last number, %lld", series->name,
 					   (long long) series->format.max_number),
@@ -96,16 +101,18 @@ draw_gapless(IdgenSeries *series, const DateADT *date, IdgenNumber *number)
 }
 
 text *
-idgen_number_draw(IdgenSeries *series, Datum scope, const DateADT *date)
+idgen_number_draw(IdgenSeries *series, Datum scope, const DateADT *date, IdgenDrawn *drawn)
 {
 	char written[IDGEN_NUMBER_MAX_BYTES];
 	IdgenNumber number;
 
 	take_scope(series, scope, &number);
+	drawn->counter = NULL;
 	if (series->gapless)
-		draw_gapless(series, date, &number);
+		draw_gapless(series, date, &number, drawn);
 	else
 		draw_batched(series, date, &number);
+	drawn->n = number.n;
 	return cstring_to_text_with_len(written,
 									(int) idgen_format_write(&series->format, &number, written));
 }
@@ -143,9 +150,10 @@ idgen_pg_number(PG_FUNCTION_ARGS)
 							  ? site->series
 							  : open_at_site(fcinfo);
 	DateADT date = PG_ARGISNULL(2) ? 0 : PG_GETARG_DATEADT(2);
+	IdgenDrawn drawn;
 
 	check_scope_is_given(PG_ARGISNULL(1));
-	PG_RETURN_TEXT_P(idgen_number_draw(series, PG_GETARG_DATUM(1), PG_ARGISNULL(2) ? NULL : &date));
+	PG_RETURN_TEXT_P(idgen_number_draw(series, PG_GETARG_DATUM(1), PG_ARGISNULL(2) ? NULL : &date, &drawn));
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_advance_series);
@@ -162,6 +170,7 @@ idgen_pg_advance_series(PG_FUNCTION_ARGS)
 				errhint("For a table that may be empty, use coalesce(max(number), 0)."));
 	check_scope_is_given(PG_ARGISNULL(2));
 	PreventCommandIfReadOnly("idgen_advance_series()");
+	idgen_require_update();
 	series = idgen_series_open(name);
 	take_scope(series, PG_GETARG_DATUM(2), &past);
 	past.n = PG_GETARG_INT64(1);
@@ -180,7 +189,7 @@ idgen_pg_advance_series(PG_FUNCTION_ARGS)
 			series->gapless ? idgen_series_today(series) : idgen_batched_current(series).date;
 	if (series->gapless)
 		idgen_gapless_advance(series, &past);
-	else if (compare_dates(idgen_series_period(&series->format, past.date),
+	else if (idgen_date_compare(idgen_series_period(&series->format, past.date),
 						   idgen_batched_current(series).date) > 0)
 		report_other_date(series);
 	else

@@ -5,9 +5,17 @@
 #ifndef IDGEN_NUMBER_H
 #define IDGEN_NUMBER_H
 
-#include "postgres/series/series.h"
+#include "postgres/series/counters.h"
 
-/* The series must be ready for draws.  The scope is a text.  A NULL date is today. */
-extern text *idgen_number_draw(IdgenSeries *series, Datum scope, const DateADT *date);
+/* A gapless number, for whoever may have to give it back.  The counter is NULL for any other. */
+typedef struct IdgenDrawn
+{
+	IdgenGaplessCounter *counter;
+	int64 n;
+} IdgenDrawn;
+
+/* The series must be open for draws.  The scope is a text.  A NULL date is today. */
+extern text *idgen_number_draw(IdgenSeries *series, Datum scope, const DateADT *date,
+							   IdgenDrawn *drawn);
 
 #endif

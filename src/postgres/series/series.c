@@ -2,7 +2,7 @@
  * series.c
  *		Finding a series: its settings, its tag, and the date in its time zone.
  *
- * A series' row never changes, and comes and goes together with its tag's.  So
+ * A series' row comes, changes and goes together with its tag's.  So
  * settings that were read stay true until the table of tags is invalidated.
  */
 #include "postgres/series/series.h"
@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_authid.h"
 #include "parser/scansup.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -39,18 +40,31 @@ enum
 	COLUMN_GAPLESS,
 	COLUMN_START,
 	COLUMN_TAG,
+	COLUMN_YEAR_STARTS, /* this and the next come with ALTER EXTENSION UPDATE */
+	COLUMN_CLOSED_BEFORE,
 	COLUMNS
 };
 
 static HTAB *known;
+
+/* SQL_ASCII counts each byte as a character, but its clients mostly send UTF-8. */
+static int
+whole_length(const char *data, int length, int cut)
+{
+	if (GetDatabaseEncoding() == PG_SQL_ASCII)
+		for (int steps = 0; steps < 3 && cut > 0 && cut < length && (data[cut] & 0xc0) == 0x80; steps++)
+			cut--;
+	return cut;
+}
 
 /* The beginning of a text, for a message. */
 static char *
 excerpt(const text *value)
 {
 	const char *data = VARDATA_ANY(value);
+	int length = (int) VARSIZE_ANY_EXHDR(value);
 
-	return pnstrdup(data, pg_mbcliplen(data, (int) VARSIZE_ANY_EXHDR(value), MAX_QUOTED_BYTES));
+	return pnstrdup(data, whole_length(data, length, pg_mbcliplen(data, length, MAX_QUOTED_BYTES)));
 }
 
 static char *
@@ -65,43 +79,62 @@ trimmed(const char *name)
 	return pnstrdup(name, length);
 }
 
-void
-idgen_series_parse_format(const text *format, IdgenSeriesFormat *result)
+static void
+check_format(const text *format, const IdgenFormatProblem *problem)
 {
-	int length = (int) VARSIZE_ANY_EXHDR(format);
-	const IdgenFormatProblem *problem;
-
-	if (length > IDGEN_FORMAT_MAX_BYTES ||
-		pg_mbstrlen_with_len(VARDATA_ANY(format), length) > IDGEN_FORMAT_MAX_CHARS)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("format is too long"),
-				errhint("Use at most %d characters.", IDGEN_FORMAT_MAX_CHARS));
-	problem = idgen_format_parse(VARDATA_ANY(format), length, result);
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid format \"%s\": %s", excerpt(format), problem->message),
 				errhint("%s", problem->hint));
 }
 
+void
+idgen_series_parse_format(const text *format, int year_starts, IdgenSeriesFormat *result)
+{
+	int length = (int) VARSIZE_ANY_EXHDR(format);
+
+	if (length > IDGEN_FORMAT_MAX_BYTES ||
+		pg_mbstrlen_with_len(VARDATA_ANY(format), length) > IDGEN_FORMAT_MAX_CHARS)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("format is too long"),
+				errhint("Use at most %d characters.", IDGEN_FORMAT_MAX_CHARS));
+	check_format(format, idgen_format_parse(VARDATA_ANY(format), length, result));
+	idgen_format_set_year_starts(result, Min(Max(year_starts, 1), MONTHS_PER_YEAR));
+}
+
+void
+idgen_series_parse_new_format(const text *format, IdgenSeriesFormat *result)
+{
+	idgen_series_parse_format(format, 1, result);
+	check_format(format, idgen_format_check_typing(result));
+}
+
+static pg_tz *
+find_zone(const char *name)
+{
+	pg_tz *zone = name[0] == '\0' ? NULL : pg_tzset(name);
+
+	return zone != NULL && pg_tz_acceptable(zone) ? zone : NULL;
+}
+
 pg_tz *
-idgen_series_parse_zone(const text *zone)
+idgen_series_parse_new_zone(const text *zone)
 {
 	const char *name = trimmed(excerpt(zone));
-	pg_tz *result = name[0] == '\0' ? NULL : pg_tzset(name);
+	pg_tz *result = idgen_series_is_zone_name(name) ? find_zone(name) : NULL;
 
-	/* PostgreSQL would read "UTC+8" or "+08:00" by POSIX's rules, as eight hours west. */
-	if (result == NULL || !pg_tz_acceptable(result) ||
-		(strpbrk(name, "0123456789") != NULL && pg_strncasecmp(name, "Etc/GMT", 7) != 0))
+	if (result == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown time zone \"%s\"", name),
 				errhint("Give a place as pg_timezone_names spells it, such as 'Asia/Shanghai', or "
-						"'UTC'. An offset is not accepted."));
+						"'UTC'. An offset is not accepted, nor is the machine's own zone."));
 	return result;
 }
 
 char *
 idgen_series_tag_name(const char *name)
 {
-	int plain = pg_mbcharcliplen(name, (int) strlen(name), TAG_PLAIN_CHARS);
+	int length = (int) strlen(name);
+	int plain = whole_length(name, length, pg_mbcharcliplen(name, length, TAG_PLAIN_CHARS));
 	NameData hash = {""};
 
 	if (name[plain] != '\0')
@@ -110,7 +143,7 @@ idgen_series_tag_name(const char *name)
 }
 
 static IdgenSeries *
-remember(const Datum values[COLUMNS])
+remember(const Datum values[COLUMNS], const bool nulls[COLUMNS])
 {
 	IdgenSeries *series;
 	bool found;
@@ -126,10 +159,16 @@ remember(const Datum values[COLUMNS])
 
 	strlcpy(series->tag, TextDatumGetCString(values[COLUMN_TAG]), sizeof(series->tag));
 	series->sequence_name = idgen_tag_sequence_name(series->tag);
-	idgen_series_parse_format(DatumGetTextPP(values[COLUMN_FORMAT]), &series->format);
-	series->zone = idgen_series_parse_zone(DatumGetTextPP(values[COLUMN_TIME_ZONE]));
+	idgen_series_parse_format(DatumGetTextPP(values[COLUMN_FORMAT]),
+ nulls[COLUMN_YEAR_STARTS] ? 1 : DatumGetInt32(values[COLUMN_YEAR_STARTS]), &series->format);
+	strlcpy(series->zone_name, excerpt(DatumGetTextPP(values[COLUMN_TIME_ZONE])), sizeof(series->zone_name));
+	series->zone = find_zone(series->zone_name);
 	series->start = DatumGetInt64(values[COLUMN_START]);
 	series->gapless = DatumGetBool(values[COLUMN_GAPLESS]);
+	series->closed_before = (IdgenDate){0};
+	if (!nulls[COLUMN_CLOSED_BEFORE])
+		series->closed_before = DATE_IS_NOEND(DatumGetDateADT(values[COLUMN_CLOSED_BEFORE]))
+			? (IdgenDate){.year = JULIAN_MAXYEAR} : idgen_date_split(DatumGetDateADT(values[COLUMN_CLOSED_BEFORE]));
 	series->second = series->stamp = -1;
 	return series;
 }
@@ -162,12 +201,13 @@ read_row(int column, const char *index, const char *value)
 	row = systable_getnext(scan);
 	if (row != NULL)
 	{
-		Datum values[COLUMNS];
-		bool null;
+		TupleDesc columns = RelationGetDescr(table);
+		Datum values[COLUMNS] = {0};
+		bool nulls[COLUMNS] = {[COLUMN_YEAR_STARTS] = true, [COLUMN_CLOSED_BEFORE] = true};
 
-		for (int i = 0; i < COLUMNS; i++)
-			values[i] = heap_getattr(row, i + 1, RelationGetDescr(table), &null);
-		series = remember(values);
+		for (int i = 0; i < Min(COLUMNS, columns->natts); i++)
+			values[i] = heap_getattr(row, i + 1, columns, &nulls[i]);
+		series = remember(values, nulls);
 		series->sequence =
 			get_relname_relid(NameStr(series->sequence_name), RelationGetNamespace(table));
 		series->objects_version = version;
@@ -177,8 +217,8 @@ read_row(int column, const char *index, const char *value)
 	return series;
 }
 
-static IdgenSeries *
-recall(const char *name)
+IdgenSeries *
+idgen_series_recall(const char *name)
 {
 	return known ? hash_search(known, name, HASH_FIND, NULL) : NULL;
 }
@@ -186,15 +226,15 @@ recall(const char *name)
 IdgenSeries *
 idgen_series_find(const char *name)
 {
-	IdgenSeries *series = recall(name);
+	IdgenSeries *series = idgen_series_recall(name);
 
 	if (series != NULL && series->objects_version == idgen_objects()->version)
 		return series;
 	return read_row(COLUMN_NAME, "series_pkey", name);
 }
 
-IdgenSeries *
-idgen_series_open(const char *name)
+static IdgenSeries *
+open_series(const char *name, LOCKMODE mode)
 {
 	IdgenSeries *series = idgen_series_find(name);
 	Oid locked = InvalidOid;
@@ -207,7 +247,7 @@ idgen_series_open(const char *name)
 		if (!first && sequence == locked)
 			break;
 		if (OidIsValid(sequence))
-			idgen_sequence_lock(sequence, RowExclusiveLock, false);
+			idgen_sequence_lock(sequence, mode, false);
 		else
 			AcceptInvalidationMessages();
 		locked = sequence;
@@ -224,9 +264,29 @@ idgen_series_open(const char *name)
 }
 
 IdgenSeries *
-idgen_series_open_for_draws(const char *name)
+idgen_series_open(const char *name)
 {
-	IdgenSeries *series = recall(name);
+	return open_series(name, RowExclusiveLock);
+}
+
+IdgenSeries *
+idgen_series_open_alone(const char *name)
+{
+	return open_series(name, ShareRowExclusiveLock);
+}
+
+/* The database's owner could grant it to itself.  So a change of owner needs no new grants. */
+static bool
+may_draw(const IdgenSeries *series, Oid role)
+{
+	return OidIsValid(role) && (has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
+								pg_class_aclcheck(series->sequence, role, ACL_USAGE) == ACLCHECK_OK);
+}
+
+IdgenSeries *
+idgen_series_open_for_table(const char *name, Oid owner)
+{
+	IdgenSeries *series = idgen_series_recall(name);
 	uint64 span;
 
 	if (idgen_series_is_ready(series))
@@ -235,15 +295,23 @@ idgen_series_open_for_draws(const char *name)
 	PreventCommandIfParallelMode("idgen_number()");
 	span = idgen_span();
 	series = idgen_series_open(name);
-	if (!idgen_permit_check(&series->permit, series->sequence, ACL_USAGE))
+	series->stamp = -1;
+	if (idgen_permit_check(&series->permit, series->sequence, ACL_USAGE) || may_draw(series, GetUserId()))
+		series->span = span;
+	else if (!may_draw(series, owner))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for series \"%s\"", name),
 				errhint("The database's owner can run SELECT idgen_grant_series(%s, %s);",
 						quote_literal_cstr(name),
-						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
-	series->stamp = -1;
-	series->span = span;
+						quote_literal_cstr(
+							GetUserNameFromId(OidIsValid(owner) ? owner : GetUserId(), false))));
 	return series;
+}
+
+IdgenSeries *
+idgen_series_open_for_draws(const char *name)
+{
+	return idgen_series_open_for_table(name, InvalidOid);
 }
 
 /* A series that differs from this name only in letter case or surrounding spaces, or NULL. */
@@ -295,8 +363,7 @@ check_year(const IdgenSeries *series, IdgenDate date)
 {
 	const IdgenSeriesFormat *format = &series->format;
 
-	if (format->reset != IDGEN_RESET_NEVER &&
-		(date.year < format->min_year || date.year > format->max_year))
+	if (!idgen_format_shows_date(format, date))
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 				errmsg("series \"%s\" has numbers only for the years %d to %d", series->name,
 					   format->min_year, format->max_year),
@@ -305,10 +372,21 @@ check_year(const IdgenSeries *series, IdgenDate date)
 	return date;
 }
 
+pg_tz *
+idgen_series_zone(const IdgenSeries *series)
+{
+	if (series->zone == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("this server does not know the time zone \"%s\" of series \"%s\"",
+					   series->zone_name, series->name),
+				errhint("Install or update its time zone data, and connect again."));
+	return series->zone;
+}
+
 IdgenDate
 idgen_series_date_at(const IdgenSeries *series, pg_time_t second)
 {
-	const struct pg_tm *local = pg_localtime(&second, series->zone);
+	const struct pg_tm *local = pg_localtime(&second, idgen_series_zone(series));
 
 	return (IdgenDate){local->tm_year + 1900, local->tm_mon + 1, local->tm_mday};
 }
@@ -337,21 +415,15 @@ idgen_series_today(IdgenSeries *series)
 IdgenDate
 idgen_series_date(const IdgenSeries *series, DateADT date)
 {
-	IdgenDate result = {0, 1, 1};
-
-	if (!DATE_NOT_FINITE(date))
-		j2date(date + POSTGRES_EPOCH_JDATE, &result.year, &result.month, &result.day);
-	return check_year(series, result);
+	return check_year(series, idgen_date_split(date));
 }
 
 DateADT
 idgen_series_stored_period(const IdgenSeriesFormat *format, IdgenDate date)
 {
-	IdgenDate first = idgen_series_period(format, date);
-
 	if (format->reset == IDGEN_RESET_NEVER)
 		return DATEVAL_NOBEGIN;
-	return date2j(first.year, first.month, first.day) - POSTGRES_EPOCH_JDATE;
+	return idgen_date_join(idgen_series_key(format, date));
 }
 
 bool

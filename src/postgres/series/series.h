@@ -12,8 +12,8 @@
 #include "postgres/base/compat.h"
 
 #include "pgtime.h"
-#include "storage/itemptr.h"
 #include "utils/date.h"
+#include "utils/datetime.h"
 
 #include "core/series.h"
 #include "postgres/counter/jump.h"
@@ -30,30 +30,35 @@ typedef struct IdgenSeries
 	Oid sequence;
 	IdgenPermit permit;
 	IdgenSeriesFormat format;
-	pg_tz *zone;
+	char zone_name[TZ_STRLEN_MAX + 1];
+	pg_tz *zone; /* NULL if this server lacks it */
 	int64 start;
 	bool gapless;
+	IdgenDate closed_before; /* all zeros if no date is closed */
 
 	/* The last reading of the clock. */
 	int64 stamp;
 	pg_time_t second;
 	IdgenDate today;
 
-	/* Unless gapless: this session's call site of idgen_segment for the tag. */
-	FmgrInfo segment_site;
-	text *tag_argument;
-
-	/* If gapless: the counter's row that was last written, and the scope in which it was. */
-	ItemPointerData last_row;
-	uint64 last_row_scope;
+	/* Unless gapless: the tag, which is valid while the span lasts in which it was drawn from. */
+	IdgenCounter *counter;
+	uint64 counter_span;
 } IdgenSeries;
 
-/* These two check a setting, and raise an error for a bad one. */
-extern void idgen_series_parse_format(const text *format, IdgenSeriesFormat *result);
-extern pg_tz *idgen_series_parse_zone(const text *zone);
+/* These check a setting, and raise an error for a bad one. */
+extern void idgen_series_parse_format(const text *format, int year_starts,
+									  IdgenSeriesFormat *result);
 
-/* The name of the tag of a series, which need not exist. */
+/* What a user has just typed is held to more than what a release has stored. */
+extern void idgen_series_parse_new_format(const text *format, IdgenSeriesFormat *result);
+extern pg_tz *idgen_series_parse_new_zone(const text *zone);
+
+/* The name that a new series' tag gets. */
 extern char *idgen_series_tag_name(const char *name);
+
+/* What the session last knew of a series, or NULL.  It reads nothing. */
+extern IdgenSeries *idgen_series_recall(const char *name);
 
 /* The latest settings, or NULL.  Takes no lasting lock, so the series may be about to go. */
 extern IdgenSeries *idgen_series_find(const char *name);
@@ -61,8 +66,14 @@ extern IdgenSeries *idgen_series_find(const char *name);
 /* Locks the series against a drop until the transaction ends.  Fails if there is none. */
 extern IdgenSeries *idgen_series_open(const char *name);
 
+/* The same, and keeps out draws. */
+extern IdgenSeries *idgen_series_open_alone(const char *name);
+
 /* The same, and checks that the user may draw from it.  Needless while idgen_series_is_ready. */
 extern IdgenSeries *idgen_series_open_for_draws(const char *name);
+
+/* For a trigger, which may also draw by the right of its table's owner. */
+extern IdgenSeries *idgen_series_open_for_table(const char *name, Oid owner);
 
 static inline bool
 idgen_series_is_ready(const IdgenSeries *series)
@@ -70,7 +81,13 @@ idgen_series_is_ready(const IdgenSeries *series)
 	return series != NULL && idgen_span_allows_draws(series->span);
 }
 
+/* False if no default and no trigger names the series. */
+extern bool idgen_series_may_have_callers(const char *name);
+
 extern void idgen_series_report_missing(const char *name) __attribute__((noreturn));
+
+/* Fails if this server lacks it. */
+extern pg_tz *idgen_series_zone(const IdgenSeries *series);
 
 /* The date in the series' zone: at a Unix time, and by the clock that the server believes. */
 extern IdgenDate idgen_series_date_at(const IdgenSeries *series, pg_time_t second);
@@ -79,8 +96,24 @@ extern IdgenDate idgen_series_today(IdgenSeries *series);
 /* A date that a caller gave, which must be one that the format can show. */
 extern IdgenDate idgen_series_date(const IdgenSeries *series, DateADT date);
 
-/* The first day of a date's period as it is stored: -infinity if the counter never resets. */
+/* A date's period as it is stored: idgen_series_key, or -infinity if the counter never resets. */
 extern DateADT idgen_series_stored_period(const IdgenSeriesFormat *format, IdgenDate date);
+
+static inline IdgenDate
+idgen_date_split(DateADT date)
+{
+	IdgenDate result = {0, 1, 1};
+
+	if (!DATE_NOT_FINITE(date))
+		j2date(date + POSTGRES_EPOCH_JDATE, &result.year, &result.month, &result.day);
+	return result;
+}
+
+static inline DateADT
+idgen_date_join(IdgenDate date)
+{
+	return date2j(date.year, date.month, date.day) - POSTGRES_EPOCH_JDATE;
+}
 
 /* For idgen_series_shape_hook. */
 extern bool idgen_series_shape(const char *tag_name, IdgenJumpRules *rules,

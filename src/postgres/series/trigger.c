@@ -4,10 +4,8 @@
  */
 #include "postgres/series/number.h"
 
-#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
@@ -18,6 +16,7 @@
 #include "utils/rel.h"
 
 #include "postgres/series/column_text.h"
+#include "postgres/series/unstored.h"
 
 /* The trigger's arguments. */
 enum
@@ -33,7 +32,10 @@ enum
 typedef struct Numbering
 {
 	IdgenSeries *series;
+	uint64 span; /* in which that was opened */
+	IdgenRowWatch *watch; /* made with the first gapless number */
 	int column;
+	bool is_text;
 	IdgenColumnText scope;
 	int date_column;
 	Oid date_type;
@@ -43,12 +45,12 @@ typedef struct Numbering
 } Numbering;
 
 static void
-check_event(bool is_before_row_insert)
+check_event(bool is_before_row_is_written)
 {
-	if (!is_before_row_insert)
+	if (!is_before_row_is_written)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("idgen_set_number works only before the insert of a row"),
-				errhint("Create the trigger as BEFORE INSERT ... FOR EACH ROW."));
+				errmsg("idgen_set_number works only before the insert or the update of a row"),
+				errhint("Create the trigger as BEFORE INSERT, BEFORE UPDATE or both, and FOR EACH ROW."));
 }
 
 static void
@@ -87,6 +89,28 @@ find_column(Relation table, const Trigger *trigger, int argument)
 	return column;
 }
 
+/* A counter is found by its scope's text, so values that are equal must have one text, for good. */
+static void
+check_scope_type(Form_pg_attribute column)
+{
+	int32 modifier = column->atttypmod;
+	Oid type = getBaseTypeAndTypmod(column->atttypid, &modifier);
+
+	if (OidIsValid(column->attcollation) && !get_collation_isdeterministic(column->attcollation))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a scope column cannot have the nondeterministic collation \"%s\"",
+					   get_collation_name(column->attcollation)),
+				errhint("Texts that it holds equal would get a counter each. Take the scope from "
+						"a column of plain text, or from the tenant's key."));
+	if (type != TEXTOID && type != VARCHAROID && type != BPCHAROID && type != NAMEOID &&
+		type != CHAROID && type != INT2OID && type != INT4OID && type != INT8OID && type != OIDOID &&
+		type != UUIDOID && type != BOOLOID && (type != NUMERICOID || modifier < 0) && !type_is_enum(type))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a scope column cannot be of type %s", format_type_be(type)),
+				errhint("Use a text, integer, uuid or enum column. To give a date column and no "
+						"scope, pass '' as the third argument."));
+}
+
 static Numbering *
 new_numbering(Relation table, const Trigger *trigger, MemoryContext context)
 {
@@ -100,23 +124,16 @@ new_numbering(Relation table, const Trigger *trigger, MemoryContext context)
 	scope_column = find_column(table, trigger, ARG_SCOPE_COLUMN);
 	numbering->date_column = find_column(table, trigger, ARG_DATE_COLUMN);
 
+	numbering->is_text = TupleDescAttr(columns, numbering->column - 1)->attlen == -1 &&
+						 TupleDescAttr(columns, numbering->column - 1)->attcollation != InvalidOid;
 	numbering->modifier = TupleDescAttr(columns, numbering->column - 1)->atttypmod;
 	getTypeInputInfo(SPI_gettypeid(columns, numbering->column), &function,
 					 &numbering->input_parameter);
 	fmgr_info_cxt(function, &numbering->input, context);
 	if (scope_column > 0)
 	{
-		Oid type = getBaseType(SPI_gettypeid(columns, scope_column));
-
-		/* Otherwise each session's DateStyle or TimeZone could give a scope another counter. */
+		check_scope_type(TupleDescAttr(columns, scope_column - 1));
 		idgen_column_text_init(&numbering->scope, columns, scope_column, context);
-		if (func_volatile(numbering->scope.output.fn_oid) != PROVOLATILE_IMMUTABLE &&
-			!type_is_enum(type))
-			ereport(
-				ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("a scope column cannot be of type %s", format_type_be(type)),
-				errhint("Use a text, integer, uuid or enum column. To give a date column and no "
-						"scope, pass '' as the third argument."));
 	}
 	if (numbering->date_column > 0)
 	{
@@ -164,22 +181,25 @@ read_date(const Numbering *numbering, HeapTuple row, TupleDesc columns, DateADT 
 	else if (TIMESTAMP_NOT_FINITE(DatumGetTimestamp(value)) ||
 			 timestamp2tm(DatumGetTimestamp(value),
 						  numbering->date_type == TIMESTAMPTZOID ? &offset : NULL, &local,
-						  &fraction, NULL, numbering->series->zone) != 0)
+						  &fraction, NULL, idgen_series_zone(numbering->series)) != 0)
 		*date = DATEVAL_NOEND;
 	else
-		*date = date2j(local.tm_year, local.tm_mon, local.tm_mday) - POSTGRES_EPOCH_JDATE;
+		*date = idgen_date_join((IdgenDate){local.tm_year, local.tm_mon, local.tm_mday});
 	return true;
 }
 
-/* Forms and ORMs send an empty string for a field that was left blank. */
+/* Forms and ORMs send an empty string for a field that was left blank, and char(n) pads that. */
 static bool
-has_number(const Numbering *numbering, HeapTuple row, TupleDesc columns)
+has_number(const Numbering *numbering, HeapTuple row, TupleDesc columns, Datum *value)
 {
 	bool null;
-	Datum value = heap_getattr(row, numbering->column, columns, &null);
+	text *written;
 
-	return !null && (TupleDescAttr(columns, numbering->column - 1)->attlen != -1 ||
-					 toast_raw_datum_size(value) > VARHDRSZ);
+	*value = heap_getattr(row, numbering->column, columns, &null);
+	if (null || !numbering->is_text)
+		return !null;
+	written = DatumGetTextPP(*value);
+	return bpchartruelen(VARDATA_ANY(written), (int) VARSIZE_ANY_EXHDR(written)) > 0;
 }
 
 static const char *
@@ -192,6 +212,39 @@ series_name(const TriggerData *data)
 	return idgen_name_argument(call, 0, "series");
 }
 
+static Datum
+draw(Numbering *numbering, const TriggerData *data, HeapTuple row)
+{
+	TupleDesc columns = RelationGetDescr(data->tg_relation);
+	IdgenDrawn drawn;
+	DateADT date;
+	Datum value;
+	text *number;
+
+	/* The lock comes before the scope is read, since it may wait for the renaming of an enum. */
+	if (!idgen_span_allows_draws(numbering->span))
+	{
+		uint64 span = idgen_span();
+
+		numbering->series =
+			idgen_series_open_for_table(series_name(data), data->tg_relation->rd_rel->relowner);
+		numbering->span = span;
+	}
+	if (numbering->watch == NULL && numbering->series->gapless)
+		numbering->watch = idgen_row_watch_create(data, numbering->column);
+	if (numbering->watch != NULL)
+		idgen_row_watch_prepare(numbering->watch);
+
+	value = read_scope(numbering, row, columns);
+	number = idgen_number_draw(numbering->series, value,
+							   read_date(numbering, row, columns, &date) ? &date : NULL, &drawn);
+	value = InputFunctionCall(&numbering->input, text_to_cstring(number),
+							  numbering->input_parameter, numbering->modifier);
+	if (drawn.counter != NULL)
+		idgen_row_watch_begin(numbering->watch, data, drawn.counter, drawn.n, value);
+	return value;
+}
+
 PG_FUNCTION_INFO_V1(idgen_pg_set_number);
 Datum
 idgen_pg_set_number(PG_FUNCTION_ARGS)
@@ -199,31 +252,27 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 	const TriggerData *data = (const TriggerData *) fcinfo->context;
 	Numbering *numbering;
 	TupleDesc columns;
+	bool is_update;
 	HeapTuple row;
-	DateADT date;
 	Datum value;
-	text *number;
 
 	check_event(CALLED_AS_TRIGGER(fcinfo) && TRIGGER_FIRED_BEFORE(data->tg_event) &&
-				TRIGGER_FIRED_BY_INSERT(data->tg_event) && TRIGGER_FIRED_FOR_ROW(data->tg_event));
+				!TRIGGER_FIRED_BY_DELETE(data->tg_event) && TRIGGER_FIRED_FOR_ROW(data->tg_event));
 	if (fcinfo->flinfo->fn_extra == NULL)
 		fcinfo->flinfo->fn_extra =
 			new_numbering(data->tg_relation, data->tg_trigger, fcinfo->flinfo->fn_mcxt);
 	numbering = fcinfo->flinfo->fn_extra;
 	columns = RelationGetDescr(data->tg_relation);
-	row = data->tg_trigtuple;
+	is_update = TRIGGER_FIRED_BY_UPDATE(data->tg_event);
+	row = is_update ? data->tg_newtuple : data->tg_trigtuple;
 
 	/* A row that has a number keeps it: it is being restored, or moved to another partition. */
-	if (has_number(numbering, row, columns))
+	if (has_number(numbering, row, columns, &value))
 		return PointerGetDatum(row);
 
-	value = read_scope(numbering, row, columns);
-	if (!idgen_series_is_ready(numbering->series))
-		numbering->series = idgen_series_open_for_draws(series_name(data));
-	number = idgen_number_draw(numbering->series, value,
-							   read_date(numbering, row, columns, &date) ? &date : NULL);
-	value = InputFunctionCall(&numbering->input, text_to_cstring(number),
-							  numbering->input_parameter, numbering->modifier);
+	/* So does one that is saved by a client that read it while it was a draft. */
+	if (!is_update || !has_number(numbering, data->tg_trigtuple, columns, &value))
+		value = draw(numbering, data, row);
 	return PointerGetDatum(
 		heap_modify_tuple_by_cols(row, columns, 1, &numbering->column, &value, &(bool){false}));
 }
@@ -247,8 +296,8 @@ idgen_pg_check_number_trigger(PG_FUNCTION_ARGS)
 
 		if (trigger->tgoid != PG_GETARG_OID(1))
 			continue;
-		check_event(trigger->tgtype ==
-					(TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_ROW));
+		check_event((trigger->tgtype & ~(TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)) ==
+					(TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW));
 		(void) new_numbering(table, trigger, CurrentMemoryContext);
 	}
 	relation_close(table, AccessShareLock);

@@ -1,0 +1,399 @@
+/*
+ * unstored.c
+ *		Giving back the gapless number of a row that is then not stored.
+ *
+ * ON CONFLICT, or a later trigger, can discard a row that a BEFORE trigger has
+ * numbered, and the server does not tell the trigger.  AFTER triggers come too
+ * late, when the statement's other rows have their numbers.  So from the draw until
+ * the row is stored, the table's access method is a copy of the heap's that shows
+ * us each write.  The executor resets its per-tuple memory between rows, and if no
+ * write has come by then, the number goes back to its counter.
+ *
+ * The invariant: a number goes back only if no write has put a new value into its
+ * column, and no trigger has inserted into another table with a column of that name.
+ * In any doubt it stays drawn, since a gap is better than a repeat.
+ */
+#include "postgres/series/unstored.h"
+
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "executor/spi.h"
+#include "lib/ilist.h"
+#include "utils/datum.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+/* What the heap's callbacks take beside the row. */
+#if PG_VERSION_NUM >= 190000
+#define InsertOptions uint32
+#define UPDATE_OPTIONS(type) type options,
+#else
+#define InsertOptions int
+#define UPDATE_OPTIONS(type)
+#endif
+#if PG_VERSION_NUM < 160000
+#define TU_UpdateIndexes bool
+#endif
+
+typedef enum Stage
+{
+	STAGE_IDLE,
+	STAGE_WAITING, /* the row has its number, and is not stored yet */
+
+	/*
+	 * A data-modifying WITH query that ON CONFLICT DO UPDATE refers to resets the
+	 * memory in the middle of a row.  So the table is watched a little longer.
+	 */
+	STAGE_GIVEN_BACK
+} Stage;
+
+struct IdgenRowWatch
+{
+	dlist_node node; /* in `watches`, unless it is idle */
+	Stage stage;
+	SubTransactionId subtransaction;
+	MemoryContext statement;
+	MemoryContextCallback statement_end;
+	MemoryContextCallback row_end;
+	bool awaits_row_end;
+
+	Relation table; /* the executor keeps it open */
+	Oid table_id;
+	bool is_new_table;
+	int column;
+	NameData column_name;
+	bool by_value;
+	int16 length;
+
+	IdgenGaplessCounter *counter;
+	int64 n;
+	Datum value;
+	ItemPointerData draft; /* the version that an UPDATE is to replace, until it has */
+};
+
+static dlist_head watches = DLIST_STATIC_INIT(watches);
+static const TableAmRoutine *heap;
+static TableAmRoutine watched_heap;
+static ExecutorEnd_hook_type next_hook;
+
+#define WATCH(iterator) dlist_container(IdgenRowWatch, node, (iterator).cur)
+
+static void
+forget(IdgenRowWatch *watch)
+{
+	Assert(watch->stage != STAGE_IDLE);
+	dlist_delete(&watch->node);
+	watch->stage = STAGE_IDLE;
+}
+
+/* Leaves the number as it is, and gives the table its access method back. */
+static void
+stop(IdgenRowWatch *watch)
+{
+	dlist_iter each;
+
+	if (watch->stage == STAGE_IDLE)
+		return;
+	forget(watch);
+	dlist_foreach(each, &watches)
+	{
+		if (WATCH(each)->table == watch->table)
+			return;
+	}
+	if (watch->table->rd_tableam == &watched_heap)
+		watch->table->rd_tableam = heap;
+}
+
+/* Does a version of a row have this value in the column?  Any value, if `value` is NULL. */
+static bool
+version_has(const IdgenRowWatch *watch, ItemPointer place, Snapshot snapshot, const Datum *value)
+{
+	TupleTableSlot *slot = table_slot_create(watch->table, NULL);
+	bool has = table_tuple_fetch_row_version(watch->table, place, snapshot, slot);
+
+	if (has && value != NULL)
+	{
+		bool null;
+		Datum found = slot_getattr(slot, watch->column, &null);
+
+		has = !null && datum_image_eq(found, *value, watch->by_value, watch->length);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	return has;
+}
+
+static void
+give_back(IdgenRowWatch *watch)
+{
+	Assert(watch->stage == STAGE_WAITING);
+
+	/* A draft that is gone without an update has moved to another partition. */
+	if (watch->table->rd_tableam == &watched_heap &&
+		(!ItemPointerIsValid(&watch->draft) ||
+		 version_has(watch, &watch->draft, SnapshotSelf, NULL)) &&
+		idgen_gapless_move(watch->counter, watch->n, watch->n - 1))
+		watch->stage = STAGE_GIVEN_BACK;
+	else
+		stop(watch);
+}
+
+static void
+take_again(IdgenRowWatch *watch)
+{
+	if (!idgen_gapless_move(watch->counter, watch->n - 1, watch->n))
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				errmsg("this statement would store one number of a gapless series twice"),
+				errhint("In ON CONFLICT DO UPDATE, leave column \"%s\" as it is.",
+						NameStr(watch->column_name)));
+	stop(watch);
+}
+
+/* A row has been written to a watched table.  `replaced` is NULL unless it was updated. */
+static void
+note_write(Relation table, TupleTableSlot *slot, ItemPointer replaced)
+{
+	bool is_claimed = false;
+	dlist_mutable_iter each;
+
+	/* The newest watch comes first, so a number that was drawn again is claimed in time. */
+	dlist_foreach_modify(each, &watches)
+	{
+		IdgenRowWatch *watch = WATCH(each);
+		bool is_draft;
+		bool null;
+		Datum value;
+
+		if (watch->table != table)
+			continue;
+		is_draft = replaced != NULL && ItemPointerIsValid(&watch->draft) &&
+				   ItemPointerEquals(replaced, &watch->draft);
+		if (is_draft)
+			ItemPointerSetInvalid(&watch->draft);
+		value = slot_getattr(slot, watch->column, &null);
+		if (null ||
+			(replaced != NULL && !is_draft && version_has(watch, replaced, SnapshotAny, &value)))
+			continue;
+		if (watch->stage == STAGE_WAITING)
+		{
+			is_claimed = true;
+			stop(watch);
+		}
+		else if (replaced != NULL && !is_claimed &&
+				 datum_image_eq(value, watch->value, watch->by_value, watch->length))
+			take_again(watch);
+	}
+}
+
+static void
+insert_row(Relation table, TupleTableSlot *slot, CommandId command, InsertOptions options,
+		   struct BulkInsertStateData *bulk)
+{
+	heap->tuple_insert(table, slot, command, options, bulk);
+	note_write(table, slot, NULL);
+}
+
+static void
+complete_insert(Relation table, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	heap->tuple_complete_speculative(table, slot, token, succeeded);
+	if (succeeded)
+		note_write(table, slot, NULL);
+}
+
+static TM_Result
+update_row(Relation table, ItemPointer place, TupleTableSlot *slot, CommandId command,
+ UPDATE_OPTIONS(uint32) Snapshot snapshot, Snapshot crosscheck, bool wait,
+ TM_FailureData *failure, LockTupleMode *mode, TU_UpdateIndexes *indexes)
+{
+	ItemPointerData replaced = *place;
+	TM_Result result = heap->tuple_update(table, place, slot, command, UPDATE_OPTIONS() snapshot, crosscheck, wait, failure, mode, indexes);
+
+	if (result == TM_Ok)
+		note_write(table, slot, &replaced);
+	return result;
+}
+
+/* A trigger may store the row elsewhere and discard it here, as partitioning by inheritance does. */
+static void
+note_insert_into(Relation table)
+{
+	dlist_mutable_iter each;
+
+	dlist_foreach_modify(each, &watches)
+	{
+		IdgenRowWatch *watch = WATCH(each);
+
+		if (watch->stage == STAGE_WAITING && watch->table != table &&
+			SPI_fnumber(RelationGetDescr(table), NameStr(watch->column_name)) > 0 &&
+			RelationGetNamespace(table) != idgen_objects()->schema)
+			stop(watch);
+	}
+}
+
+static void
+on_executor_end(QueryDesc *query)
+{
+	dlist_mutable_iter each;
+	ListCell *cell;
+
+	/* The statement's tables are about to be closed. */
+	dlist_foreach_modify(each, &watches)
+	{
+		if (WATCH(each)->statement == query->estate->es_query_cxt)
+			stop(WATCH(each));
+	}
+	if (!dlist_is_empty(&watches) &&
+		((query->operation != CMD_UPDATE && query->operation != CMD_DELETE) ||
+		 query->plannedstmt->hasModifyingCTE))
+		foreach (cell, query->estate->es_opened_result_relations)
+			note_insert_into(((ResultRelInfo *) lfirst(cell))->ri_RelationDesc);
+	next_hook(query);
+}
+
+static void
+on_row_end(void *argument)
+{
+	IdgenRowWatch *watch = argument;
+
+	watch->awaits_row_end = false;
+	if (watch->stage == STAGE_WAITING && IsTransactionState())
+		give_back(watch);
+}
+
+static void
+on_statement_end(void *watch)
+{
+	stop(watch);
+}
+
+/* An abort comes here while the statement's tables are still open. */
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent,
+						void *argument)
+{
+	dlist_mutable_iter each;
+
+	dlist_foreach_modify(each, &watches)
+	{
+		if (event == SUBXACT_EVENT_ABORT_SUB && WATCH(each)->subtransaction >= own)
+			stop(WATCH(each));
+	}
+}
+
+static void
+on_transaction_event(XactEvent event, void *argument)
+{
+	on_subtransaction_event(SUBXACT_EVENT_ABORT_SUB, InvalidSubTransactionId,
+							InvalidSubTransactionId, NULL);
+}
+
+/* The server has rebuilt a table's cache entry, or freed it if COPY had closed the table. */
+static void
+on_relation_change(Datum argument, Oid relation)
+{
+	dlist_mutable_iter each;
+
+	dlist_foreach_modify(each, &watches)
+	{
+		IdgenRowWatch *watch = WATCH(each);
+
+		if (OidIsValid(relation) && relation != watch->table_id)
+			continue;
+		if (watch->stage == STAGE_WAITING || watch->is_new_table)
+			watch->table->rd_tableam = &watched_heap;
+		else
+			forget(watch);
+	}
+}
+
+static void
+listen_once(void)
+{
+	if (heap != NULL)
+		return;
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
+	CacheRegisterRelcacheCallback(on_relation_change, 0);
+	next_hook = ExecutorEnd_hook ? ExecutorEnd_hook : standard_ExecutorEnd;
+	ExecutorEnd_hook = on_executor_end;
+
+	heap = GetHeapamTableAmRoutine();
+	watched_heap = *heap;
+	watched_heap.tuple_insert = insert_row;
+	watched_heap.tuple_complete_speculative = complete_insert;
+	watched_heap.tuple_update = update_row;
+}
+
+/* A trigger runs in the per-tuple memory, which lies within the statement's. */
+IdgenRowWatch *
+idgen_row_watch_create(const TriggerData *data, int column)
+{
+	MemoryContext statement = MemoryContextGetParent(CurrentMemoryContext);
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(data->tg_relation), column - 1);
+	IdgenRowWatch *watch = MemoryContextAlloc(statement, sizeof(IdgenRowWatch));
+
+	listen_once();
+	*watch = (IdgenRowWatch){
+		.subtransaction = GetCurrentSubTransactionId(),
+		.statement = statement,
+		.statement_end = {.func = on_statement_end, .arg = watch},
+		.row_end = {.func = on_row_end, .arg = watch},
+		.table = data->tg_relation,
+		.table_id = RelationGetRelid(data->tg_relation),
+		.is_new_table = data->tg_relation->rd_createSubid != InvalidSubTransactionId,
+		.column = column,
+		.column_name = attribute->attname,
+		.by_value = attribute->attbyval,
+		.length = attribute->attlen};
+	MemoryContextRegisterResetCallback(statement, &watch->statement_end);
+	return watch;
+}
+
+void
+idgen_row_watch_prepare(IdgenRowWatch *watch)
+{
+	dlist_mutable_iter each;
+
+	dlist_foreach_modify(each, &watches)
+	{
+		IdgenRowWatch *other = WATCH(each);
+
+		if (other->stage == STAGE_WAITING && other->statement == watch->statement &&
+			other->table == watch->table && other->column == watch->column)
+			give_back(other);
+	}
+}
+
+void
+idgen_row_watch_begin(IdgenRowWatch *watch, const TriggerData *data, IdgenGaplessCounter *counter,
+					  int64 n, Datum value)
+{
+	Relation table = watch->table;
+	MemoryContext row;
+
+	/* Other access methods know their tables by this pointer, and a foreign table has none. */
+	stop(watch);
+	if (table->rd_tableam != heap && table->rd_tableam != &watched_heap)
+		return;
+
+	if (!watch->by_value && watch->value != 0)
+		pfree(DatumGetPointer(watch->value));
+	row = MemoryContextSwitchTo(watch->statement);
+	watch->value = datumCopy(value, watch->by_value, watch->length);
+	MemoryContextSwitchTo(row);
+	watch->counter = counter;
+	watch->n = n;
+	if (TRIGGER_FIRED_BY_UPDATE(data->tg_event))
+		watch->draft = data->tg_trigtuple->t_self;
+	else
+		ItemPointerSetInvalid(&watch->draft);
+
+	if (!watch->awaits_row_end)
+		MemoryContextRegisterResetCallback(row, &watch->row_end);
+	watch->awaits_row_end = true;
+	watch->stage = STAGE_WAITING;
+	dlist_push_head(&watches, &watch->node);
+	table->rd_tableam = &watched_heap;
+}
