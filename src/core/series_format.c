@@ -38,15 +38,15 @@ typedef struct Field
 } Field;
 
 /* In the order of the values above. */
-static const Field fields[] = {
-	{"n", 0, false, 0},  {"scope", 0, false, 0}, {"MM", 2, false, 0},  {"DD", 2, false, 0},
-	{"YYYY", 4, false, 0}, {"FY", 4, true, 0},   {"FY+1", 4, true, 1}, {"YY", 2, false, 0},
-	{"FY:2", 2, true, 0}, {"FY+1:2", 2, true, 1}};
+static const Field fields[] = {{"n", 0, false, 0},    {"scope", 0, false, 0}, {"MM", 2, false, 0},
+							   {"DD", 2, false, 0},   {"YYYY", 4, false, 0},  {"FY", 4, true, 0},
+							   {"FY+1", 4, true, 1},  {"YY", 2, false, 0},    {"FY:2", 2, true, 0},
+							   {"FY+1:2", 2, true, 1}};
 
-#define FIELD(item) (&fields[(item) - FIELD_N])
+#define FIELD(item) (&fields[(item) -FIELD_N])
 
 #define FIELD_HINT                                                                                 \
-	"The fields are {n}, {n:6}, {YYYY}, {YY}, {MM}, {DD}, {FY}, {FY+1}, {FY:2}, {FY+1:2} and " \
+	"The fields are {n}, {n:6}, {YYYY}, {YY}, {MM}, {DD}, {FY}, {FY+1}, {FY:2}, {FY+1:2} and "     \
 	"{scope}, in exactly that letter case and without spaces. Write {{ and }} for braces."
 
 static const IdgenFormatProblem too_long = {"it is too long", "Use at most 256 characters."};
@@ -242,8 +242,9 @@ spells(const IdgenSeriesFormat *format, size_t at, const char *word)
 const IdgenFormatProblem *
 idgen_format_check_typing(const IdgenSeriesFormat *format)
 {
-	static const char *const notations[] = {"yyyy",  "yymm",  "mmyy",  "mmdd", "ddmm", "yy-mm",
-											"yy/mm", "mm-dd", "mm/dd", "%y",   "%m",   "%d", "%F"};
+	static const char *const notations[] = {"yyyy",  "yymm",  "mmyy",  "mmdd",  "ddmm",
+											"yy-mm", "yy/mm", "mm-dd", "mm/dd", "%y",
+											"%m",    "%d",    "%F"};
 
 	for (size_t at = 0; at < format->length; at++)
 		for (size_t i = 0; i < sizeof(notations) / sizeof(notations[0]); i++)
@@ -347,8 +348,8 @@ read_fields(const IdgenSeriesFormat *format, const char *text, size_t digits, si
 	if (year < FIELDS_END && FIELD(year)->is_fiscal)
 		date->year += date->month < format->year_starts;
 	return number->n >= 0 && number->n <= format->max_number &&
-		   idgen_format_shows_date(format, *date) &&
-		   date->month >= 1 && date->month <= 12 && date->day >= 1 && date->day <= 31;
+		   idgen_format_shows_date(format, *date) && date->month >= 1 && date->month <= 12 &&
+		   date->day >= 1 && date->day <= 31;
 }
 
 bool

@@ -145,7 +145,8 @@ import_into($listed, 0) for 1 .. 2;
 goes_on('listed', 'app', 'an import, which can be repeated, lets it take over');
 
 # The replica of all tables learns of the new series by itself, and the other by an import.
-my $RENEW = q{SELECT idgen_drop_series('renewed', true), idgen_create_series('renewed', gapless => true);
+my $RENEW =
+  q{SELECT idgen_drop_series('renewed', true), idgen_create_series('renewed', gapless => true);
 	SELECT count(idgen_number('renewed')) FROM generate_series(1, %d)};
 $shop->run(sprintf $RENEW, 502);
 import_into($_, 0) for $listed, $all;
@@ -194,21 +195,29 @@ like($keeper->value(q{SELECT idgen_number('order')}),
 	qr/-000501$/, 'headroom counts from today, even if the exporting server has not begun it');
 
 $source->sql(q{CREATE DATABASE bytes TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'});
-$source->sql('CREATE EXTENSION idgen; SELECT idgen_create_series(repeat(E\'\\xe5\\x8f\\x91\', 30))', 'bytes');
+$source->sql('CREATE EXTENSION idgen; SELECT idgen_create_series(repeat(E\'\\xe5\\x8f\\x91\', 30))',
+	'bytes');
 $keeper->run('SELECT idgen_import_state($1)',
 	$source->session(dbname => 'bytes')->value('SELECT idgen_export_state()'));
 is($keeper->value(q{SELECT idgen_number(repeat(U&'\53d1', 30))}),
 	1, 'a long Chinese name goes from SQL_ASCII to UTF-8');
-is($keeper->value(q{SELECT idgen_drop_series(repeat(U&'\53d1', 30)), 1; SELECT count(*) FROM idgen_private.tag}),
-	2, 'where it is dropped with its tag');
+is(
+	$keeper->value(
+		q{SELECT idgen_drop_series(repeat(U&'\53d1', 30)), 1; SELECT count(*) FROM idgen_private.tag}
+	),
+	2,
+	'where it is dropped with its tag'
+);
 
-$keeper->run(q{CREATE TABLE moved (number int);
+$keeper->run(
+	q{CREATE TABLE moved (number int);
 	CREATE TRIGGER number BEFORE INSERT ON moved
-		FOR EACH ROW EXECUTE FUNCTION idgen_set_number('number', 'ticket')});
+		FOR EACH ROW EXECUTE FUNCTION idgen_set_number('number', 'ticket')}
+);
 $target->sql('CREATE ROLE heir LOGIN; REASSIGN OWNED BY keeper TO heir', 'refusing');
 is(
-	$target->session(dbname => 'refusing', user => 'heir')
-	  ->value(q{INSERT INTO moved DEFAULT VALUES RETURNING number || right(idgen_number('order'), 4)}),
+	$target->session(dbname => 'refusing', user => 'heir')->value(
+		q{INSERT INTO moved DEFAULT VALUES RETURNING number || right(idgen_number('order'), 4)}),
 	'10502',
 	'after REASSIGN OWNED the new owner draws from every series'
 );

@@ -210,8 +210,11 @@ $one->run('COMMIT');
 $two->finish;
 is($one->value(insert('new name')), 2, 'a counter that is renamed while a draw waits goes on');
 
-$one->run(join '; ', 'BEGIN', (insert('by hand')) x 2,
-	q{UPDATE idgen_private.series_counter SET scope = 'moved' WHERE scope = 'by hand'});
+$one->run(
+	join '; ', 'BEGIN',
+	(insert('by hand')) x 2,
+	q{UPDATE idgen_private.series_counter SET scope = 'moved' WHERE scope = 'by hand'}
+);
 fails($one->error('COMMIT'), '27000', 'by hand', 'one that its own transaction renames fails it');
 
 $one->run(join '; ', 'BEGIN', (insert('read only')) x 3, 'SET TRANSACTION READ ONLY', 'COMMIT');
@@ -226,7 +229,8 @@ $one = $node->session;
 $one->run(
 	q{BEGIN; SELECT idgen_number('invoice', 'turn ' || n % 20) FROM generate_series(1, 10000) n});
 is($one->value($WRITES), 0, 'draws after a counter\'s first write nothing until the commit');
-my $MEMORY = q{SELECT total_bytes FROM pg_backend_memory_contexts WHERE name = 'TopTransactionContext'};
+my $MEMORY =
+  q{SELECT total_bytes FROM pg_backend_memory_contexts WHERE name = 'TopTransactionContext'};
 my $before = $one->value($MEMORY);
 $one->run(
 	q{DO $$ BEGIN FOR i IN 1 .. 10000 LOOP

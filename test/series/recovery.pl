@@ -64,9 +64,12 @@ sub promoted
 
 my $standby = promoted('lagging', 3, sub { (undef, $last) = draw($session, 30_000) });
 ($first) = draw($standby->session, 1000);
-ok($first > $after_crash + (999_999 - $after_crash) / 4 && $first < 570_000,
-	"a failover jumps a quarter to half of what a six-digit day has left: to $first");
-$session->run(q{SELECT idgen_create_series('far', '{YYYY}-{n}', 'Asia/Tokyo'), idgen_number('far')});
+ok(
+	$first > $after_crash + (999_999 - $after_crash) / 4 && $first < 570_000,
+	"a failover jumps a quarter to half of what a six-digit day has left: to $first"
+);
+$session->run(
+	q{SELECT idgen_create_series('far', '{YYYY}-{n}', 'Asia/Tokyo'), idgen_number('far')});
 $standby->stop;
 
 # A zone that the standby's machine lacks is stood in for by one that none has.

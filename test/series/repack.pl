@@ -42,7 +42,11 @@ my $count = $main->value('SELECT count(*) FROM invoices');
 await($main, "SELECT count(*) > $count + 10 FROM invoices");
 $main->run('INSERT INTO stop DEFAULT VALUES');
 $writer->finish;
-is($main->value('SELECT count(*) = count(DISTINCT number) AND count(*) = max(number) FROM invoices'),
-	't', 'the invoices of a writer beside it have no repeat and no gap');
+is(
+	$main->value(
+		'SELECT count(*) = count(DISTINCT number) AND count(*) = max(number) FROM invoices'),
+	't',
+	'the invoices of a writer beside it have no repeat and no gap'
+);
 
 done_testing();

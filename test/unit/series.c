@@ -76,8 +76,8 @@ static size_t
 random_format(char text[80], int count, int kinds, uint64_t *state)
 {
 	static const char *const parts[] = {
-		"{n}", "{n:2}", "{scope}", "-",      "1",      "{YY}",    "{YYYY}", "{FY}",
-		"{MM}", "{DD}", "{scope}", "{FY+1}", "{FY:2}", "{FY+1:2}", "{{",     "}"};
+		"{n}",  "{n:2}", "{scope}", "-",      "1",      "{YY}",     "{YYYY}", "{FY}",
+		"{MM}", "{DD}",  "{scope}", "{FY+1}", "{FY:2}", "{FY+1:2}", "{{",     "}"};
 	size_t length = 0;
 
 	while (count-- > 0)
@@ -118,7 +118,8 @@ repeats(const IdgenSeriesFormat *earlier, IdgenNumber counter, const IdgenSeries
 		if (idgen_format_read(next, text, idgen_format_write(earlier, &counter, text), &read) &&
 			(!next->has_scope || read.scope_length > 0) &&
 			(read.n != counter.n ||
-			 !same_date(idgen_series_key(next, read.date), idgen_series_key(earlier, counter.date)) ||
+			 !same_date(idgen_series_key(next, read.date),
+						idgen_series_key(earlier, counter.date)) ||
 			 (next->has_scope && (read.scope_length != counter.scope_length ||
 								  memcmp(read.scope, counter.scope, read.scope_length) != 0))))
 			return true;

@@ -47,8 +47,10 @@ my $session = update();
 is(join(q{ }, $session->column($SELL)), '3 4', 'triggers and defaults draw before the update');
 $session->run('ALTER EXTENSION idgen UPDATE');
 is(join(q{ }, $session->column($SELL)), '5 6', 'and after it');
-$session->run(q{SELECT idgen_alter_series('ticket', closed_before => '2020-01-01');
-	DELETE FROM sales WHERE ticket = 2});
+$session->run(
+	q{SELECT idgen_alter_series('ticket', closed_before => '2020-01-01');
+	DELETE FROM sales WHERE ticket = 2}
+);
 is($session->value(q{SELECT first_missing FROM idgen_series_gaps('ticket')}),
 	2, 'when they can be altered and audited');
 

@@ -259,7 +259,8 @@ idgen_series_may_have_callers(const char *name)
 	return list_callers(name) != NIL;
 }
 
-/* The arguments are a catalog, and a series' name or NULL.  Returns an array of the callers' OIDs. */
+/* The arguments are a catalog, and a series' name or NULL.  Returns an array of the callers' OIDs.
+ */
 PG_FUNCTION_INFO_V1(idgen_pg_series_callers);
 Datum
 idgen_pg_series_callers(PG_FUNCTION_ARGS)

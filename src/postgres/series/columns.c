@@ -87,9 +87,9 @@ consider(Search *search, HeapTuple row, TupleDesc columns)
 
 		if (!read_number(search, format, written, &number))
 			continue;
-		fits_column = !format->has_scope ||
-					  (in_column != NULL && strlen(in_column) == number.scope_length &&
-					   memcmp(in_column, number.scope, number.scope_length) == 0);
+		fits_column =
+			!format->has_scope || (in_column != NULL && strlen(in_column) == number.scope_length &&
+								   memcmp(in_column, number.scope, number.scope_length) == 0);
 		if (best == NULL || fits_column || number.scope_length < found.scope_length)
 		{
 			best = format;
@@ -174,7 +174,8 @@ idgen_pg_series_rows(PG_FUNCTION_ARGS)
 					  &search.format_count);
 	search.formats = palloc(search.format_count * sizeof(IdgenSeriesFormat));
 	for (int i = 0; i < search.format_count; i++)
-		idgen_series_parse_format(DatumGetTextPP(formats[i]), PG_GETARG_INT32(4), &search.formats[i]);
+		idgen_series_parse_format(DatumGetTextPP(formats[i]), PG_GETARG_INT32(4),
+								  &search.formats[i]);
 	(void) find_column(&search.scope, table, NameStr(*PG_GETARG_NAME(2)));
 	if (table->rd_rel->relkind == RELKIND_RELATION && !RELATION_IS_OTHER_TEMP(table) &&
 		(!RecoveryInProgress() || RelationIsPermanent(table)) &&

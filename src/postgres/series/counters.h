@@ -23,7 +23,8 @@ extern IdgenNumber idgen_batched_current(IdgenSeries *series);
 /* A gapless counter that this transaction has drawn from. */
 typedef struct IdgenGaplessCounter IdgenGaplessCounter;
 
-/* False if the counter has reached the format's largest number.  `drawn_from` may be left as it is. */
+/* False if the counter has reached the format's largest number.  `drawn_from` may be left as it is.
+ */
 extern bool idgen_gapless_draw(const IdgenSeries *series, IdgenNumber *number,
 							   IdgenGaplessCounter **drawn_from);
 

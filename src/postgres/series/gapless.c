@@ -117,13 +117,13 @@ typedef struct Statement
 #define BELOW(value) "c.last_value OPERATOR(pg_catalog.<) " value
 #define RETURNING " RETURNING last_value"
 
-static Statement draw = {
-	.text = INSERT("$4") "DO UPDATE SET last_value = " NEXT " WHERE " BELOW("$5") RETURNING};
+static Statement draw = {.text = INSERT("$4") "DO UPDATE SET last_value = " NEXT
+											  " WHERE " BELOW("$5") RETURNING};
 static Statement replace = {
 	.text = INSERT("$5") "DO UPDATE SET last_value = $4 "
 						 "WHERE c.last_value OPERATOR(pg_catalog.=) $5" RETURNING};
-static Statement advance = {
-	.text = INSERT("$4") "DO UPDATE SET last_value = $4 WHERE " BELOW("$4") RETURNING};
+static Statement advance = {.text = INSERT("$4") "DO UPDATE SET last_value = $4 WHERE " BELOW("$4")
+								RETURNING};
 static Statement raise_known = {.text = UPDATE("greatest(last_value, $4)") RETURNING};
 
 /* Until ALTER EXTENSION UPDATE, the table's trigger turns every upsert into raise_known. */
@@ -195,11 +195,11 @@ run(Statement *statement, const Key *key, int64 value, int64 other, int64 *resul
 {
 	text *name = cstring_to_text(key->series->name);
 	text *scope = cstring_to_text_with_len(key->scope, key->scope_length);
-	bool has_row =
-		run_with(statement,
-				 (Datum[]){PointerGetDatum(name), PointerGetDatum(scope),
-						   DateADTGetDatum(key->period), Int64GetDatum(value), Int64GetDatum(other)},
-				 result);
+	bool has_row = run_with(statement,
+							(Datum[]){PointerGetDatum(name), PointerGetDatum(scope),
+									  DateADTGetDatum(key->period), Int64GetDatum(value),
+									  Int64GetDatum(other)},
+							result);
 
 	pfree(name);
 	pfree(scope);

@@ -151,7 +151,7 @@ idgen_pg_create_series(PG_FUNCTION_ARGS)
 				errhint("For a date, drop the series and put each field in braces, as in "
 						"{YYYY}{MM}{DD}."));
 	if (idgen_series_may_have_callers(name) &&
- execute_with_name("SELECT FROM idgen_private.resync_series($1) WHERE action = 'advance'",
+		execute_with_name("SELECT FROM idgen_private.resync_series($1) WHERE action = 'advance'",
 						  name) > 0)
 		ereport(NOTICE,
 				errmsg("series \"%s\" goes on above the numbers that its columns hold", name));
@@ -227,7 +227,8 @@ idgen_pg_lock_series(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The arguments are a format, and the settings gapless and start of the series that is to get it. */
+/* The arguments are a format, and the settings gapless and start of the series that is to get it.
+ */
 PG_FUNCTION_INFO_V1(idgen_pg_check_format);
 Datum
 idgen_pg_check_format(PG_FUNCTION_ARGS)
@@ -256,9 +257,11 @@ idgen_pg_type_altered(PG_FUNCTION_ARGS)
 	change = (const AlterEnumStmt *) ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(change, AlterEnumStmt) && change->oldVal != NULL)
 		idgen_execute_as_owner(
-			"SELECT idgen_private.rename_scope($1, $2, $3)", 3, (Oid[]){REGTYPEOID, TEXTOID, TEXTOID},
-			(Datum[]){ObjectIdGetDatum(typenameTypeId(NULL, makeTypeNameFromNameList(change->typeName))),
-					  CStringGetTextDatum(change->oldVal), CStringGetTextDatum(change->newVal)});
+			"SELECT idgen_private.rename_scope($1, $2, $3)", 3,
+			(Oid[]){REGTYPEOID, TEXTOID, TEXTOID},
+			(Datum[]){
+				ObjectIdGetDatum(typenameTypeId(NULL, makeTypeNameFromNameList(change->typeName))),
+				CStringGetTextDatum(change->oldVal), CStringGetTextDatum(change->newVal)});
 	PG_RETURN_VOID();
 }
 

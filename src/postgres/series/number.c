@@ -51,7 +51,8 @@ take_scope(const IdgenSeries *series, Datum scope, IdgenNumber *number)
 static inline void
 check_is_open(const IdgenSeries *series, IdgenDate date)
 {
-	if (unlikely(series->closed_before.year != 0 && idgen_date_compare(date, series->closed_before) < 0))
+	if (unlikely(series->closed_before.year != 0 &&
+				 idgen_date_compare(date, series->closed_before) < 0))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("series \"%s\" is closed for the date %04d-%02d-%02d", series->name,
 					   date.year, date.month, date.day),
@@ -153,7 +154,8 @@ idgen_pg_number(PG_FUNCTION_ARGS)
 	IdgenDrawn drawn;
 
 	check_scope_is_given(PG_ARGISNULL(1));
-	PG_RETURN_TEXT_P(idgen_number_draw(series, PG_GETARG_DATUM(1), PG_ARGISNULL(2) ? NULL : &date, &drawn));
+	PG_RETURN_TEXT_P(
+		idgen_number_draw(series, PG_GETARG_DATUM(1), PG_ARGISNULL(2) ? NULL : &date, &drawn));
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_advance_series);
@@ -190,7 +192,7 @@ idgen_pg_advance_series(PG_FUNCTION_ARGS)
 	if (series->gapless)
 		idgen_gapless_advance(series, &past);
 	else if (idgen_date_compare(idgen_series_period(&series->format, past.date),
-						   idgen_batched_current(series).date) > 0)
+								idgen_batched_current(series).date) > 0)
 		report_other_date(series);
 	else
 		idgen_batched_advance(series, &past);

@@ -52,7 +52,8 @@ static int
 whole_length(const char *data, int length, int cut)
 {
 	if (GetDatabaseEncoding() == PG_SQL_ASCII)
-		for (int steps = 0; steps < 3 && cut > 0 && cut < length && (data[cut] & 0xc0) == 0x80; steps++)
+		for (int steps = 0; steps < 3 && cut > 0 && cut < length && (data[cut] & 0xc0) == 0x80;
+			 steps++)
 			cut--;
 	return cut;
 }
@@ -159,16 +160,20 @@ remember(const Datum values[COLUMNS], const bool nulls[COLUMNS])
 
 	strlcpy(series->tag, TextDatumGetCString(values[COLUMN_TAG]), sizeof(series->tag));
 	series->sequence_name = idgen_tag_sequence_name(series->tag);
-	idgen_series_parse_format(DatumGetTextPP(values[COLUMN_FORMAT]),
- nulls[COLUMN_YEAR_STARTS] ? 1 : DatumGetInt32(values[COLUMN_YEAR_STARTS]), &series->format);
-	strlcpy(series->zone_name, excerpt(DatumGetTextPP(values[COLUMN_TIME_ZONE])), sizeof(series->zone_name));
+	idgen_series_parse_format(
+		DatumGetTextPP(values[COLUMN_FORMAT]),
+		nulls[COLUMN_YEAR_STARTS] ? 1 : DatumGetInt32(values[COLUMN_YEAR_STARTS]), &series->format);
+	strlcpy(series->zone_name, excerpt(DatumGetTextPP(values[COLUMN_TIME_ZONE])),
+			sizeof(series->zone_name));
 	series->zone = find_zone(series->zone_name);
 	series->start = DatumGetInt64(values[COLUMN_START]);
 	series->gapless = DatumGetBool(values[COLUMN_GAPLESS]);
 	series->closed_before = (IdgenDate){0};
 	if (!nulls[COLUMN_CLOSED_BEFORE])
-		series->closed_before = DATE_IS_NOEND(DatumGetDateADT(values[COLUMN_CLOSED_BEFORE]))
-			? (IdgenDate){.year = JULIAN_MAXYEAR} : idgen_date_split(DatumGetDateADT(values[COLUMN_CLOSED_BEFORE]));
+		series->closed_before =
+			DATE_IS_NOEND(DatumGetDateADT(values[COLUMN_CLOSED_BEFORE]))
+				? (IdgenDate){.year = JULIAN_MAXYEAR}
+				: idgen_date_split(DatumGetDateADT(values[COLUMN_CLOSED_BEFORE]));
 	series->second = series->stamp = -1;
 	return series;
 }
@@ -279,8 +284,9 @@ idgen_series_open_alone(const char *name)
 static bool
 may_draw(const IdgenSeries *series, Oid role)
 {
-	return OidIsValid(role) && (has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
-								pg_class_aclcheck(series->sequence, role, ACL_USAGE) == ACLCHECK_OK);
+	return OidIsValid(role) &&
+		   (has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
+			pg_class_aclcheck(series->sequence, role, ACL_USAGE) == ACLCHECK_OK);
 }
 
 IdgenSeries *
@@ -296,7 +302,8 @@ idgen_series_open_for_table(const char *name, Oid owner)
 	span = idgen_span();
 	series = idgen_series_open(name);
 	series->stamp = -1;
-	if (idgen_permit_check(&series->permit, series->sequence, ACL_USAGE) || may_draw(series, GetUserId()))
+	if (idgen_permit_check(&series->permit, series->sequence, ACL_USAGE) ||
+		may_draw(series, GetUserId()))
 		series->span = span;
 	else if (!may_draw(series, owner))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -74,8 +74,8 @@ idgen_pg_first_day(PG_FUNCTION_ARGS)
 	idgen_series_parse_format(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), &format);
 	if (DATE_NOT_FINITE(PG_GETARG_DATEADT(2)))
 		PG_RETURN_NULL();
-	PG_RETURN_DATEADT(
-		idgen_date_join(idgen_series_period_of_key(&format, idgen_date_split(PG_GETARG_DATEADT(2)))));
+	PG_RETURN_DATEADT(idgen_date_join(
+		idgen_series_period_of_key(&format, idgen_date_split(PG_GETARG_DATEADT(2)))));
 }
 
 /* The arguments are two formats, each with its year_starts, and optionally a counter's key. */

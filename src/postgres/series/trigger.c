@@ -32,7 +32,7 @@ enum
 typedef struct Numbering
 {
 	IdgenSeries *series;
-	uint64 span; /* in which that was opened */
+	uint64 span;          /* in which that was opened */
 	IdgenRowWatch *watch; /* made with the first gapless number */
 	int column;
 	bool is_text;
@@ -48,9 +48,11 @@ static void
 check_event(bool is_before_row_is_written)
 {
 	if (!is_before_row_is_written)
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("idgen_set_number works only before the insert or the update of a row"),
-				errhint("Create the trigger as BEFORE INSERT, BEFORE UPDATE or both, and FOR EACH ROW."));
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("idgen_set_number works only before the insert or the update of a row"),
+			errhint(
+				"Create the trigger as BEFORE INSERT, BEFORE UPDATE or both, and FOR EACH ROW."));
 }
 
 static void
@@ -103,8 +105,9 @@ check_scope_type(Form_pg_attribute column)
 				errhint("Texts that it holds equal would get a counter each. Take the scope from "
 						"a column of plain text, or from the tenant's key."));
 	if (type != TEXTOID && type != VARCHAROID && type != BPCHAROID && type != NAMEOID &&
-		type != CHAROID && type != INT2OID && type != INT4OID && type != INT8OID && type != OIDOID &&
-		type != UUIDOID && type != BOOLOID && (type != NUMERICOID || modifier < 0) && !type_is_enum(type))
+		type != CHAROID && type != INT2OID && type != INT4OID && type != INT8OID &&
+		type != OIDOID && type != UUIDOID && type != BOOLOID &&
+		(type != NUMERICOID || modifier < 0) && !type_is_enum(type))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("a scope column cannot be of type %s", format_type_be(type)),
 				errhint("Use a text, integer, uuid or enum column. To give a date column and no "

@@ -204,18 +204,20 @@ complete_insert(Relation table, TupleTableSlot *slot, uint32 token, bool succeed
 
 static TM_Result
 update_row(Relation table, ItemPointer place, TupleTableSlot *slot, CommandId command,
- UPDATE_OPTIONS(uint32) Snapshot snapshot, Snapshot crosscheck, bool wait,
- TM_FailureData *failure, LockTupleMode *mode, TU_UpdateIndexes *indexes)
+		   UPDATE_OPTIONS(uint32) Snapshot snapshot, Snapshot crosscheck, bool wait,
+		   TM_FailureData *failure, LockTupleMode *mode, TU_UpdateIndexes *indexes)
 {
 	ItemPointerData replaced = *place;
-	TM_Result result = heap->tuple_update(table, place, slot, command, UPDATE_OPTIONS() snapshot, crosscheck, wait, failure, mode, indexes);
+	TM_Result result = heap->tuple_update(table, place, slot, command, UPDATE_OPTIONS() snapshot,
+										  crosscheck, wait, failure, mode, indexes);
 
 	if (result == TM_Ok)
 		note_write(table, slot, &replaced);
 	return result;
 }
 
-/* A trigger may store the row elsewhere and discard it here, as partitioning by inheritance does. */
+/* A trigger may store the row elsewhere and discard it here, as partitioning by inheritance does.
+ */
 static void
 note_insert_into(Relation table)
 {
@@ -335,18 +337,18 @@ idgen_row_watch_create(const TriggerData *data, int column)
 	IdgenRowWatch *watch = MemoryContextAlloc(statement, sizeof(IdgenRowWatch));
 
 	listen_once();
-	*watch = (IdgenRowWatch){
-		.subtransaction = GetCurrentSubTransactionId(),
-		.statement = statement,
-		.statement_end = {.func = on_statement_end, .arg = watch},
-		.row_end = {.func = on_row_end, .arg = watch},
-		.table = data->tg_relation,
-		.table_id = RelationGetRelid(data->tg_relation),
-		.is_new_table = data->tg_relation->rd_createSubid != InvalidSubTransactionId,
-		.column = column,
-		.column_name = attribute->attname,
-		.by_value = attribute->attbyval,
-		.length = attribute->attlen};
+	*watch = (IdgenRowWatch){.subtransaction = GetCurrentSubTransactionId(),
+							 .statement = statement,
+							 .statement_end = {.func = on_statement_end, .arg = watch},
+							 .row_end = {.func = on_row_end, .arg = watch},
+							 .table = data->tg_relation,
+							 .table_id = RelationGetRelid(data->tg_relation),
+							 .is_new_table =
+								 data->tg_relation->rd_createSubid != InvalidSubTransactionId,
+							 .column = column,
+							 .column_name = attribute->attname,
+							 .by_value = attribute->attbyval,
+							 .length = attribute->attlen};
 	MemoryContextRegisterResetCallback(statement, &watch->statement_end);
 	return watch;
 }
