@@ -4,7 +4,7 @@ use warnings;
 
 use English qw($BASETIME);
 use Idgen::Coordinator;
-use Idgen::Fleet qw(findings new_member);
+use Idgen::Fleet qw(eventually new_member);
 use Idgen::Steps qw(draw_together fails);
 use Idgen::Test;
 use Test::More;
@@ -66,23 +66,18 @@ fails(
 # The first server has begun a day. The second must not take the loss for that day's beginning.
 $_->set_clock($noon->(1)) for @nodes;
 draw(100, 0);
+$nodes[0]->stop;
 $coordinator->wipe;
-fails($sessions[1]->error("SELECT $ORDER"),
-	'XX001', 'idgen_advance_series', 'a new day does not start a lost counter afresh');
-like(
-	findings($nodes[1]),
-	qr/counter_lost idgen_series:order/,
-	'and the health check reports the loss'
+$ledger->add(eventually($nodes[1], $ORDER));
+($dates, $lowest, $highest) = draw(1000, 1, 2);
+ok(
+	$dates eq today(1) && $lowest >= 250_000 && $highest < 520_000,
+	"a lost counter jumps a quarter to half of the width, in today's period"
 );
-like(
-	$sessions[1]->value(q{SELECT problem FROM idgen_check() WHERE code = 'counter_lost'}),
-	qr/idgen_advance_series\('order'/,
-	'with the repair that a series takes'
-);
-my $past = $sessions[0]->value('SELECT last_value FROM idgen_series_counters');
-$sessions[1]->run(q{SELECT idgen_advance_series('order', $1)}, $past);
+$nodes[0]->start;
+$sessions[0] = $nodes[0]->session;
 draw(1000, 0 .. 2);
-$ledger->is_unique('the hint mends it');
+$ledger->is_unique('and repeats nothing');
 
 $sessions[0]->run(q{SELECT idgen_unshare_segment('idgen_series:order')});
 $coordinator->stop;
