@@ -2,13 +2,14 @@
  * advancing.c
  *		The functions that move a generator above IDs that are in use.
  *
- * They can use up a whole range, and declare a lost shared counter mended, so they
+ * They can use up a whole range, and free a lost shared counter, so they
  * need an administrator whatever the settings.  Adoption has one that does less.
  */
 #include <inttypes.h>
 
 #include "core/decode.h"
 #include "mysql/functions.h"
+#include "mysql/leases.h"
 #include "mysql/privileges.h"
 #include "mysql/snowflakes.h"
 #include "mysql/tags.h"
@@ -100,6 +101,18 @@ IDGEN_INTEGER_FUNCTION(advance_snowflake)
 	(void) udf;
 	if (!idgen_privileges_require(IDGEN_PRIVILEGE_ADMIN, NULL, 0, &error) ||
 		!read_past(args, 0, &past, &error) || !advance_snowflakes(past, &error))
+		return idgen_function_raise(&error, is_null);
+	return 1;
+}
+
+IDGEN_INTEGER_FUNCTION(reopen_fleet)
+{
+	IdgenError error;
+
+	(void) udf;
+	(void) args;
+	if (!idgen_privileges_require(IDGEN_PRIVILEGE_ADMIN, NULL, 0, &error) ||
+		!idgen_leases_reopen(&error))
 		return idgen_function_raise(&error, is_null);
 	return 1;
 }

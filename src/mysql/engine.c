@@ -9,6 +9,7 @@
 
 #include "core/node.h"
 #include "mysql/functions.h"
+#include "mysql/incarnation.h"
 #include "mysql/leases.h"
 #include "mysql/snowflakes.h"
 #include "mysql/tags.h"
@@ -22,6 +23,7 @@ idgen_engine_start(void)
 {
 	const IdgenConfig *config;
 
+	idgen_incarnation_begin();
 	idgen_snowflakes_prepare();
 	idgen_snowflakes_expire();
 	idgen_settings_publish();
@@ -38,6 +40,7 @@ idgen_engine_stop(void)
 	idgen_settings_withdraw();
 	idgen_leases_stop();
 	idgen_counters_stop();
+	idgen_incarnation_end();
 }
 
 static void
@@ -57,11 +60,13 @@ static bool
 find_lease(IdgenLease *lease)
 {
 	const IdgenConfig *config = idgen_config();
+	IdgenSnowflakeRules rules;
 
-	*lease = config->rules.lease;
-	return config->snowflake_error.code == 0 &&
-		   (config->coordinator[0] == '\0' || idgen_leases_get(config, lease)) &&
-		   lease->deadline_us > idgen_system_monotonic_us();
+	if (!config->installed || config->snowflake_error.code != 0 ||
+		!idgen_snowflakes_find_rules(config, &rules))
+		return false;
+	*lease = rules.lease;
+	return lease->deadline_us > idgen_system_monotonic_us();
 }
 
 SHOW(node_id)
@@ -81,7 +86,7 @@ SHOW(node_source)
 	if (config->node != IDGEN_NODE_UNSET)
 		show_text(text, "setting");
 	else if (config->snowflake_error.code == 0)
-		show_text(text, config->coordinator[0] == '\0' ? "default" : "lease");
+		show_text(text, config->coordinator[0] == '\0' ? "random" : "lease");
 }
 
 SHOW(layout)
@@ -184,6 +189,12 @@ SHOW(setting_error)
 	if (!idgen_config_require(config, &config->snowflake_error, &error) ||
 		!idgen_config_require(config, &config->leaf_table_error, &error))
 		show_text(text, error.message);
+}
+
+SHOW(incarnation)
+{
+	if (idgen_config()->installed)
+		snprintf(text, IDGEN_MESSAGE_SIZE, "%016" PRIx64, idgen_incarnation_id());
 }
 
 SHOW(version)

@@ -30,6 +30,7 @@ extern void idgen_engine_stop(void);
 	X(last_error)                                                                                  \
 	X(failed_draws)                                                                                \
 	X(setting_error)                                                                               \
+	X(incarnation)                                                                                 \
 	X(version)
 
 /* Each writes its value as text; one that is unknown stays empty, so the text must start so. */

@@ -11,10 +11,26 @@
 #include <string.h>
 
 #include "core/typeid.h"
+#include "mysql/routines.h"
+#include "mysql/settings.h"
 
 #define INIT_MESSAGE_SIZE 80
 
 IdgenAtomic idgen_failed_draws;
+
+/* Is the view idgen.segments being created?  It has just one call that reads this field. */
+static bool
+is_defining_segments(const IdgenFunction *function, const IdgenUdfArgs *args)
+{
+	static const char field[] = "failed_draws";
+
+	return args->count == 2 && args->types[1] == IDGEN_UDF_STRING && args->values[1] != NULL &&
+		   args->lengths[1] == strlen(field) &&
+		   memcmp(args->values[1], field, strlen(field)) == 0 &&
+		   strcmp(function->name, "idgen_tag_status") == 0 && idgen_config()->installed &&
+		   idgen_server_is_creating_view() &&
+		   idgen_server_missing_grant(IDGEN_PRIVILEGE_ADMIN) == NULL;
+}
 
 /*
  * MariaDB calls this when it opens a table whose DEFAULT calls idgen, and a failure
@@ -34,6 +50,9 @@ idgen_function_init(const IdgenFunction *function, IdgenUdf *udf, IdgenUdfArgs *
 				 least == 1 ? "" : "s", most > least ? optional : "");
 		return true;
 	}
+
+	if (is_defining_segments(function, args))
+		idgen_routines_finish_load();
 
 	/* Numbers are asked for as text, since the servers silently turn any text into an integer. */
 	for (unsigned i = 0; i < args->count; i++)

@@ -31,7 +31,9 @@
 	X(table_notes, MESSAGE, "nn", READING)                                                         \
 	X(advance_snowflake, INTEGER, "i", VOLATILE)                                                   \
 	X(currval, INTEGER, "n", VOLATILE)                                                             \
+	X(confirm_origin_stopped, INTEGER, "", VOLATILE)                                               \
 	X(refresh, INTEGER, "", VOLATILE)                                                              \
+	X(reopen_fleet, INTEGER, "", VOLATILE)                                                         \
 	X(uuid, UUID, "", VOLATILE)                                                                    \
 	X(uuid_v4, UUID, "", VOLATILE)                                                                 \
 	X(uuid_bin, BINARY, "", VOLATILE)                                                              \

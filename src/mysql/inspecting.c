@@ -148,13 +148,23 @@ show_field(IdgenJob *job, const char *field, IdgenError *error)
 										error) &&
 			   idgen_work_call(job, idgen_work_deadline(), error);
 	}
-	if (strcmp(field, "batches") != 0 && strcmp(field, "counter") != 0)
+	if (strcmp(field, "batches") != 0 && strcmp(field, "counter") != 0 &&
+		strcmp(field, "jump") != 0)
 		return idgen_fail(error, IDGEN_ER_BAD_ARGUMENT,
 						  "a tag has no status \"%s\"; see the view idgen.segments", field);
 	if (!idgen_privileges_require(IDGEN_PRIVILEGE_ADMIN, NULL, 0, error))
 		return false;
 	if (strcmp(field, "counter") == 0)
 		return idgen_work_call(job, idgen_work_deadline(), error);
+
+	/* Measuring the room can take long on a large server, and no draw waits for this. */
+	if (strcmp(field, "jump") == 0)
+	{
+		job->lane = IDGEN_LANE_RESERVE;
+		job->run = idgen_copies_inspect;
+		job->action = "assess tag";
+		return idgen_work_call(job, INT64_MAX, error);
+	}
 	if (tag != NULL)
 		show_batches(tag, job->text);
 	return true;

@@ -86,6 +86,15 @@ write_file(const IdgenStored *stored, IdgenError *error)
 		   sync_path(".", O_RDONLY, NULL, 0, error);
 }
 
+bool
+idgen_marks_find_other_server(int32_t node, IdgenQuery *query)
+{
+	return idgen_query(query,
+					   "SELECT CONCAT(server_id) FROM idgen.snowflake_mark"
+					   " WHERE node_id = %d AND server_id <> @@global.server_id",
+					   node);
+}
+
 /* A replica's mark is not in the table, so it cannot keep clear of a primary with its node id. */
 static bool
 check_replica(const Marks *marks)
@@ -94,10 +103,7 @@ check_replica(const Marks *marks)
 
 	if (marks->leased)
 		return true;
-	if (!idgen_query(query,
-					 "SELECT CONCAT(server_id) FROM idgen.snowflake_mark"
-					 " WHERE node_id = %d AND server_id <> @@global.server_id",
-					 marks->node))
+	if (!idgen_marks_find_other_server(marks->node, query))
 		return false;
 	return query->reply.rows == 0 ||
 		   idgen_fail(query->error, IDGEN_ER_REFUSED,

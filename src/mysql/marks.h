@@ -8,6 +8,9 @@
 #include "core/mark.h"
 #include "mysql/query.h"
 
+/* The reply has a row, with its server_id, if another server last wrote the node id's mark. */
+extern bool idgen_marks_find_other_server(int32_t node, IdgenQuery *query);
+
 /* Extends the mark.  Only one thread at a time may. */
 extern bool idgen_marks_extend(IdgenMark *mark, IdgenSnowflake *snowflake,
 							   const IdgenSnowflakeRules *rules, bool leased, IdgenQuery *query);

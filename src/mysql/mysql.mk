@@ -23,16 +23,20 @@ mariadb: $(MARIADB_LIBRARY) $(MARIADB_DRIVERS) $(call engine_scripts,mariadb) ##
 mysql: $(MYSQL_LIBRARY) $(MYSQL_DRIVERS) $(call engine_scripts,mysql) ## build the MySQL component and its scripts, in build/mysql
 
 # The directories are named too, so that removing a part makes the scripts again.
-$(call engine_scripts,mariadb) $(call engine_scripts,mysql): build/%.sql: src/mysql/functions.h \
-		$(wildcard sql/mysql/parts/* sql/mysql/parts/*/*.sql)
+SCRIPT_SOURCES = src/mysql/functions.h $(wildcard sql/mysql/parts/* sql/mysql/parts/*/*.sql)
+
+$(foreach server,mariadb mysql,$(call engine_scripts,$(server)) build/$(server)/definitions.c): $(SCRIPT_SOURCES)
 	@mkdir -p $(@D)
-	perl sql/mysql/parts/join $(subst /, ,$*) >$@.new
+	perl sql/mysql/parts/join $(notdir $(@D) $(basename $@)) >$@.new
 	@mv $@.new $@
 
 define compile_engine
 @mkdir -p $(@D)
 $(ENGINE_CC) $(ENGINE_CFLAGS) $(engine_flags) $(own_flags) $(1) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c -o $@ $<
 endef
+
+build/%/definitions.o: build/%/definitions.c
+	$(call compile_engine)
 
 build/mariadb/%.o: %.c idgen.control src/mysql/mysql.mk
 	$(call compile_engine,$(mariadb_flags))
@@ -49,14 +53,14 @@ endif
 
 # MariaDB finds functions under their SQL names, and the core has functions of the same names. So
 # the objects are joined, their own names are made local, and the exports lose their prefix.
-build/mariadb/plugin.o: $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/mariadb/*.c))
+build/mariadb/plugin.o: build/mariadb/definitions.o $(patsubst %.c,build/mariadb/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/mariadb/*.c))
 	$(ENGINE_CC) -r -nostdlib -o $@.joined $^
 	objcopy --localize-hidden $@.joined
 	nm -g $@.joined | sed -n 's/.* sql_\(idgen_.*\)/sql_\1 \1/p' >$@.names
 	objcopy --redefine-syms=$@.names $@.joined $@
 
 $(MARIADB_LIBRARY): build/mariadb/plugin.o
-$(MYSQL_LIBRARY): $(patsubst %.c,build/mysql/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/component/*.c))
+$(MYSQL_LIBRARY): build/mysql/definitions.o $(patsubst %.c,build/mysql/%.o,$(ENGINE_SOURCES) $(wildcard src/mysql/component/*.c))
 $(MARIADB_LIBRARY): own_libraries = -lmysqlservices -lcrypto -ldl
 $(MYSQL_LIBRARY): own_libraries = -lcrypto -ldl
 

@@ -15,20 +15,22 @@
 #define ER_NO_SUCH_TABLE 1146
 #define ER_LOCK_WAIT_TIMEOUT 1205
 #define ER_LOCK_DEADLOCK 1213
+#define ER_SP_DOES_NOT_EXIST 1305
 
 /* A new session copies the global settings, which could be anything. */
-#define SESSION_SETTINGS                                                                           \
-	"SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, sql_select_limit = 2,"            \
-	" sql_big_selects = 1, sql_safe_updates = 0, completion_type = 0,"                             \
-	" character_set_connection = 'utf8mb4', character_set_client = 'utf8mb4',"                     \
-	" character_set_results = 'utf8mb4', innodb_lock_wait_timeout = 1, lock_wait_timeout = 1"
+#define SESSION_SETTINGS                                                                                             \
+	"SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, sql_select_limit = 2,"                              \
+	" sql_big_selects = 1, sql_safe_updates = 0, completion_type = 0,"                                               \
+	" character_set_connection = 'utf8mb4', character_set_client = 'utf8mb4',"                                       \
+	" character_set_results = 'utf8mb4', innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, " IDGEN_SQL_TIME_LIMIT \
+	" = 0"
 
 static bool
-run(IdgenQuery *query, const char *text)
+run(IdgenQuery *query, const char *text, FILE *list)
 {
 	IdgenReply *reply = &query->reply;
 
-	memset(reply, 0, sizeof(*reply));
+	*reply = (IdgenReply){.list = list};
 	if (idgen_server_run(query->sql, text, reply))
 		return true;
 	switch (reply->code)
@@ -41,8 +43,9 @@ run(IdgenQuery *query, const char *text)
 			return idgen_fail(query->error, IDGEN_ER_TIMEOUT, "%s", reply->message);
 		case ER_BAD_DB_ERROR:
 		case ER_NO_SUCH_TABLE:
+		case ER_SP_DOES_NOT_EXIST:
 			return idgen_fail(query->error, IDGEN_ER_FAILED,
-							  "%s; idgen's own tables are created by its install.sql",
+							  "%s; idgen's install.sql creates its tables and routines",
 							  reply->message);
 		default:
 			return idgen_fail(query->error, IDGEN_ER_FAILED,
@@ -51,22 +54,86 @@ run(IdgenQuery *query, const char *text)
 	}
 }
 
+static bool
+open_session(IdgenQuery *query)
+{
+	if (query->sql != NULL)
+		return true;
+	query->sql = idgen_server_open(query->error);
+	return query->sql != NULL && run(query, SESSION_SETTINGS, NULL);
+}
+
+static __attribute__((format(printf, 3, 0))) bool
+format_and_run(IdgenQuery *query, FILE *list, const char *format, va_list arguments)
+{
+	bool succeeded;
+	char *text;
+
+	if (vasprintf(&text, format, arguments) < 0)
+		return idgen_fail_memory(query->error);
+	succeeded = open_session(query) && run(query, text, list);
+	free(text);
+	return succeeded;
+}
+
 bool
 idgen_query(IdgenQuery *query, const char *format, ...)
 {
-	char text[8 * IDGEN_HEX_SIZE];
 	va_list arguments;
+	bool succeeded;
 
-	if (query->sql == NULL)
-	{
-		query->sql = idgen_server_open(query->error);
-		if (query->sql == NULL || !run(query, SESSION_SETTINGS))
-			return false;
-	}
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
+	succeeded = format_and_run(query, NULL, format, arguments);
 	va_end(arguments);
-	return run(query, text);
+	return succeeded;
+}
+
+bool
+idgen_query_list(IdgenQuery *query, IdgenList *list, const char *format, ...)
+{
+	FILE *stream;
+	va_list arguments;
+	bool succeeded;
+
+	if (!idgen_query(query, "SET SESSION sql_select_limit = 18446744073709551615"))
+		return false;
+	stream = open_memstream(&list->texts, &list->size);
+	if (stream == NULL)
+		return idgen_fail_memory(query->error);
+	va_start(arguments, format);
+	succeeded = format_and_run(query, stream, format, arguments) &&
+				(!ferror(stream) || idgen_fail_memory(query->error));
+	va_end(arguments);
+	if (fclose(stream) != 0)
+		succeeded = idgen_fail_memory(query->error);
+	if (!succeeded)
+		free(list->texts);
+	return succeeded;
+}
+
+const char *
+idgen_list_next(const IdgenList *list, const char *text)
+{
+	size_t next = text == NULL ? 0 : (size_t) (text - list->texts) + strlen(text) + 1;
+
+	return next < list->size ? list->texts + next : NULL;
+}
+
+void
+idgen_reply_add(IdgenReply *reply, const char *text, size_t length)
+{
+	snprintf(reply->value, sizeof(reply->value), "%.*s", (int) length, text);
+	if (reply->list != NULL)
+		fwrite(reply->value, 1, strlen(reply->value) + 1, reply->list);
+}
+
+bool
+idgen_query_allow_all(IdgenQuery *query)
+{
+	if (!open_session(query))
+		return false;
+	idgen_server_allow_all(query->sql);
+	return true;
 }
 
 void
@@ -132,11 +199,12 @@ idgen_query_begin(IdgenQuery *query)
 bool
 idgen_query_commit(IdgenQuery *query)
 {
-	if (!idgen_query(query, "COMMIT") ||
-		!idgen_query(query, "SELECT 1 FROM DUAL WHERE @@innodb_flush_log_at_trx_commit <> 1"
-							" OR (@@log_bin AND @@sync_binlog <> 1)"))
-		return false;
-	if (query->reply.rows > 0 && !idgen_query(query, "FLUSH LOCAL ENGINE LOGS"))
+	/*
+	 * With a binary log, a commit syncs only that, and recovery is meant to finish it.
+	 * Whether it will depends on the options of the next start, which nobody knows yet:
+	 * init-rpl-role=SLAVE rolls it back.  So InnoDB's own log is always flushed.
+	 */
+	if (!idgen_query(query, "COMMIT") || !idgen_query(query, "FLUSH LOCAL ENGINE LOGS"))
 		return false;
 
 	/*

@@ -24,6 +24,23 @@ typedef struct IdgenQuery
 extern bool idgen_query(IdgenQuery *query, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* Texts one after the other, each with its terminator. */
+typedef struct IdgenList
+{
+	char *texts;
+	size_t size;
+} IdgenList;
+
+/* For a query of one column and any number of rows.  If it succeeds, free the list's texts. */
+extern bool idgen_query_list(IdgenQuery *query, IdgenList *list, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* The text after this one, or for NULL the first; NULL at the end. */
+extern const char *idgen_list_next(const IdgenList *list, const char *text);
+
+/* Gives the session every privilege until it ends, for reading and creating definitions. */
+extern bool idgen_query_allow_all(IdgenQuery *query);
+
 extern void idgen_query_end(IdgenQuery *query);
 
 /* Reads the reply as so many integers with spaces between them. */

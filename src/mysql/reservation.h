@@ -5,25 +5,29 @@
  * It travels with the row to replicas and dumps.  Users can change the other
  * columns at any time, and this is how a worker finds out what they were:
  *
- *		server=7/3fa4c1d29b0e5a68 margin=1000000 limit=2000 counter=1,1,99999,orders
+ *		server=7/3fa4c1d29b0e5a68 birth=9c41e07755ab02d3 inherited margin=-1 limit=2000
+ *			counter=1,1,99999,orders
  *
- * The trigger on idgen.leaf_alloc gives a new row just "server=7", or if it is
- * shared, also its counter and a limit of -1.
+ * The trigger on idgen.leaf_alloc gives a new row its server and its birth, and if
+ * it is shared, its counter.  idgen 0.2.0 wrote no birth, and for a new row only a
+ * server_id.
  */
 #ifndef IDGEN_MYSQL_RESERVATION_H
 #define IDGEN_MYSQL_RESERVATION_H
 
 #include "mysql/counters.h"
 
-#define IDGEN_SERVER_NAME_SIZE 40
-#define IDGEN_RESERVATION_SIZE (IDGEN_COUNTER_NAME_SIZE + 200)
+#define IDGEN_RESERVATION_SIZE (IDGEN_COUNTER_NAME_SIZE + 250)
 
 typedef struct IdgenReservation
 {
-	char server[IDGEN_SERVER_NAME_SIZE]; /* empty if unknown */
-	int64_t margin;                      /* that server's failover margin, or IDGEN_NONE */
-	int64_t limit;                       /* or IDGEN_NONE */
-	IdgenSharedCounter counter;          /* its name is empty unless the tag was shared */
+	int64_t server_id;          /* IDGEN_NONE if unknown */
+	uint64_t incarnation;       /* that server's; 0 if unknown */
+	uint64_t birth;             /* random, and the same for as long as the row exists; or 0 */
+	bool is_inherited;          /* the tag has jumped away from a server that may still run */
+	int64_t margin;             /* that server's failover margin, or IDGEN_MARGIN_UNSET */
+	int64_t limit;              /* or IDGEN_NONE */
+	IdgenSharedCounter counter; /* its name is empty unless the tag was shared */
 } IdgenReservation;
 
 /* Whatever the text lacks is unknown. */
@@ -35,12 +39,5 @@ extern void idgen_reservation_format(const IdgenReservation *reservation,
 /* Was the last reservation made from this counter? */
 extern bool idgen_reservation_is_from(const IdgenReservation *reservation,
 									  const IdgenSharedCounter *counter);
-
-/* The name under which this server reserves. */
-extern bool idgen_reservation_name_server(int64_t server_id, char name[IDGEN_SERVER_NAME_SIZE],
-										  IdgenError *error);
-
-/* Did the server of that name make the reservation, or create the tag if there has been none? */
-extern bool idgen_reservation_is_by(const IdgenReservation *reservation, const char *name);
 
 #endif

@@ -4,33 +4,33 @@
  *
  * An asynchronous replica never tells its primary what it has received, so the
  * primary can neither wait for it nor count the IDs that it lacks.  The primary
- * does know when it wrote each limit, and so it gives the margin as a time.
+ * does know when it wrote each limit, and so it gives the least jump as a time.
  *
  * The invariant: a replica that has all that was logged up to needed_us would
- * skip past every ID that this server has reserved.
+ * jump past every ID that this server has reserved.
  */
 #include "mysql/safelag.h"
 
 #include <string.h>
 
-#include "mysql/settings.h"
+#include "mysql/copies.h"
 
 static void
 follow_trail(IdgenTrail *trail, const IdgenTagRow *row, const IdgenReservation *committed)
 {
 	int64_t margin = row->keeps_reservations ? committed->margin : 0;
-	IdgenJumpRules rules = idgen_jump_rules(&row->rules, margin);
+	IdgenJumpRules rules = idgen_copies_jump_rules(row, committed->limit, margin);
 	uint64_t now_us = (uint64_t) idgen_system_monotonic_us();
 
 	if (trail->count == 0)
 	{
-		IdgenJumpRules before =
-			idgen_jump_rules(&row->rules, row->last.margin >= 0 ? row->last.margin : margin);
+		IdgenJumpRules before = idgen_copies_jump_rules(
+			row, row->limit, row->keeps_reservations ? idgen_copies_margin(row) : 0);
 
 		idgen_trail_begin(trail, &before, 0, row->limit);
 	}
 
-	/* A replica skips by the rules that it has, so it needs the write that changes them. */
+	/* A replica jumps by the rules that it has, so it needs the write that changes them. */
 	if (trail->rules.margin == margin && idgen_trail_holds(trail, &rules, committed->limit))
 		idgen_trail_add(trail, &rules, now_us, committed->limit);
 	else
@@ -43,7 +43,7 @@ idgen_safe_lag_note(IdgenSafeLag *lag, const IdgenTagRow *row, const IdgenReserv
 	const IdgenTrail *trail = &lag->trail;
 	int oldest = 0;
 
-	/* A replica that has another shared_as draws from elsewhere, which no margin makes up for. */
+	/* A replica that has another shared_as draws from elsewhere, which no jump makes up for. */
 	if (strcmp(row->last.counter.name, committed->counter.name) != 0)
 		idgen_raise(&lag->needed_us, idgen_system_monotonic_us());
 

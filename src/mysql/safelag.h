@@ -19,7 +19,7 @@ typedef struct IdgenSafeLag
 extern void idgen_safe_lag_note(IdgenSafeLag *lag, const IdgenTagRow *row,
 								const IdgenReservation *committed);
 
-/* IDGEN_NONE while the margin covers all that this server has reserved since it started. */
+/* IDGEN_NONE while the least jump covers all that this server has reserved since it started. */
 extern int64_t idgen_safe_lag_ms(const IdgenSafeLag *lag);
 
 #endif

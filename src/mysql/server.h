@@ -11,12 +11,14 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "mysql/error.h"
 
 #ifdef IDGEN_MARIADB
 
 #define IDGEN_SETTING "idgen_"
+#define IDGEN_SQL_TIME_LIMIT "max_statement_time"
 
 /* Do several servers write to the same tables? */
 #define IDGEN_SQL_IS_MULTI_PRIMARY "@@global.wsrep_on"
@@ -33,6 +35,7 @@ extern long long (*idgen_mariadb_query_id)(const void *thd) __attribute__((visib
 #else
 
 #define IDGEN_SETTING "idgen."
+#define IDGEN_SQL_TIME_LIMIT "max_execution_time"
 
 #define IDGEN_SQL_IS_MULTI_PRIMARY                                                                 \
 	"EXISTS (SELECT 1 FROM performance_schema.global_variables"                                    \
@@ -111,6 +114,8 @@ typedef enum IdgenAltering
 
 extern IdgenAltering idgen_server_altering(void);
 
+extern bool idgen_server_is_creating_view(void);
+
 /* Is this a run that MySQL makes without the statement's parameters, and makes again with them? */
 extern bool idgen_server_is_unbound(void);
 
@@ -130,14 +135,19 @@ typedef struct IdgenReply
 {
 	int rows;
 	char value[1536]; /* the last row's only column, if that is text */
+	FILE *list;       /* if not NULL, gets that of each row */
 	unsigned code;    /* the server's error number */
 	char message[IDGEN_MESSAGE_SIZE];
 } IdgenReply;
 
+/* The adapter calls this with the value of each row. */
+extern void idgen_reply_add(IdgenReply *reply, const char *text, size_t length);
+
 extern IdgenSql *idgen_server_open(IdgenError *error);
 extern void idgen_server_close(IdgenSql *sql);
+extern void idgen_server_allow_all(IdgenSql *sql);
 
-/* The reply starts zeroed.  Fails if the session was killed meanwhile, whatever the server says. */
+/* The reply starts empty.  Fails if the session was killed meanwhile, whatever the server says. */
 extern bool idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply);
 
 #endif

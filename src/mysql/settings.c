@@ -172,7 +172,6 @@ idgen_settings_publish(void)
 		idgen_fail(&config.snowflake_error, IDGEN_ER_REFUSED,
 				   "this server reads idgen's options only when it starts, so the node id is not"
 				   " known; restart it, or SET GLOBAL " IDGEN_SETTING "node_id");
-	config.rules.lease = idgen_lease_forever(config.node == IDGEN_NODE_UNSET ? 0 : config.node);
 	read_table_name(or_empty(set->leaf_table), &config.leaf_table, &config.leaf_table_error);
 	snprintf(config.coordinator, IDGEN_SETTING_SIZE, "%s", or_empty(set->coordinator));
 	snprintf(config.password_file, IDGEN_SETTING_SIZE, "%s",

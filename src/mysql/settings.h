@@ -30,8 +30,8 @@
 	X(max_wait, 10000, 100, INT_MAX,                                                               \
 	  "Milliseconds that a call waits for a reservation or a lease")                               \
 	X(max_workers, 2, 1, 64, "Threads that reserve batches at a time")                             \
-	X(failover_margin, IDGEN_SWITCHOVER_MARGIN, 0, LLONG_MAX,                                      \
-	  "IDs that a tag skips when another server made its last reservation")                        \
+	X(failover_margin, IDGEN_MARGIN_UNSET, IDGEN_MARGIN_UNSET, LLONG_MAX,                          \
+	  "IDs that a tag jumps on a copy; -1 is a random 1 to 2% of its room")                        \
 	X(lease_ttl, 60000, 1000, INT_MAX,                                                             \
 	  "Milliseconds that snowflakes go on with the coordinator out of reach")
 
@@ -75,7 +75,7 @@ typedef struct IdgenConfig
 {
 	bool installed;
 	int64_t published_us;
-	IdgenSnowflakeRules rules; /* with the lease of a node id that needs no coordinator */
+	IdgenSnowflakeRules rules; /* without the lease; see idgen_snowflakes_find_rules */
 	int32_t node;              /* as set, or IDGEN_NODE_UNSET */
 	IdgenTableName leaf_table;
 	int64_t max_wait_ms;

@@ -7,9 +7,12 @@
 #include <pthread.h>
 
 #include "core/node.h"
+#include "mysql/incarnation.h"
 #include "mysql/leases.h"
 #include "mysql/marks.h"
 #include "mysql/work.h"
+
+#define NODE_ATTEMPTS 16
 
 IdgenSnowflake idgen_snowflakes;
 
@@ -34,40 +37,57 @@ idgen_snowflakes_prepare(void)
 	pthread_once(&once, prepare);
 }
 
-/* False while there is a coordinator and no lease. */
 static bool
-find_rules(const IdgenConfig *config, IdgenSnowflakeRules *rules)
+is_node_random(const IdgenConfig *config)
 {
-	*rules = config->rules;
-	return config->coordinator[0] == '\0' || idgen_leases_get(config, &rules->lease);
+	return config->node == IDGEN_NODE_UNSET && config->coordinator[0] == '\0';
 }
 
-/* Not at the start, since MySQL applies the values of SET PERSIST only after that. */
-static void
-warn_of_default_node(const IdgenConfig *config)
+bool
+idgen_snowflakes_find_rules(const IdgenConfig *config, IdgenSnowflakeRules *rules)
 {
-	static bool warned; /* marks are extended by one thread at a time */
+	*rules = config->rules;
+	if (config->coordinator[0] != '\0')
+		return idgen_leases_get(config, &rules->lease);
+	rules->lease = idgen_lease_forever(
+		is_node_random(config) ? idgen_node_of_draw(&rules->layout, idgen_incarnation_node_draw())
+							   : config->node);
+	return true;
+}
 
-	if (warned || config->node != IDGEN_NODE_UNSET || config->coordinator[0] != '\0')
-		return;
-	warned = true;
-	idgen_warn(IDGEN_SETTING "node_id is not set, so this server is node 0; any second server"
-							 " needs a node id of its own");
+/* Servers that replicate to each other see each other's marks, so they need not trust to luck. */
+static bool
+avoid_taken_node(const IdgenLayout *layout, IdgenQuery *query)
+{
+	uint64_t first = idgen_incarnation_node_draw();
+
+	for (uint64_t draw = first; draw - first < NODE_ATTEMPTS; draw++)
+	{
+		if (!idgen_marks_find_other_server(idgen_node_of_draw(layout, draw), query))
+			return false;
+		if (query->reply.rows == 0)
+			return draw == first || idgen_incarnation_set_node_draw(draw, query->error);
+	}
+	return true;
 }
 
 /* The job's value is when it was asked for. */
 static bool
 extend_mark(IdgenJob *job, IdgenQuery *query)
 {
-	const IdgenConfig *config = idgen_config();
+	const IdgenConfig copy = *idgen_config();
+	const IdgenConfig *config = &copy;
 	int64_t began_us = idgen_system_monotonic_us();
 	IdgenSnowflakeRules rules;
 
 	/* If the settings or the lease have gone meanwhile, the caller finds that out for itself. */
-	if (idgen_load(&extended_us) > job->value || config->snowflake_error.code != 0 ||
-		!find_rules(config, &rules))
+	if (idgen_load(&extended_us) > job->value || config->snowflake_error.code != 0)
 		return true;
-	warn_of_default_node(config);
+	if (is_node_random(config) && !(idgen_incarnation_require(query->error) &&
+									avoid_taken_node(&config->rules.layout, query)))
+		return false;
+	if (!idgen_snowflakes_find_rules(config, &rules))
+		return true;
 	if (!idgen_marks_extend(&mark, &idgen_snowflakes, &rules, config->coordinator[0] != '\0',
 							query))
 		return false;
@@ -94,7 +114,7 @@ try_to_draw(const IdgenConfig *config, IdgenSnowflakeSession *session, IdgenSnow
 	static IdgenMark *const marks[] = {&mark};
 	IdgenSnowflakeRules rules;
 
-	if (!find_rules(config, &rules))
+	if (!idgen_snowflakes_find_rules(config, &rules))
 		return IDGEN_NEED_LEASE;
 	if (idgen_load(&extended_us) < idgen_load(&expired_us))
 		return IDGEN_NEED_MARK;

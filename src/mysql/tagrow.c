@@ -9,9 +9,14 @@
 #include <string.h>
 
 #include "core/rules.h"
+#include "mysql/text.h"
 
 /* The first test can use the key.  The second is exact, whatever the column's collation. */
 #define WHERE_TAG " WHERE biz_tag = _utf8mb4 X'%s' AND HEX(CONVERT(biz_tag USING utf8mb4)) = '%s'"
+
+/* The servers say so if the column's character set cannot hold the name, and so has no such tag. */
+#define ER_CANT_AGGREGATE_2COLLATIONS 1267
+#define ER_IMPOSSIBLE_STRING_CONVERSION 3988
 
 #define SHARED_AS "CONVERT(IFNULL(shared_as, '') USING utf8mb4)"
 
@@ -44,13 +49,18 @@ enum
 };
 
 bool
+idgen_tagrow_is_foreign(const IdgenTableName *table)
+{
+	return strcmp(table->database, "idgen") != 0 || strcmp(table->table, "leaf_alloc") != 0;
+}
+
+bool
 idgen_tagrow_open(IdgenTagRow *row, const char *name, IdgenQuery *query)
 {
 	const IdgenConfig *config = idgen_config();
 
 	*row = (IdgenTagRow){name, query, config->leaf_table,
-						 .is_foreign = strcmp(config->leaf_table.database, "idgen") != 0 ||
-									   strcmp(config->leaf_table.table, "leaf_alloc") != 0};
+						 .is_foreign = idgen_tagrow_is_foreign(&config->leaf_table)};
 	return idgen_config_require(config, &config->leaf_table_error, query->error);
 }
 
@@ -58,13 +68,9 @@ idgen_tagrow_open(IdgenTagRow *row, const char *name, IdgenQuery *query)
 static uint64_t
 source_of(const IdgenTagRow *row)
 {
-	const char *parts[] = {row->table.database, row->table.table, row->counter.name};
-	uint64_t hash = 0;
+	uint64_t hash = idgen_text_hash(0, row->table.database);
 
-	for (int i = 0; i < 3; i++)
-		for (size_t at = 0; at <= strlen(parts[i]); at++)
-			hash = (hash ^ (unsigned char) parts[i][at]) * UINT64_C(0x100000001b3);
-	return hash;
+	return idgen_text_hash(idgen_text_hash(hash, row->table.table), row->counter.name);
 }
 
 static int32_t
@@ -118,8 +124,11 @@ select_row(IdgenTagRow *row, const char *locking)
 
 	idgen_query_hex(row->name, hex);
 	if (!idgen_query(query, SELECT_ROW "%s", row->table.database, row->table.table, hex, hex,
-					 locking))
+					 locking) &&
+		query->reply.code != ER_CANT_AGGREGATE_2COLLATIONS &&
+		query->reply.code != ER_IMPOSSIBLE_STRING_CONVERSION)
 		return false;
+	query->reply.code = 0;
 	if (query->reply.rows == 0)
 		return idgen_fail(
 			query->error, IDGEN_ER_NOT_FOUND,
@@ -150,37 +159,46 @@ idgen_tagrow_read(IdgenTagRow *row)
 	return select_row(row, "");
 }
 
-bool
-idgen_tagrow_lock(IdgenTagRow *row)
+/* Looks for the row's table in a table of information_schema, under a further condition. */
+static bool
+look_up_table(const IdgenTagRow *row, const char *catalog, const char *condition, bool *is_found)
 {
-	IdgenQuery *query = row->query;
 	char database[IDGEN_HEX_SIZE];
 	char table[IDGEN_HEX_SIZE];
 
 	idgen_query_hex(row->table.database, database);
 	idgen_query_hex(row->table.table, table);
-	if (!select_row(row, " FOR UPDATE") ||
-		!idgen_query(query,
-					 "SELECT 1 FROM information_schema.tables WHERE engine = 'InnoDB' AND" OF_TABLE,
-					 database, table))
+	if (!idgen_query(row->query, "SELECT 1 FROM information_schema.%s WHERE %s AND" OF_TABLE,
+					 catalog, condition, database, table))
 		return false;
-	if (query->reply.rows == 0)
+	*is_found = row->query->reply.rows > 0;
+	return true;
+}
+
+bool
+idgen_tagrow_examine(IdgenTagRow *row)
+{
+	/* A value shows that the column is there. */
+	row->keeps_reservations = row->last.server_id != IDGEN_NONE;
+	return row->keeps_reservations ||
+		   look_up_table(row, "columns", "column_name = 'last_reservation'",
+						 &row->keeps_reservations);
+}
+
+bool
+idgen_tagrow_lock(IdgenTagRow *row)
+{
+	bool is_innodb;
+
+	if (!select_row(row, " FOR UPDATE") ||
+		!look_up_table(row, "tables", "engine = 'InnoDB'", &is_innodb))
+		return false;
+	if (!is_innodb)
 		return idgen_fail(
-			query->error, IDGEN_ER_REFUSED,
+			row->query->error, IDGEN_ER_REFUSED,
 			"%s.%s must be an InnoDB table, whose rows can be locked and survive a crash",
 			row->table.database, row->table.table);
-
-	/* A value shows that the column is there. */
-	row->keeps_reservations = row->last.server[0] != '\0';
-	if (row->keeps_reservations)
-		return true;
-	if (!idgen_query(query,
-					 "SELECT 1 FROM information_schema.columns"
-					 " WHERE column_name = 'last_reservation' AND" OF_TABLE,
-					 database, table))
-		return false;
-	row->keeps_reservations = query->reply.rows > 0;
-	return true;
+	return idgen_tagrow_examine(row);
 }
 
 bool

@@ -26,15 +26,20 @@ typedef struct IdgenTagRow
 	IdgenReservation last;
 	int64_t server_id; /* this server's */
 
-	bool keeps_reservations; /* the table has the column last_reservation; known once locked */
+	bool keeps_reservations; /* the table has the column last_reservation; known once examined */
 } IdgenTagRow;
+
+extern bool idgen_tagrow_is_foreign(const IdgenTableName *table);
 
 /* Runs no SQL. */
 extern bool idgen_tagrow_open(IdgenTagRow *row, const char *name, IdgenQuery *query);
 
 extern bool idgen_tagrow_read(IdgenTagRow *row);
 
-/* Within a transaction: reads the row and locks it, which keeps out Leaf's clients too. */
+/* After a read: finds keeps_reservations. */
+extern bool idgen_tagrow_examine(IdgenTagRow *row);
+
+/* Within a transaction: reads, examines and locks the row, which keeps out Leaf's clients too. */
 extern bool idgen_tagrow_lock(IdgenTagRow *row);
 
 /* Sets max_id after the reservation's limit. */

@@ -44,6 +44,11 @@ check_tag(IdgenEntry *entry, IdgenQuery *query)
 	idgen_store(&tag->state.is_shared, row.counter.name[0] != '\0');
 	idgen_store(&tag->step, row.rules.step);
 
+	/* A copy's row may have the very limit that ours had. */
+	if (row.last.server_id != IDGEN_NONE &&
+		(!idgen_copies_is_ours(&row) || (int64_t) row.last.birth != idgen_load(&tag->state.birth)))
+		idgen_segment_discard(segment);
+
 	/* We pass the core the limit that it wrote itself, so that it compares only the rules. */
 	ours.limit = idgen_load(&segment->receipt.limit);
 	if (row.limit < committed || (row.limit > idgen_load(&tag->state.written) && !row.is_foreign) ||

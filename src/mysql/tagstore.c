@@ -1,36 +1,29 @@
 /*
  * tagstore.c
- *		A tag's row as the core's store: the failover margin, shared counters, and the commit.
+ *		A tag's row as the core's store: the jump, shared counters, and the commit.
  *
  * The invariant: the limit that the core is told is at least every ID that has
  * been issued from the row.  max_id alone falls short of that in two cases, which
  * the column last_reservation reveals:
  *
- * - Another server made the last reservation.  This one was promoted or restored,
- *   and may have missed later ones, so the limit is raised by the failover margin.
+ * - The row is a copy, and may lack later reservations.  See copies.c.
  * - The tag has left a shared counter, from which other servers had higher IDs.
- *
- * The raised limit is written together with this server's name, so it is raised once.
  */
 #include "mysql/tagstore.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "mysql/incarnation.h"
+#include "mysql/room.h"
 #include "mysql/sharing.h"
-
-static bool
-is_shared(const IdgenSharedCounter *counter)
-{
-	return counter->name[0] != '\0';
-}
 
 static bool
 check_server(IdgenQuery *query)
 {
 	IdgenRole role;
 
-	if (!idgen_query_role(query, &role))
+	if (!idgen_incarnation_require(query->error) || !idgen_query_role(query, &role))
 		return false;
 	if (role == IDGEN_ROLE_MULTI_PRIMARY)
 		return idgen_fail(query->error, IDGEN_ER_REFUSED,
@@ -41,7 +34,7 @@ check_server(IdgenQuery *query)
 	if (query->reply.rows > 0)
 		return idgen_fail(
 			query->error, IDGEN_ER_REFUSED,
-			"with innodb_flush_log_at_trx_commit = 0 a crash would repeat a tag's IDs;"
+			"with innodb_flush_log_at_trx_commit = 0 a crash would lose a tag's reservations;"
 			" set it to 1");
 	return idgen_query_require_writable(query);
 }
@@ -58,55 +51,71 @@ store_lock(void *context)
 	return false;
 }
 
-/* Only a tag that was shared and still is has issued nothing that a counter does not know of. */
-static int64_t
-skip_margin(const IdgenTagStore *store, int64_t limit)
+/* Locks the row, and finds the limit that it stands for before any jump. */
+static bool
+lock_row(IdgenTagStore *store, int64_t *limit)
+{
+	if (!idgen_tagrow_lock(&store->row))
+		return false;
+	*limit = store->row.limit;
+	return idgen_sharing_leave(&store->row, limit) &&
+		   idgen_copies_assess(&store->row, limit, &store->jump_cause);
+}
+
+static bool
+jump(IdgenTagStore *store, int64_t *limit)
 {
 	const IdgenTagRow *row = &store->row;
-	IdgenJumpRules rules = idgen_jump_rules(
-		&row->rules, row->last.margin >= 0 ? row->last.margin : idgen_config()->failover_margin);
-	int64_t skipped;
+	IdgenJumpRules rules;
+	uint64_t random;
 
-	if (!row->keeps_reservations || (is_shared(&row->last.counter) && is_shared(&row->counter)) ||
-		idgen_reservation_is_by(&row->last, store->server))
-		return limit;
-	skipped = idgen_switchover_jump(&rules, limit);
-	if (skipped > limit && skipped > idgen_load(&store->state->segment.reserved))
-		idgen_warn("tag \"%.150s\" goes on above %" PRId64 ", by the failover margin, since another"
-				   " server made its last reservation",
-				   row->name, skipped);
-	return skipped;
+	/* Measuring can be slow, so the row is not kept locked meanwhile. */
+	idgen_query_end(row->query);
+	if (!idgen_room_measure(IDGEN_ROOM_FOR_JUMP, row->query) || !idgen_query_begin(row->query) ||
+		!lock_row(store, limit))
+		return false;
+	if (store->jump_cause == IDGEN_NO_JUMP)
+		return true;
+	if (!idgen_host.random(&random, sizeof(random)))
+		return idgen_check_status(IDGEN_NO_RANDOMNESS, row->query->error);
+	rules = idgen_copies_jump_rules(row, *limit, idgen_copies_margin(row));
+	store->jumped_from = *limit;
+	*limit = idgen_jump(&rules, *limit, random);
+	return true;
 }
 
 static bool
 store_read(void *context, IdgenStored *stored)
 {
 	IdgenTagStore *store = context;
-	IdgenTagRow *row = &store->row;
 
-	if (!idgen_tagrow_lock(row) ||
-		(row->keeps_reservations &&
-		 !idgen_reservation_name_server(row->server_id, store->server, row->query->error)))
-		return false;
-	*stored = (IdgenStored){.limit = row->limit};
-	if (!idgen_sharing_leave(row, &stored->limit))
-		return false;
-	stored->limit = skip_margin(store, stored->limit);
-	return idgen_sharing_follow(store, stored->limit);
+	*stored = (IdgenStored){0};
+	return lock_row(store, &stored->limit) &&
+		   (store->jump_cause == IDGEN_NO_JUMP || jump(store, &stored->limit)) &&
+		   idgen_sharing_follow(store, stored->limit);
 }
 
 static bool
 store_write(void *context, IdgenStored *stored)
 {
 	IdgenTagStore *store = context;
-	IdgenReservation *reservation = &store->reservation;
 
-	*reservation = (IdgenReservation){.margin = idgen_config()->failover_margin,
-									  .limit = stored->limit,
-									  .counter = store->row.counter};
-	memcpy(reservation->server, store->server, sizeof(reservation->server));
+	store->reservation = idgen_copies_sign(&store->row, stored->limit);
+	store->reservation.is_inherited |= store->jump_cause == IDGEN_JUMP_INHERITED;
+	idgen_store(&store->state->birth, (int64_t) store->reservation.birth);
 	idgen_store(&store->state->written, stored->limit);
-	return idgen_tagrow_write(&store->row, reservation);
+	return idgen_tagrow_write(&store->row, &store->reservation);
+}
+
+/* The core has raised `reserved` to where the jump landed, and raises it again only after this. */
+static void
+log_jump(const IdgenTagStore *store)
+{
+	idgen_warn("tag \"%.150s\" has jumped from %" PRId64 " to %" PRId64 ", because %s",
+			   store->row.name, store->jumped_from, idgen_load(&store->state->segment.reserved),
+			   store->jump_cause == IDGEN_JUMP_INHERITED
+				   ? "its row was last written by another server, or before this one was copied"
+				   : "its row has gone back to an earlier state, as in a restore");
 }
 
 static bool
@@ -116,12 +125,15 @@ store_sync(void *context)
 	IdgenTagState *state = store->state;
 
 	/* The write may have been rolled back, and then a Leaf client can write the same limit. */
-	if (!idgen_query_commit(store->row.query))
+	if (!idgen_query_commit(store->row.query) ||
+		!idgen_copies_record(&store->row, store->reservation.limit))
 	{
 		idgen_receipt_init(&state->segment.receipt);
 		return false;
 	}
 	idgen_store(&state->committed, idgen_load(&state->written));
+	if (store->jump_cause != IDGEN_NO_JUMP)
+		log_jump(store);
 	idgen_safe_lag_note(&state->safe_lag, &store->row, &store->reservation);
 	return true;
 }

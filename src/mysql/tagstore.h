@@ -1,14 +1,14 @@
 /*
  * tagstore.h
- *		A tag's row as the core's store: the failover margin, shared counters, and the commit.
+ *		A tag's row as the core's store: the jump, shared counters, and the commit.
  */
 #ifndef IDGEN_MYSQL_TAGSTORE_H
 #define IDGEN_MYSQL_TAGSTORE_H
 
 #include <pthread.h>
 
+#include "mysql/copies.h"
 #include "mysql/safelag.h"
-#include "mysql/tagrow.h"
 
 /* What the server keeps of a tag from one job to the next. */
 typedef struct IdgenTagState
@@ -22,6 +22,7 @@ typedef struct IdgenTagState
 	IdgenAtomic committed;
 	IdgenAtomic written;
 
+	IdgenAtomic birth;     /* of the row that was last written */
 	IdgenAtomic is_shared; /* as the row was last read */
 	IdgenSafeLag safe_lag;
 } IdgenTagState;
@@ -32,7 +33,8 @@ typedef struct IdgenTagStore
 	IdgenStore store;
 	IdgenTagRow row;
 	IdgenTagState *state;
-	char server[IDGEN_SERVER_NAME_SIZE];
+	IdgenJumpCause jump_cause;
+	int64_t jumped_from;
 	IdgenReservation reservation; /* as it was last written */
 	int64_t past; /* set it before idgen_segment_advance, so that a shared counter follows */
 	bool mended;  /* that advance has voided every server's batches */

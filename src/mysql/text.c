@@ -29,6 +29,15 @@ idgen_text_whole_length(const char *text, size_t length)
 	return length - lead < 1U + (byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0) ? lead : length;
 }
 
+uint64_t
+idgen_text_hash(uint64_t hash, const char *text)
+{
+	do
+		hash = (hash ^ (unsigned char) *text) * UINT64_C(0x100000001b3);
+	while (*text++ != '\0');
+	return hash;
+}
+
 bool
 idgen_integer_parse(const char *text, int64_t *value)
 {

@@ -13,6 +13,9 @@
 /* The length of the UTF-8 text without a last character that was cut short. */
 extern size_t idgen_text_whole_length(const char *text, size_t length);
 
+/* Adds a text, with its terminator, to a hash.  Stored hashes depend on how. */
+extern uint64_t idgen_text_hash(uint64_t hash, const char *text);
+
 /* False unless all of the text is a number that fits. */
 extern bool idgen_integer_parse(const char *text, int64_t *value);
 

@@ -36,7 +36,7 @@ if (is_mariadb)
 {
 	like(
 		$server->sql->error(q{SELECT idgen_segment('order')}),
-		qr/^1290: .* a crash would repeat/,
+		qr/^1290: .* a crash would lose/,
 		'segments are refused where no commit can be made to last'
 	);
 	$server->{options}{'innodb-flush-log-at-trx-commit'} = 2;
@@ -116,19 +116,7 @@ is($target->sql->value("SELECT n FROM $_ ORDER BY id DESC LIMIT 1"),
 	-1, "after a restore, new keys exceed those of $_")
   for qw(orders lines_);
 is($target->sql->value(q{SELECT idgen_mask(1, 'key')}), $masked, 'and masks are the same');
-cmp_ok($target->sql->value(q{SELECT idgen_currval('order')}),
-	'>', 1_000_000, 'a restored tag skips the failover margin');
-
-# A former primary that is rebuilt from a copy has its old server_id, and may have lost reservations.
-my $reserved = $server->max_id('synced');
-my $token    = $server->crash->directory . '/data/idgen.server';
-$server->output('cp', $token, "$token.copy");
-rename "$token.copy", $token or BAIL_OUT("could not replace $token: $!");
-is(
-	$server->start->sql->value(q{SELECT idgen_segment('synced')}),
-	$reserved + 1_000_000,
-	'so does one on a server whose files have been replaced'
-);
+cmp_ok($target->sql->value(q{SELECT idgen_currval('order')}), '>', 2**46, 'a restored tag jumps');
 $server->crash;
 
 my $past = $target->sql->value(q{SELECT idgen_snowflake_floor(UNIX_TIMESTAMP() + 86400)});
@@ -163,6 +151,31 @@ for my $malformed ('five', q{})
 		is_mariadb ? qr/^1290: .* did not start/ : qr/^1305: .* does not exist/,
 		"with the node id \"$malformed\", idgen does not start"
 	);
+}
+$target->crash;
+
+# With a binary log, InnoDB leaves its commits to the server's recovery, which these options spoil.
+my %SPOILER =
+  is_mariadb ? ('init-rpl-role' => 'SLAVE') : ('log-bin' => undef, 'skip-log-bin' => undef);
+for my $policy (is_mariadb ? (1 .. 3) : 1)
+{
+	my $logging = Idgen::MySQL->new(
+		"logging$policy",
+		options => {
+			'sync-binlog'                    => 1,
+			'innodb-flush-log-at-trx-commit' => $policy,
+			'innodb-flush-log-at-timeout'    => 2700
+		}
+	);
+	$logging->create_tag('order', prefetch => 1);
+	my $first = $logging->sql->value(q{SELECT idgen_segment_reserve('order', 5000)});
+	$logging->crash->{options} = { %{ $logging->{options} }, %SPOILER };
+	is(
+		$logging->start->sql->value(q{SELECT idgen_segment('order')}),
+		$first + 5000,
+		"recovery keeps a reservation, with innodb_flush_log_at_trx_commit = $policy"
+	);
+	$logging->crash;
 }
 
 done_testing();

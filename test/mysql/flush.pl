@@ -66,4 +66,11 @@ for my $policy (is_mariadb ? 1 : (0 .. 2))
 	cmp_ok($server->sql->value($draw), '>=', 1, 'and a draw works once that is synced');
 }
 
+$server->create_tag('filed');
+symlink 'idgen.reserved', $stall or BAIL_OUT("could not stall: $!");
+$server->configure(max_wait => 300);
+like($server->sql->error(q{SELECT idgen_segment('filed')}),
+	qr/^1205: /, "a draw waits for idgen's own file too");
+unlink $stall;
+
 done_testing();

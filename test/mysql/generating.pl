@@ -14,18 +14,15 @@ my $sql    = $server->sql->run(q{SET time_zone = '+00:00'});
 my $node   = setting('node_id');
 
 is_deeply(
-	[ map { $server->status($_) } qw(node_id node_source layout_ends_at) ],
-	[ 0, 'default', '2080-07-10 17:30:30.209' ],
-	'an unset node id means node 0'
+	[ map { $server->status($_) } qw(node_source layout_ends_at) ],
+	[ 'random', '2080-07-10 17:30:30.209' ],
+	'an unset node id is drawn'
 );
 like(
 	$sql->error('SELECT idgen_last_snowflake()'),
 	qr/has not drawn/,
 	'a new session has no last snowflake'
 );
-
-$sql->run('DO idgen_snowflake()');
-like($server->log_text, qr/$node is not set/, 'drawing as node 0 is warned of');
 
 $server->configure(datacenter_id => 3, worker_id => 5);
 is($sql->value('SELECT idgen_snowflake()') >> 12 & 1023, 101, 'the node id can be set in halves');

@@ -123,7 +123,7 @@ for my $round (1 .. 2)
 }
 $ledger->is_rising('IDs rise over the shutdowns');
 is($server->status('node_id'), 11, 'and SET PERSIST lasts') if !is_mariadb;
-unlike($server->log_text, qr/is node 0/, 'the log never claims node 0');
+unlike($server->log_text, qr/jump/, 'none of this has made a jump');
 unlike($server->log_text, qr/got signal|Assertion|threads didn't exit/, 'the log shows no crash');
 
 done_testing();

@@ -18,7 +18,7 @@ for my $page (qw(mysql mysql-operating mysql-reference))
 	{
 		my $succeeded = eval {
 			my $output = $server->client("USE test;\n$block->{sql}");
-			$server->client($output) if $block->{sql} =~ /adopt_sql/;
+			$server->client($output) if $block->{sql} =~ /adopt_\w*sql/;
 			1;
 		};
 		ok($succeeded, "the block at line $block->{line} of $page.md runs") or diag($@);
@@ -26,7 +26,7 @@ for my $page (qw(mysql mysql-operating mysql-reference))
 }
 is($server->sql->value('SELECT COUNT(*) FROM customers WHERE id > 1 << 60'),
 	1, 'the added column got a snowflake');
-is($server->sql->run('INSERT INTO orders VALUES ()')->value(q{SELECT idgen_currval('order')}),
+is($server->sql->run('INSERT INTO orders VALUES ()')->insert_id,
 	5_000_000, 'and the adopted one draws from its tag');
 
 done_testing();

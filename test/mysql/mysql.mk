@@ -2,7 +2,7 @@
 
 MYSQL_TESTS = $(filter-out $(addprefix test/mysql/,bench.pl demo.pl update.pl),$(wildcard test/mysql/*.pl))
 MYSQL_VERSIONS ?= 8.0.33 8.4 9
-MARIADB_PACKAGES = mariadb-server libmariadbd-dev libdbd-mariadb-perl
+MARIADB_PACKAGES = mariadb-server mariadb-backup libmariadbd-dev libdbd-mariadb-perl
 
 OTHER_TESTS += $(MYSQL_TESTS)
 TEST_PACKAGES += $(MARIADB_PACKAGES)
@@ -21,27 +21,27 @@ test-mysql: ## run test/mysql on MySQL 8.0.33, 8.4 and 9; MYSQL_VERSIONS=8.4 pic
 # $(call on_each_mysql,TESTS): runs them on MariaDB, and then on MYSQL_VERSIONS.
 on_each_mysql = $(MAKE) -s test T='$(1)' && $(MAKE) -s test-mysql T='$(1)'
 
-RELEASED_MYSQL = build/released/mysql
-
 test-mysql-update: MYSQL_VERSIONS = 8.4
-test-mysql-update: ## build the last release, and move MariaDB and MySQL from it to this one
+test-mysql-update: ## build each release, and move MariaDB and MySQL from it to this one; RELEASED_VERSIONS=0.2.0 picks one
 	@test/tools/need $(TEST_PACKAGES) git
-	@$(MAKE) -s -j$(JOBS) $(RELEASED_MYSQL)/complete
-	+@export MYSQL_VERSIONS='$(MYSQL_VERSIONS)'; $(call on_each_mysql,test/mysql/update.pl)
+	@$(MAKE) -s -j$(JOBS) $(RELEASED_VERSIONS:%=build/released/%/mysql/complete)
+	+@export MYSQL_VERSIONS='$(MYSQL_VERSIONS)' RELEASED_VERSIONS='$(RELEASED_VERSIONS)'; \
+	$(call on_each_mysql,test/mysql/update.pl)
 
-$(RELEASED_MYSQL)/complete:
+build/released/%/mysql/complete:
 	rm -rf $(@D)
 	mkdir -p $(@D)
-	git archive $(RELEASED_COMMIT) Makefile idgen.control src sql test/tools | tar -xC $(@D)
-	$(MAKE) -s -C $(@D) PG= PG_CONFIG=false build/mariadb/idgen_mariadb.so build/mysql/component_idgen.so
+	git archive $(commit_of_$*) Makefile idgen.control src sql test/tools | tar -xC $(@D)
+	$(MAKE) -s -C $(@D) PG= PG_CONFIG=false ENGINE_CFLAGS=-O0 build/mariadb/idgen_mariadb.so build/mysql/component_idgen.so
 	touch $@
 
 test-mysql-clients: MYSQL_VERSIONS = 8.4
-test-mysql-clients: ## run JDBC, Hibernate, Sequelize, PDO, Percona's tools and Prometheus on MariaDB and MySQL
+test-mysql-clients: ## run WordPress, JDBC, Hibernate, Node's ORMs, PDO, Percona's tools and Prometheus on MariaDB and MySQL
 	@test/tools/need npm=npm default-jdk-headless=javac libmariadb-java libhibernate3-java php-cli php-mysql \
 		percona-toolkit libdbd-mysql-perl prometheus prometheus-sql-exporter
 	+@IDGEN_NODE_MODULES=$$(test/tools/node-modules test/mysql/clients/package.json) && \
-	export IDGEN_NODE_MODULES MYSQL_VERSIONS='$(MYSQL_VERSIONS)' && \
+	IDGEN_WORDPRESS=$$(test/mysql/clients/wordpress) && \
+	export IDGEN_NODE_MODULES IDGEN_WORDPRESS MYSQL_VERSIONS='$(MYSQL_VERSIONS)' && \
 	$(call on_each_mysql,$(or $(T),$(wildcard test/mysql/clients/*.pl)))
 
 test/mysql/torture/torture.pl: build/torture/check

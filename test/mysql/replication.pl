@@ -163,7 +163,14 @@ like(
 $replica->configure(node_id => 2);
 is($replica->sql->value('SELECT idgen_snowflake()') >> 12 & 1023, 2, 'but does under its own');
 is_replicated('SELECT node_id FROM idgen.snowflake_mark', 'without writing a row');
-$replica->configure(node_id => 1);
+$replica->configure(node_id => 'DEFAULT');
+$primary->configure(node_id => $replica->status('node_id'))->sql->run('DO idgen_snowflake()');
+isnt(
+	$replica->catch_up($primary)->sql->value('SELECT idgen_snowflake()') >> 12 & 1023,
+	$primary->status('node_id'),
+	"a drawn node id gives way to the primary's"
+);
+$_->configure(node_id => 1) for $primary, $replica;
 
 $sql->run(
 	"SET GLOBAL rpl_semi_sync_${source}_timeout = 3600000",
@@ -204,15 +211,15 @@ for my $tag (sort keys %lagging)
 	$lagging{$tag}->add($replica->sql->draw("idgen_segment('$tag')", 10));
 	$lagging{$tag}->is_rising("a replica that lagged repeats no ID of the tag $tag");
 }
-is($lagging{drawn}->highest,     $known + 50_009, "it skips the primary's margin, not its own");
-is($lagging{untouched}->highest, 1_000_010,       'or its own, where the primary never told one');
-is($lagging{narrow}->highest,    5010,            'but only a hundredth of what is left');
+is($lagging{drawn}->highest, $known + 50_009, "it jumps by a margin that was set on the primary");
+cmp_ok($lagging{untouched}->highest, '>',  2**46,  'or else by a share of the room');
+cmp_ok($lagging{narrow}->highest,    '<=', 10_010, 'which is small for a narrow tag');
 $replica->crash->start->sql->run('SET GLOBAL read_only = 0');
 cmp_ok(
 	$replica->sql->value(q{SELECT idgen_segment('drawn')}),
 	'<',
 	$known + 60_000,
-	'a restart does not skip again'
+	'a restart does not jump again'
 );
 $snowflakes->add($replica->sql->draw('idgen_snowflake()', 100));
 $segments->add($replica->sql->draw(q{idgen_segment('order')}, 100));

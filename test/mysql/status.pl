@@ -29,26 +29,26 @@ is_deeply(
 is_deeply(
 	[
 		map { $sql->value("SELECT $_") } q{idgen_segment('odd')},
-		q{idgen_segment_reserve('odd', 5)},
-		q{idgen_segment_reserve('odd', '1')},
+		q{idgen_segment_reserve('odd', 10)},
+		q{idgen_segment_reserve('odd', '2')},
 		q{idgen_segment('odd')}
 	],
-	[ 1, 21, 31, 3 ],
-	'a range is apart from the batches in memory'
+	[ 1, 21, 3, 7 ],
+	'a range is apart from the batches in memory, unless it is shorter than the step'
 );
 is_deeply(
 	[ $sql->row('SELECT max_id, cached, ids_left, stalls, stall_time > 0 FROM idgen.segments') ],
-	[ 31, 8, 4993, 1, 1 ],
+	[ 39, 6, 4987, 1, 1 ],
 	'the view follows'
 );
 like($sql->error("SELECT idgen_segment_reserve($_)"), qr/^1210/, "no range for $_")
   for q{'odd', 0}, q{'odd', NULL}, q{'odd', 1 << 31}, q{'odd', 'five'}, 'NULL, 1';
 like(
-	$sql->error(q{SELECT idgen_segment_reserve('odd', 4986)}),
-	qr/^1690: .* fewer than 4986/,
+	$sql->error(q{SELECT idgen_segment_reserve('odd', 4982)}),
+	qr/^1690: .* fewer than 4982/,
 	'a range is never cut short'
 );
-is($sql->value(q{SELECT idgen_segment_reserve('odd', 4985)}), 33, 'and can reach the end');
+is($sql->value(q{SELECT idgen_segment_reserve('odd', 4981)}), 41, 'and can reach the end');
 
 my ($before, $of_tag) = ($server->status('failed_draws'), $server->segment('odd', 'failed_draws'));
 like($sql->error(q{SELECT idgen_segment('odd') FROM digits}), qr/^1690/, 'a tag is used up');
@@ -77,6 +77,6 @@ $server->configure(failover_margin => 15);
 ok((grep { $_ eq 'batch_near_margin odd' } @{ $server->findings }),
 	'batches that are large for the margin are found');
 is((scalar grep { /margin/ } @{ $server->mend('batch_near_margin')->findings }),
-	0, 'and the fix raises it');
+	0, 'and the fix unsets it');
 
 done_testing();

@@ -1,4 +1,4 @@
-# A primary and a replica that run the last release move to this one, the replica first.
+# A primary and a replica move from each release to this one, the replica first. A dump does too.
 use strict;
 use warnings;
 
@@ -10,19 +10,20 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $FLAVOUR  = is_mariadb ? 'mariadb' : 'mysql';
-my $RELEASED = 'build/released/mysql';
+my $COPY     = is_mariadb ? 'SLAVE'   : 'REPLICA';
 my $UNLOGGED = '--init-command=SET sql_log_bin = 0';
+my ($release, $primary, $replica, $snowflakes, $numbers);
 
 sub released_server
 {
-	my ($name, $node, %options) = @_;
+	my ($name, %options) = @_;
+	my $files  = "build/released/$release/mysql";
 	my $server = Idgen::MySQL->new(
-		$name,
-		library  => "$RELEASED/build/$FLAVOUR",
-		settings => { node_id => $node },
-		options  => \%options
+		"$name-$release",
+		library => "$files/build/$FLAVOUR",
+		options => { 'log-bin-trust-function-creators' => 1, %options }
 	);
-	$server->client(slurp_file("$RELEASED/sql/$FLAVOUR/install.sql"), $UNLOGGED);
+	$server->client(slurp_file("$files/sql/$FLAVOUR/install.sql"), $UNLOGGED);
 	return $server;
 }
 
@@ -32,27 +33,41 @@ sub install
 	return $server->client(slurp_file("build/$FLAVOUR/install.sql"), $UNLOGGED);
 }
 
-my $primary = released_server('primary', 1, listening);
-my $replica = released_server('replica', 2, 'read-only' => 1)->follow($primary);
-my ($snowflakes, $numbers) = map { Idgen::Ledger->new } 1 .. 2;
-is($primary->status('version'), undef, 'the servers start with the last release');
-
-# The tables of that release's manual.
-$primary->create_tag('order');
-$primary->sql->run(
-	q{INSERT INTO idgen.mask_key (name) VALUES ('key')},
-	'CREATE USER app@localhost',
-	'GRANT ALL ON test.* TO app@localhost',
-	is_mariadb
-	? q{CREATE TABLE orders (id BIGINT PRIMARY KEY DEFAULT idgen_snowflake(), number BIGINT NOT NULL DEFAULT idgen_segment('order'), n INT)}
-	: (
+# The table of that release's manual. The account "app" has no grant of idgen's.
+sub create_orders
+{
+	my $sql = $primary->sql->run(
+		(map { "CREATE USER $_\@localhost" } qw(app owner)),
+		'GRANT SELECT, INSERT ON test.* TO app@localhost',
+		'GRANT ALL ON test.* TO owner@localhost'
+	);
+	my @columns = (q{'id', 'snowflake', NULL}, q{'number', 'segment', 'order'});
+	if ($release eq '0.1.0' && is_mariadb)
+	{
+		# A plain default draws as the account that inserts, so the changelog asks for this grant.
+		return $sql->run(
+			q{CREATE TABLE orders (id BIGINT PRIMARY KEY DEFAULT idgen_snowflake(), number BIGINT NOT NULL DEFAULT idgen_segment('order'), n INT)},
+			'GRANT EXECUTE ON idgen_draw.* TO app@localhost'
+		);
+	}
+	$sql->run(
 		'CREATE TABLE orders (id BIGINT AUTO_INCREMENT PRIMARY KEY, number BIGINT NOT NULL DEFAULT 0, n INT)',
-		'GRANT EXECUTE ON FUNCTION idgen.trigger_sql TO app@localhost'
-	)
-);
-$primary->sql->run($primary->sql->value("SELECT idgen.trigger_sql('test', 'orders', $_)"))
-  for is_mariadb ? () : (q{'id', 'snowflake', NULL}, q{'number', 'segment', 'order'});
-my $masked = $primary->sql->value(q{SELECT idgen_mask(1, 'key')});
+		'GRANT EXECUTE ON FUNCTION idgen.trigger_sql TO owner@localhost'
+	);
+	if ($release eq '0.1.0')
+	{
+		return
+		  map { $sql->run($sql->value("SELECT idgen.trigger_sql('test', 'orders', $_)")) } @columns;
+	}
+	$sql->run(
+		'GRANT EXECUTE, SELECT, INSERT, UPDATE ON idgen.* TO owner@localhost',
+		is_mariadb ? () : 'GRANT IDGEN_ADMIN ON *.* TO owner@localhost'
+	);
+	$primary->client($primary->client("CALL idgen.adopt_sql('test', 'orders', $_)", '--user=owner'),
+		'--user=owner')
+	  for @columns;
+	return;
+}
 
 my $round = 0;
 
@@ -60,7 +75,7 @@ sub takes_orders
 {
 	my ($server, $name) = @_;
 	$round++;
-	$server->sql->run("INSERT INTO orders (n) SELECT $round FROM numbers LIMIT 1500");
+	$server->session('app')->run("INSERT INTO orders (n) SELECT $round FROM numbers LIMIT 1500");
 	$snowflakes->add($server->sql->column("SELECT id FROM orders WHERE n = $round ORDER BY id"));
 	$numbers->add($server->sql->column("SELECT number FROM orders WHERE n = $round ORDER BY id"));
 	$snowflakes->is_rising("snowflakes rise $name");
@@ -73,59 +88,95 @@ sub takes_orders
 	return;
 }
 
-sub reconnect
+sub definitions_of
 {
-	my $copy = is_mariadb ? 'SLAVE' : 'REPLICA';
-	return $replica->sql->run("STOP $copy", "START $copy");
+	my ($server) = @_;
+	return [
+		map { $server->sql->column("SELECT CONCAT_WS(' ', $_ ORDER BY 1") }
+		  q{routine_name, routine_definition) FROM information_schema.routines WHERE routine_schema = 'idgen'},
+		q{trigger_name, action_statement) FROM information_schema.triggers WHERE trigger_schema = 'idgen'},
+		q{table_name, column_name, column_type) FROM information_schema.columns WHERE table_schema = 'idgen'}
+	];
 }
 
-takes_orders($primary, 'under the last release');
-install($replica->replace_library);
-takes_orders($primary, 'with only the replica updated');
-$primary->replace_library;
-reconnect();
-takes_orders($primary, "with the new library on the last release's tables");
-install($primary);
-takes_orders($primary, 'once the script has run');
-cmp_ok($numbers->highest, '<', 50_000, 'the update skips no failover margin');
-is($primary->sql->value(q{SELECT idgen_mask(1, 'key')}), $masked, 'masks are the same');
-is(
-	$primary->segment('order', 'max_id') + 1,
-	$primary->max_id('order'),
-	'the new view shows the old tag'
-);
-like(
-	$primary->session('app')
-	  ->value(q{SELECT idgen.trigger_sql('test', 'orders', 'id', 'snowflake', NULL)}),
-	qr/ALTER TABLE/,
-	'a grant on trigger_sql still works'
-) if !is_mariadb;
-
-# The margin begins with the script, so for a minute the check says how little lag it covers.
-sub lasting_findings
+sub update_pair
 {
-	return [ grep { !/^margin_used/ } @{ $primary->findings } ];
+	$primary = released_server('primary', listening);
+	$replica = released_server('replica', 'read-only' => 1)->follow($primary);
+	($snowflakes, $numbers) = map { Idgen::Ledger->new } 1 .. 2;
+	is($primary->status('version') // '0.1.0', $release, "the servers start with $release");
+
+	$primary->create_tag($_) for qw(order early late tenant);
+	$primary->sql->run(q{INSERT INTO idgen.mask_key (name) VALUES ('key')});
+	create_orders();
+	$primary->sql->run('CREATE USER tenant@localhost', 'GRANT ALL ON test.* TO tenant@localhost');
+	$primary->session('tenant')->run(
+		'CREATE TABLE own (id BIGINT PRIMARY KEY DEFAULT 0, label CHAR(36))',
+		q{CREATE TRIGGER idgen_own_id BEFORE INSERT ON own FOR EACH ROW SET NEW.id = IF(NEW.id <> 0, NEW.id, idgen_segment('tenant'))}
+	);
+	my $masked = $primary->sql->value(q{SELECT idgen_mask(1, 'key')});
+	takes_orders($primary, "under $release");
+	my $dump = $primary->dump_databases(qw(idgen test));
+
+	install($replica->replace_library);
+	takes_orders($primary, 'with only the replica updated');
+	$primary->replace_library;
+	$replica->sql->run("STOP $COPY", "START $COPY");
+	takes_orders($primary, 'with the new library on the old tables');
+	is($primary->sql->value(q{SELECT idgen_segment('early')}), 1, 'an unused tag starts at 1');
+	install($primary);
+	takes_orders($primary, 'once the script has run');
+	cmp_ok($numbers->highest, '<', 50_000, 'the update makes no jump');
+	is($primary->sql->value(q{SELECT idgen_segment('late')}), 1, 'an unused tag still starts at 1');
+	is($primary->sql->value(q{SELECT idgen_mask(1, 'key')}),  $masked, 'masks are the same');
+	is($primary->session('app')->run('INSERT INTO own VALUES ()')->value('SELECT id FROM own'),
+		1, "a trigger's definer that had no grant has been given the tag");
+	like($primary->session('tenant')->error(q{SELECT idgen_segment('order')}),
+		qr/^1227/, 'and no other');
+	like(
+		$primary->session('owner')
+		  ->value(q{SELECT idgen.trigger_sql('test', 'own', 'label', 'uuid', NULL)}),
+		qr/CREATE TRIGGER/,
+		'a grant on trigger_sql still works'
+	) if !is_mariadb;
+
+	$primary->mend($_) for qw(auto_increment_trigger unguarded_column);
+	is_deeply($primary->findings, [], "the health check's fixes mend what it finds");
+	takes_orders($primary, 'after the fixes');
+	is_deeply($replica->findings, [], 'the check runs on a replica too');
+
+	$primary->crash;
+	$replica->sql->run('SET GLOBAL read_only = 0');
+	takes_orders($replica, 'over a promotion');
+	cmp_ok($numbers->highest, '>', 2**46, 'which makes the new, large jump');
+	return ($dump, $masked);
 }
 
-is_deeply(
-	lasting_findings(),
-	[
-		is_mariadb ? 'unguarded_column test.orders.id' : 'auto_increment_trigger test.orders.id',
-		'unguarded_column test.orders.number'
-	],
-	"the health check names the last release's risky columns"
-);
-$primary->mend($_) for qw(auto_increment_trigger unguarded_column);
-is_deeply(lasting_findings(), [], 'and its fixes mend them');
-takes_orders($primary, 'after the fixes');
-is_deeply($replica->findings, [], 'the check runs on a replica too');
+sub restore_dump
+{
+	my ($dump, $masked) = @_;
+	my $target = Idgen::MySQL->new("target-$release",
+		options => { 'server-id' => $primary->{options}{'server-id'} });
+	is_deeply(definitions_of($replica),
+		definitions_of($target), 'an updated server equals a new one');
+	$replica->crash;
 
-$primary->replace_library("$RELEASED/build/$FLAVOUR");
-reconnect();
-takes_orders($primary, "with the last release's library on the new tables");
+	$target->sql->run(map { ("CREATE USER $_\@localhost", "GRANT ALL ON *.* TO $_\@localhost") }
+		  qw(owner tenant));
+	$target->client($dump);
+	$target->script('install');
+	$target->sql->run('INSERT INTO orders (n) VALUES (-1)');
+	cmp_ok($target->sql->value('SELECT number FROM orders WHERE n = -1'),
+		'>', 2**46, "a tag from a dump of $release jumps");
+	cmp_ok($target->sql->value(q{SELECT idgen_segment('late')}), '>', 2**46, 'an unused one too');
+	is($target->sql->value(q{SELECT idgen_mask(1, 'key')}), $masked, 'and its masks are the same');
+	return $target->crash;
+}
 
-$primary->crash;
-$replica->sql->run('SET GLOBAL read_only = 0');
-takes_orders($replica, 'over a promotion');
+for my $version (split q{ }, $ENV{RELEASED_VERSIONS})
+{
+	$release = $version;
+	restore_dump(update_pair());
+}
 
 done_testing();

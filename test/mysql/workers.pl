@@ -8,8 +8,10 @@ use lib 'test/mysql/lib';
 use Idgen::MySQL qw(is_mariadb);
 use Test::More;
 
+plan skip_all => 'only MySQL closes sessions so' if is_mariadb;
+
 my $ROUNDS = 40;
-my $server = Idgen::MySQL->new('main', is_mariadb ? () : (preload => 'sessions'));
+my $server = Idgen::MySQL->new('main', preload => 'sessions');
 my @tags   = qw(one other);
 $server->create_tag($_, step => 1, max_step => 1, prefetch => 1) for @tags;
 my %session = map { $_ => $server->session } @tags;

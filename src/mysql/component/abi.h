@@ -262,6 +262,8 @@ typedef struct Private
 	bool (*check_access)(Thd *thd, unsigned long wanted, const char *database, void *held,
 						 void *cache, bool whole_database, bool quietly);
 
+	void (*skip_grants)(void *security, const char *user, const char *host);
+
 	/* These are not called, but looked for in the stack. */
 	AnyFunction set_up_function;
 	AnyFunction prepare_statement;

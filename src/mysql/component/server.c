@@ -181,6 +181,19 @@ idgen_server_wants_binlog(void)
 	return log_bin && read_sql_log_bin();
 }
 
+bool
+idgen_server_is_creating_view(void)
+{
+	struct
+	{
+		const char *text;
+		size_t length;
+	} command = {0};
+
+	idgen_services.mysql_thd_attributes->get(current_thd(), "sql_command", &command);
+	return command.length == strlen("create_view") && strcmp(command.text, "create_view") == 0;
+}
+
 /* No ALTER TABLE can call a loadable function here. */
 IdgenAltering
 idgen_server_altering(void)
@@ -298,12 +311,20 @@ idgen_server_close(IdgenSql *sql)
 	end_thread();
 }
 
+void
+idgen_server_allow_all(IdgenSql *sql)
+{
+	void *security;
+
+	if (idgen_services.mysql_thd_security_context->get(
+			idgen_private.thd_of_session((Session *) sql), &security) == 0)
+		idgen_private.skip_grants(security, WORKER_USER, WORKER_HOST);
+}
+
 static int
 on_text(void *context, const char *text, size_t length, const void *charset)
 {
-	IdgenReply *reply = context;
-
-	snprintf(reply->value, sizeof(reply->value), "%.*s", (int) length, text);
+	idgen_reply_add(context, text, length);
 	return 0;
 }
 

@@ -156,6 +156,7 @@ find_commands(void)
 			return lacks("the counters of statements");
 		idgen_mariadb.altering_commands[i] = (int) (position - first);
 	}
+	idgen_mariadb.create_view_command = (int) (counter_position("create_view") - first);
 	return true;
 }
 

@@ -69,6 +69,7 @@ typedef struct IdgenMariadb
 	/* Worked out from those. */
 	unsigned version; /* 10.11.19 is 101119 */
 	int altering_commands[IDGEN_ALTERING_COMMANDS];
+	int create_view_command;
 
 	/* Set when the plugin starts. */
 	void *sql_log_bin;

@@ -69,6 +69,12 @@ idgen_server_missing_grant(IdgenPrivilege privilege)
 }
 
 bool
+idgen_server_is_creating_view(void)
+{
+	return idgen_mariadb.command(idgen_mariadb.current_thd()) == idgen_mariadb.create_view_command;
+}
+
+bool
 idgen_server_is_unbound(void)
 {
 	return false;
@@ -155,6 +161,12 @@ idgen_server_close(IdgenSql *sql)
 	free(sql);
 }
 
+/* A worker's session has every privilege here. */
+void
+idgen_server_allow_all(IdgenSql *sql)
+{
+}
+
 bool
 idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply)
 {
@@ -172,7 +184,8 @@ idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply)
 	if (result != NULL)
 	{
 		for (MYSQL_ROW row; (row = service->mysql_fetch_row_func(result)) != NULL; reply->rows++)
-			snprintf(reply->value, sizeof(reply->value), "%s", row[0] == NULL ? "" : row[0]);
+			idgen_reply_add(reply, row[0] == NULL ? "" : row[0],
+							row[0] == NULL ? 0 : strlen(row[0]));
 		service->mysql_free_result_func(result);
 	}
 

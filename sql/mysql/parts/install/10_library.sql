@@ -10,16 +10,17 @@ CREATE DATABASE IF NOT EXISTS idgen CHARACTER SET utf8mb4;
 -- MariaDB gives a function's result the character set of the current database.
 USE idgen;
 
--- Are the routines those of a release in which drawing needed no grant?
-SET @idgen_had_no_grants = (
-    SELECT GROUP_CONCAT(routine_name) = 'trigger_sql' FROM information_schema.routines
-    WHERE routine_schema = 'idgen' AND routine_name IN ('trigger_sql', 'grant_segment'));
+-- Is this the first run over a release that had no grants for single tags, and no incarnations?
+SET @idgen_is_upgrade = EXISTS (
+    SELECT 1 FROM information_schema.tables WHERE table_schema = 'idgen' AND table_name = 'leaf_alloc')
+AND NOT EXISTS (
+    SELECT 1 FROM information_schema.routines WHERE routine_schema = 'idgen' AND routine_name = 'grant_segment');
 
 @mariadb INSTALL PLUGIN IF NOT EXISTS idgen SONAME 'idgen_mariadb.so';
 @mariadb
 @mariadb @functions@
 @mysql -- Workers run as this account. They log rows whatever binlog_format is, and flush InnoDB's log
-@mysql -- where a commit would not.
+@mysql -- after each commit.
 @mysql CREATE USER IF NOT EXISTS 'idgen.worker'@'localhost' ACCOUNT LOCK;
 @mysql GRANT SELECT, INSERT, UPDATE ON idgen.* TO 'idgen.worker'@'localhost';
 @mysql GRANT RELOAD, SESSION_VARIABLES_ADMIN ON *.* TO 'idgen.worker'@'localhost';

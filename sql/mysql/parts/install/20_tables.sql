@@ -10,6 +10,9 @@ CREATE TABLE IF NOT EXISTS idgen.leaf_alloc (
     max_step INT,
     prefetch FLOAT NOT NULL DEFAULT 0.2,
     max_value BIGINT NOT NULL DEFAULT 9223372036854775807,
+    shared_as VARCHAR(128) COLLATE @binary@,
+    last_reservation VARCHAR(400) COLLATE @binary@,
+    CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> ''),
     CONSTRAINT tag_is_not_empty CHECK (biz_tag <> ''),
     CONSTRAINT step_is_positive CHECK (step > 0),
     CONSTRAINT max_step_is_at_least_step CHECK (max_step >= step),
@@ -51,7 +54,7 @@ BEGIN
 END//
 DELIMITER ;
 
--- These columns come last, so that servers with and without them can replicate to each other.
+-- idgen 0.1.0's table lacks the last two columns.
 SET @idgen_is_new = NOT EXISTS (
     SELECT 1 FROM information_schema.columns
     WHERE table_schema = 'idgen' AND table_name = 'leaf_alloc' AND column_name = 'last_reservation');
@@ -61,15 +64,17 @@ CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0',
         ADD last_reservation VARCHAR(400) COLLATE @binary@,
         ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')'));
 
--- A tag skips the failover margin unless its row names this server. A replica may miss even the
--- first reservation, so a new row names the server that creates it. It names its shared counter too,
--- so that the tag cannot leave that unnoticed before its first draw.
-CREATE TRIGGER IF NOT EXISTS idgen.name_server BEFORE INSERT ON idgen.leaf_alloc FOR EACH ROW
-SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT('server=', @@global.server_id, IFNULL(
-    CONCAT(' margin=-1 limit=-1 counter=', IFNULL(NEW.`start`, 1), ',', NEW.increment, ',', NEW.max_value,
-           ',', NEW.shared_as), '')));
+-- A tag jumps unless its row names this incarnation. A copy may miss even the first reservation, so a
+-- new row names the incarnation that creates it. It names its shared counter too, so that the tag
+-- cannot leave that unnoticed before its first draw. src/mysql/reservation.h has the format.
+CREATE TRIGGER IF NOT EXISTS idgen.name_incarnation BEFORE INSERT ON idgen.leaf_alloc FOR EACH ROW
+SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT(@first_reservation@, IFNULL(
+    CONCAT(' counter=', IFNULL(NEW.`start`, 1), ',', NEW.increment, ',', NEW.max_value, ',', NEW.shared_as), '')));
 
--- Only as the column is added: later, a row without a name may be that of a former primary.
+-- Earlier releases named a tag's creator by its server_id at most. Only in an upgrade of a primary is
+-- such a row known to be this server's; in a dump it may be anybody's.
+DROP TRIGGER IF EXISTS idgen.name_server;
 UPDATE idgen.leaf_alloc
-SET last_reservation = CONCAT('server=', @@global.server_id), update_time = update_time
-WHERE @idgen_is_new AND NOT @@global.read_only AND last_reservation IS NULL;
+SET last_reservation = CONCAT(@signature@), update_time = update_time
+WHERE @idgen_is_upgrade AND NOT @@global.read_only
+    AND (@idgen_is_new OR last_reservation = CONCAT('server=', @@global.server_id));

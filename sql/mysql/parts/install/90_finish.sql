@@ -22,14 +22,14 @@
 @mysql CALL idgen.restore_grants();
 @mysql DROP PROCEDURE idgen.restore_grants;
 @mysql
--- The tables that such a release adopted go on taking inserts: their triggers' definers get the tags.
+-- The tables that an earlier release adopted go on taking inserts: their triggers' definers get the tags.
 DELIMITER //
 CREATE OR REPLACE PROCEDURE idgen.grant_adopted_tags()
 BEGIN
     DECLARE account, host, name TEXT;
     DECLARE adopted CURSOR FOR
         SELECT DISTINCT definer, idgen.tag_of(idgen.call_in(action_statement, NULL))
-        FROM information_schema.triggers WHERE @idgen_had_no_grants AND trigger_name LIKE 'idgen\\_%';
+        FROM information_schema.triggers WHERE @idgen_is_upgrade AND trigger_name LIKE 'idgen\\_%';
     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
 
     -- The account or the tag is gone.

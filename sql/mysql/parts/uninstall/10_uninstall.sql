@@ -9,7 +9,7 @@ BEGIN
         SELECT LEFT(CONCAT('idgen: trigger ', trigger_schema, '.', trigger_name,
                            ' still uses idgen; drop it first'), 128)
         FROM information_schema.triggers
-        WHERE action_statement RLIKE '(?i)idgen_[a-z0-9_]+`? *[(]'
+        WHERE action_statement RLIKE '(?i)idgen_[a-z0-9_]+`? *[(]' AND trigger_schema <> 'idgen'
         LIMIT 1);
     DECLARE filled LONGTEXT DEFAULT '[]';
 

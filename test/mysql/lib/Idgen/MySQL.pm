@@ -80,17 +80,19 @@ sub output
 
 # Options: options (the server's), settings (idgen's), and one of clock (an offset; see Idgen::Clock),
 # disk (the variables of test/preload/disk.c) and preload (another library there). With library, a
-# directory of another build, the server starts without idgen installed.
+# directory of another build, the server starts without idgen installed. With data, a function, that
+# makes the data directory whose path it is given.
 sub new
 {
 	my ($class, $name, %given) = @_;
 	my $self = $class->_define($name, %given);
-	_run([ 'cp', '-a', _template(), "$self->{directory}/data" ]);
+	my $data = $given{data} // sub { _run([ 'cp', '-a', _template(), @_ ]) };
+	$data->("$self->{directory}/data");
 	return $self->start if !$given{library};
 	$self->start->script('uninstall');
 	$self->sql->run('DROP DATABASE idgen',
 		$PREFIX ? 'RESET ' . $self->_binary_logs : 'RESET MASTER');
-	return $self->replace_library($given{library});
+	return $self->replace_library($given{library}, 'idgen.incarnation');
 }
 
 sub _binary_logs
@@ -99,11 +101,13 @@ sub _binary_logs
 	return $self->sql->value('SELECT VERSION()') =~ /^8[.]0/ ? 'MASTER' : 'BINARY LOGS AND GTIDS';
 }
 
-# Restarts the server with the modules in that directory, or else with this tree's.
+# Restarts the server with the modules in that directory, or else with this tree's. Files of the data
+# directory that are named are removed meanwhile.
 sub replace_library
 {
-	my ($self, $directory) = @_;
+	my ($self, $directory, @files) = @_;
 	$self->stop;
+	unlink map { "$self->{directory}/data/$_" } @files;
 	_run(
 		[
 			'cp', glob(($directory // $COMMON{'plugin-dir'}) . '/*.so'),
@@ -170,7 +174,7 @@ sub _define
 	my $bundled = $PREFIX ? "$PREFIX/lib/plugin" : '/usr/lib/mysql/plugin';
 	_run([ 'cp', glob("$COMMON{'plugin-dir'}/*.so"), "$directory/plugins" ]);
 	symlink $_, "$directory/plugins/" . s{.*/}{}r
-	  for glob "$bundled/{semisync_,group_repl,component_reference_cache}*.so";
+	  for glob "$bundled/{semisync_,group_repl,mysql_clone,component_reference_cache}*.so";
 	return $self;
 }
 
@@ -218,7 +222,7 @@ sub _initialise
 		  . ' FROM digits a, digits b, digits c, digits d, digits e ORDER BY 1'
 	);
 	$self->stop;
-	unlink "$self->{directory}/data/auto.cnf";
+	unlink map { "$self->{directory}/data/$_" } qw(auto.cnf idgen.incarnation);
 	rename "$self->{directory}/data", $template or croak "could not create $template: $!";
 	return;
 }
@@ -360,6 +364,7 @@ sub script
 	return $self->client(_run([ 'cat', "build/$FLAVOUR/$name.sql" ]));
 }
 
+# The arguments are databases, and options of the dump program.
 sub dump_databases
 {
 	my ($self, @databases) = @_;

@@ -1,0 +1,175 @@
+/*
+ * incarnation.c
+ *		This life of the server's data directory, which ends where the directory is copied.
+ *
+ * Both servers work in their data directory.  A tool that copies only the server's
+ * own files leaves no idgen.incarnation there, which begins a new one just as well.
+ */
+#include "mysql/incarnation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/incarnation.h"
+#include "core/node.h"
+#include "mysql/settings.h"
+
+/* Where idgen 0.2.0 kept the random part of a server's name. */
+#define FORMER_FILE "idgen.server"
+
+enum
+{
+	NOTE_FORMER_NAME,
+	NOTE_IS_UPGRADE
+};
+
+/* Guards the incarnation's node_draw and is_written.  The rest changes only as the engine starts.
+ */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static IdgenIncarnation current;
+static bool is_written;
+
+static IdgenAtomic node_draw; /* a copy that needs no lock */
+
+/* That release mixed the file's bytes with its inode number, which differs in a copy.  0 if none.
+ */
+static uint64_t
+read_former_name(void)
+{
+	int file = open(FORMER_FILE, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	uint64_t bytes;
+	bool was_read;
+
+	if (file < 0)
+		return 0;
+	was_read = fstat(file, &status) == 0 && read(file, &bytes, sizeof(bytes)) == sizeof(bytes);
+	close(file);
+	return was_read ? bytes ^ status.st_ino : 0;
+}
+
+/* The settings are not published yet.  A layout that is not valid is reported when they are. */
+static bool
+renew(IdgenIncarnation *incarnation)
+{
+	char problem[IDGEN_LAYOUT_TEXT_SIZE];
+	IdgenLayout layout;
+	bool has_layout = incarnation->id != 0 && idgen_variables.layout != NULL &&
+					  idgen_layout_parse(idgen_variables.layout, &layout, problem);
+
+	return idgen_incarnation_renew(incarnation, &idgen_host, has_layout ? &layout : NULL,
+								   IDGEN_NODE_UNSET);
+}
+
+/* With the mutex. */
+static bool
+write_current(IdgenError *error)
+{
+	if (current.id == 0 && !renew(&current))
+		return idgen_check_status(IDGEN_NO_RANDOMNESS, error);
+	idgen_store(&node_draw, (int64_t) current.node_draw);
+	is_written = idgen_incarnation_write(".", &current, false);
+	if (!is_written)
+		return idgen_fail(error, IDGEN_ER_FAILED,
+						  "could not write " IDGEN_INCARNATION_FILE " in the data directory: %s",
+						  strerror(errno));
+	unlink(FORMER_FILE);
+	return true;
+}
+
+void
+idgen_incarnation_begin(void)
+{
+	IdgenIncarnation found;
+	IdgenStart start = idgen_incarnation_read(".", &found);
+	IdgenError error;
+
+	if (start != IDGEN_RESTARTED)
+	{
+		memset(found.notes, 0, sizeof(found.notes));
+		if (!renew(&found))
+			found.id = 0;
+	}
+
+	/* A first installation creates its tables only after the library has started. */
+	if (start == IDGEN_FIRST_START)
+	{
+		found.notes[NOTE_FORMER_NAME] = read_former_name();
+		found.notes[NOTE_IS_UPGRADE] = found.notes[NOTE_FORMER_NAME] != 0 ||
+									   access("idgen/leaf_alloc.ibd", F_OK) == 0 ||
+									   access("idgen/leaf_alloc.frm", F_OK) == 0;
+	}
+	else if (start != IDGEN_RESTARTED)
+		idgen_warn("each tag that is not shared jumps before its next ID, and a node id that is not"
+				   " set is drawn anew, because %s",
+				   idgen_start_reason(start));
+
+	pthread_mutex_lock(&mutex);
+	current = found;
+	if (!write_current(&error))
+		idgen_warn("%s", error.message);
+	pthread_mutex_unlock(&mutex);
+}
+
+/* If this fails, the stop counts as a crash, which is safe. */
+void
+idgen_incarnation_end(void)
+{
+	pthread_mutex_lock(&mutex);
+	if (is_written)
+		(void) idgen_incarnation_write(".", &current, true);
+	is_written = false;
+	pthread_mutex_unlock(&mutex);
+}
+
+bool
+idgen_incarnation_require(IdgenError *error)
+{
+	bool succeeded;
+
+	pthread_mutex_lock(&mutex);
+	succeeded =
+		is_written || (idgen_config_require(idgen_config(), NULL, error) && write_current(error));
+	pthread_mutex_unlock(&mutex);
+	return succeeded;
+}
+
+uint64_t
+idgen_incarnation_id(void)
+{
+	return current.id;
+}
+
+bool
+idgen_incarnation_is_named(uint64_t id)
+{
+	return id != 0 && (id == current.id || id == current.notes[NOTE_FORMER_NAME]);
+}
+
+bool
+idgen_incarnation_is_upgrade(void)
+{
+	return current.notes[NOTE_IS_UPGRADE] != 0;
+}
+
+uint64_t
+idgen_incarnation_node_draw(void)
+{
+	return (uint64_t) idgen_load(&node_draw);
+}
+
+bool
+idgen_incarnation_set_node_draw(uint64_t draw, IdgenError *error)
+{
+	bool succeeded;
+
+	pthread_mutex_lock(&mutex);
+	current.node_draw = draw;
+	succeeded = write_current(error);
+	pthread_mutex_unlock(&mutex);
+	return succeeded;
+}
