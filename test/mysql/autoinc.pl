@@ -108,7 +108,6 @@ for my $kind (@KINDS)
 	is($sql->value("SELECT COUNT(*) FROM $table WHERE n = -8 AND id > $key"),
 		700, 'LOAD DATA gets keys for NULLs');
 
-	# Under MIXED a replica that ran this again would count on from 5.
 	$sql->run("INSERT INTO $table VALUES (NULL, 4), (5, 4), (0, 4), (NULL, 4)");
 	is($sql->value("SELECT COUNT(*) FROM $table WHERE n = 4 AND id > $key"),
 		3, 'given keys mix with drawn ones');
@@ -124,6 +123,10 @@ for my $kind (@KINDS)
 		'auto_increment_increment strides within IDs that nobody else gets'
 	);
 }
+
+# A replica that ran this again would count on from the given key, which snowflakes do not.
+my $ahead = $sql->value('SELECT idgen_snowflake_floor(UNIX_TIMESTAMP() + 3)');
+$sql->run("INSERT INTO flakes VALUES (NULL, 7), ($ahead, 7), (NULL, 7)");
 is(next_key('plain'), 1, 'a table that is not adopted counts for itself');
 
 # A trigger's key must not hide its caller's, nor a procedure's.

@@ -12,19 +12,26 @@ CREATE OR REPLACE FUNCTION idgen.step(statement LONGTEXT) RETURNS LONGTEXT DETER
 COMMENT 'internal: a statement as a list of steps, which for NULL is empty'
 RETURN IFNULL(CONCAT(',', JSON_QUOTE(statement)), '')//
 
--- If the client goes on after a failure, the read-only session refuses the later changes.
-CREATE OR REPLACE FUNCTION idgen.vital_step(statement LONGTEXT) RETURNS LONGTEXT DETERMINISTIC SQL SECURITY INVOKER
-COMMENT 'internal: a step without which none of the later ones may take effect'
-RETURN CONCAT(idgen.step(statement),
-    idgen.step(IF(statement IS NULL, NULL, 'SET SESSION @read_only@ = @@@read_only@ OR @@error_count > 0')))//
+@mariadb -- From 11.1 on, the old name gives a warning, which would hide the error before it.
+CREATE OR REPLACE FUNCTION idgen.read_only_name() RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: the variable that makes a session read-only'
+@mysql RETURN 'transaction_read_only'//
+@mariadb RETURN (SELECT LOWER(MIN(variable_name)) FROM information_schema.session_variables
+@mariadb         WHERE variable_name IN ('TRANSACTION_READ_ONLY', 'TX_READ_ONLY'))//
 
-CREATE OR REPLACE FUNCTION idgen.script(steps LONGTEXT) RETURNS LONGTEXT DETERMINISTIC SQL SECURITY INVOKER
+-- If the client goes on after a failure, the read-only session refuses the later changes.
+CREATE OR REPLACE FUNCTION idgen.vital_step(statement LONGTEXT) RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: a step without which none of the later ones may take effect'
+RETURN IF(statement IS NULL, '', CONCAT(idgen.step(statement),
+    idgen.step(REPLACE('SET SESSION ? = @@? OR @@error_count > 0', '?', idgen.read_only_name()))))//
+
+CREATE OR REPLACE FUNCTION idgen.script(steps LONGTEXT) RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'internal: the steps as a JSON array, between those that set up the session and put it back'
 RETURN CONCAT('[', JSON_QUOTE(CONCAT(
     'SET @idgen_mode = @@sql_mode, @idgen_client = @@character_set_client,',
     ' @idgen_results = @@character_set_results, @idgen_collation = @@collation_connection,',
-    ' @idgen_autocommit = @@autocommit, @idgen_checks = @@foreign_key_checks, @idgen_read_only = @@@read_only@,',
-    ' @idgen_quotes = @@sql_quote_show_create,',
+    ' @idgen_autocommit = @@autocommit, @idgen_checks = @@foreign_key_checks,',
+    ' @idgen_read_only = @@', idgen.read_only_name(), ', @idgen_quotes = @@sql_quote_show_create,',
 @mariadb     ' @idgen_other = @@system_versioning_alter_history')),
 @mysql     ' @idgen_other = @@information_schema_stats_expiry')),
     idgen.step(CONCAT(
@@ -37,8 +44,8 @@ RETURN CONCAT('[', JSON_QUOTE(CONCAT(
     idgen.step(CONCAT(
         'SET sql_mode = @idgen_mode, character_set_client = @idgen_client,',
         ' character_set_results = @idgen_results, collation_connection = @idgen_collation,',
-        ' autocommit = @idgen_autocommit, foreign_key_checks = @idgen_checks, @read_only@ = @idgen_read_only,',
-        ' sql_quote_show_create = @idgen_quotes,',
+        ' autocommit = @idgen_autocommit, foreign_key_checks = @idgen_checks, ', idgen.read_only_name(),
+        ' = @idgen_read_only, sql_quote_show_create = @idgen_quotes,',
 @mariadb         ' system_versioning_alter_history = @idgen_other')), ']')//
 @mysql         ' information_schema_stats_expiry = @idgen_other')), ']')//
 
@@ -158,7 +165,7 @@ END//
 
 CREATE OR REPLACE FUNCTION idgen.advance_step(
     db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), tag TEXT, is_versioned BOOLEAN)
-RETURNS TEXT DETERMINISTIC SQL SECURITY INVOKER
+RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'internal: moves a tag, or snowflakes for NULL, above a column''s rows and its own counter'
 RETURN idgen.vital_step(CONCAT(
     'SELECT ', IF(tag IS NULL, 'idgen_snowflake() > top OR idgen_advance_snowflake(top)',
