@@ -158,4 +158,4 @@ CREATE EVENT TRIGGER idgen_after_rename ON ddl_command_end
 ALTER EVENT TRIGGER idgen_after_rename ENABLE ALWAYS;
 
 -- For an update, which may find 0.2.0's columns on tags.
-SELECT idgen_private.update_preload();
+SELECT idgen_private.update_preload() WHERE idgen_private.needs_preload();

@@ -145,15 +145,6 @@ $$;
 COMMENT ON FUNCTION idgen_private.default_findings(text) IS
     'what idgen_check finds in columns'' defaults and types';
 
-CREATE FUNCTION idgen_private.unchecked_column(tbl regclass, col name) RETURNS idgen_private.finding
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT 'warning', 'column_not_checked', idgen_private.column_name(tbl, col),
-        'the table is large and no index finds the column''s largest ID, so it was not compared '
-        'with its generator', 'SELECT * FROM @extschema@.idgen_check_full()'
-$$;
-COMMENT ON FUNCTION idgen_private.unchecked_column IS 'the finding for a column that was not searched';
-
 CREATE FUNCTION idgen_private.value_findings(layout text, full_scan boolean)
     RETURNS SETOF idgen_private.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp

@@ -7,7 +7,8 @@ BEGIN
         WHERE pronamespace = 'idgen_private'::pg_catalog.regnamespace AND proname IN (
             'column_top', 'currval_readers', 'generator_calls', 'kept_sequence', 'kept_sequence_steps',
             'release_identity', 'resync_sequences', 'sequence_findings', 'sequence_grants', 'sequence_steps',
-            'stale_readers', 'tag_obstacle', 'unissued_sequence_values', 'warn_of_losses')
+            'stale_readers', 'tag_obstacle', 'unchecked_column',
+            'unissued_sequence_values', 'warn_of_losses')
     LOOP
         EXECUTE pg_catalog.format('DROP FUNCTION %s', helper);
     END LOOP;

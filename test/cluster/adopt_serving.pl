@@ -209,11 +209,13 @@ $node->stop('immediate');
 $standby->start;
 $standby->promote;
 my $promoted = $standby->session(dbname => 'shop');
-$promoted->run(q{COPY idle (note) FROM PROGRAM 'seq 1'});
+$promoted->run(q{COPY lines (note) FROM PROGRAM 'seq 1'});
 cmp_ok($promoted->value('SELECT lastval()'),
-	'>', $top{idle}, 'after a failover COPY starts above the jump');
+	'>', $top{lines}, 'after a failover COPY starts above the jump');
+cmp_ok($promoted->value('SELECT last_value FROM idle_id_seq'),
+	'>', $top{idle}, 'which every served sequence has made');
 cmp_ok($promoted->value("INSERT INTO $_ DEFAULT VALUES RETURNING id"),
-	'>', $top{$_}, "as do the keys of $_")
+	'>', $top{$_}, "the keys of $_ go on above it")
   for qw(orders lines);
 
 done_testing();

@@ -13,6 +13,12 @@ my %options = (
 my $old  = new_node('old', %options, extension => 0);
 my $new  = new_node('new', %options, version   => 18, start => 0);
 my $tags = open_shop($old);
+$old->sql('CREATE DATABASE adopted');
+$old->sql(
+	q{CREATE EXTENSION idgen; CREATE TABLE orders (id serial, no int GENERATED ALWAYS AS IDENTITY);
+	CALL idgen_adopt_schema('public'); SELECT idgen_adopt('orders', 'id', 'segment');
+	INSERT INTO orders DEFAULT VALUES}, 'adopted'
+);
 $old->stop;
 
 chdir $new->basedir or BAIL_OUT("could not enter the new server's directory: $!");
@@ -35,5 +41,14 @@ $new->start;
 like($new->sql('SHOW server_version'), qr/^18/, 'the server is of version 18');
 shop_works($new, 'shop', $tags, 'after pg_upgrade');
 shop_closes($new, 'shop', 'after pg_upgrade');
+is(
+	$new->sql(
+		q{INSERT INTO orders DEFAULT VALUES; SHOW session_preload_libraries;
+	SELECT count(*) FROM orders WHERE (id, no) = (currval('orders_id_seq'), currval('orders_no_seq'));
+	SELECT sequence FROM idgen_sequences WHERE stalls > 0}, 'adopted'
+	),
+	"idgen\n1\norders_no_seq",
+	'an adopted schema is still served'
+);
 
 done_testing();

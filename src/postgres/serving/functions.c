@@ -40,12 +40,7 @@ known_at(FmgrInfo *site, Oid sequence)
 	if (known == NULL)
 		idgen_span_end();
 	if (known == NULL || known->sequence != sequence)
-	{
-		known = idgen_known(sequence);
-		if (known->counter == NULL)
-			known->counter = idgen_sequence_recall(sequence);
-		site->fn_extra = known;
-	}
+		known = site->fn_extra = idgen_known(sequence);
 	return known;
 }
 
@@ -73,6 +68,8 @@ draw(FmgrInfo *site, Oid sequence, Way way)
 	idgen_known_refresh(known);
 	if (known->is_stand_in)
 		report_stand_in(sequence);
+	if (known->counter == NULL && (way == BY_NAME || known->is_served))
+		known->counter = idgen_sequence_recall(sequence);
 	if ((way == BY_NAME || (known->is_served && !idgen_must_draw_plainly())) &&
 		idgen_sequence_draw(known->counter, way != BY_IDENTITY,
 							way == BY_NAME ? "idgen_nextval()" : "nextval()", &value))
@@ -86,7 +83,8 @@ next_value(FunctionCallInfo fcinfo, Way way)
 	IdgenKnown *known = fcinfo->flinfo->fn_extra;
 	int64 value;
 
-	if (likely(known != NULL && known->sequence == PG_GETARG_OID(0) && !idgen_last.needs_care &&
+	if (likely(known != NULL && known->sequence == PG_GETARG_OID(0) && known->counter != NULL &&
+			   !idgen_last.needs_care &&
 			   idgen_sequence_try(known->counter, way != BY_IDENTITY, &value)))
 		PG_RETURN_INT64(idgen_note_draw_quickly(known, value));
 	PG_RETURN_INT64(draw(fcinfo->flinfo, PG_GETARG_OID(0), way));

@@ -43,7 +43,7 @@ typedef struct IdgenKnown
 	Oid sequence;
 	bool is_ours; /* `value` is its currval, and the server's is older */
 	int64 value;
-	IdgenCounter *counter; /* set before its first draw */
+	IdgenCounter *counter; /* NULL while it has only been drawn from plainly */
 
 	/* As they were found when idgen_relation_changes had this value. */
 	uint64 relation_changes;
