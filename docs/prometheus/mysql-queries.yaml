@@ -1,6 +1,6 @@
 ---
 # For sql_exporter (Debian's prometheus-sql-exporter), on MariaDB or MySQL. Run one beside each
-# server. docs/mysql-operating.md lists the grants that its account needs.
+# server. docs/mysql-reference.md lists the grants that its account needs.
 jobs:
   - name: idgen
     interval: 15s

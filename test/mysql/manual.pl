@@ -12,7 +12,7 @@ use Test::More;
 my $server = Idgen::MySQL->new('main');
 my $other  = is_mariadb ? 'MySQL' : 'MariaDB';
 
-for my $page (qw(mysql mysql-operating mysql-reference))
+for my $page (qw(mysql mysql-reference))
 {
 	for my $block (grep { $_->{sql} !~ /^-- $other\n/ } sql_blocks("docs/$page.md"))
 	{
