@@ -106,21 +106,10 @@ is_deeply(codes($copy,                            'default_node_id'), [ setting(
 	'a shard should set its node id');
 $copy->crash;
 
-# Each server's own tool for a physical copy, with the origin running.
 my $backup = Idgen::MySQL->new(
 	'backup',
 	options => \%OPTIONS,
-	data    => sub {
-		my ($target) = @_;
-		return $origin->sql->run("CLONE LOCAL DATA DIRECTORY '$target'") if !is_mariadb;
-		my @tool = (qw(mariabackup --no-defaults), "--target-dir=$target");
-		$origin->output(
-			@tool,
-			qw(--backup --user=root),
-			'--socket=' . $origin->directory . '/socket'
-		);
-		$origin->output(@tool, '--prepare');
-	}
+	data    => sub { $origin->back_up(@_) }
 );
 push @landings, jumps($backup, 'order', $ROOM, 'a backup that is started jumps');
 cmp_ok(abs($landings[0] - $landings[1]), '>', 1e6, 'to another place than its sibling');
@@ -172,7 +161,7 @@ if (!is_mariadb)
 	my $donor = Idgen::MySQL->new(
 		'donor',
 		options => { %OPTIONS, listening, 'server-id' => 3 },
-		data    => sub { $origin->sql->run("CLONE LOCAL DATA DIRECTORY '@_'") }
+		data    => sub { $origin->back_up(@_) }
 	);
 	my $port = $donor->{options}{port};
 	$donor->sql->run(q{CREATE USER cloner@'127.0.0.1'},

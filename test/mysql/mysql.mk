@@ -31,7 +31,7 @@ test-mysql-update: ## build each release, and move MariaDB and MySQL from it to 
 build/released/%/mysql/complete:
 	rm -rf $(@D)
 	mkdir -p $(@D)
-	git archive $(commit_of_$*) Makefile idgen.control src sql test/tools | tar -xC $(@D)
+	git archive $(commit_of_$*) | tar -xC $(@D)
 	$(MAKE) -s -C $(@D) PG= PG_CONFIG=false ENGINE_CFLAGS=-O0 build/mariadb/idgen_mariadb.so build/mysql/component_idgen.so
 	touch $@
 

@@ -377,6 +377,17 @@ sub dump_databases
 	);
 }
 
+# Copies the data directory of the running server with its own tool: mariabackup or CLONE.
+sub back_up
+{
+	my ($self, $target) = @_;
+	my @tool = (qw(mariabackup --no-defaults), "--target-dir=$target");
+	return $self->sql->run("CLONE LOCAL DATA DIRECTORY '$target'") if !is_mariadb;
+	_run([ @tool, qw(--backup --user=root), "--socket=$self->{directory}/socket" ]);
+	_run([ @tool, '--prepare' ]);
+	return;
+}
+
 # Changes idgen's settings with SET GLOBAL.
 sub configure
 {
