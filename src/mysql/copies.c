@@ -74,8 +74,9 @@ idgen_copies_margin(const IdgenTagRow *row)
 IdgenJumpRules
 idgen_copies_jump_rules(const IdgenTagRow *row, int64_t limit, int64_t margin)
 {
-	IdgenJumpRules rules = idgen_jump_rules(&row->rules, margin);
+	IdgenJumpRules rules = row->jump;
 
+	rules.margin = margin;
 	idgen_room_narrow(&rules, row->name, limit);
 	return rules;
 }

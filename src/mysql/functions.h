@@ -40,6 +40,13 @@
 	X(uuid_v4_bin, BINARY, "", VOLATILE)                                                           \
 	X(ulid, ULID, "", VOLATILE)                                                                    \
 	X(typeid, TEXT, "s", VOLATILE)                                                                 \
+	X(number, MESSAGE, "n", VOLATILE)                                                              \
+	X(gapless_begin, INTEGER, "nns", VOLATILE)                                                     \
+	X(gapless_period, TEXT, "nn", VOLATILE)                                                        \
+	X(gapless_next, INTEGER, "i", VOLATILE)                                                        \
+	X(gapless_text, MESSAGE, "", VOLATILE)                                                         \
+	X(series_rules, TEXT, "nsii", STABLE)                                                          \
+	X(series_status, MESSAGE, "nsn", READING)                                                      \
 	X(may, INTEGER, "sn", VOLATILE)                                                                \
 	X(grant_name, TEXT, "sn", STABLE)                                                              \
 	X(status, MESSAGE, "s", READING)                                                               \

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "core/rules.h"
+#include "mysql/series.h"
 #include "mysql/text.h"
 
 /* The first test can use the key.  The second is exact, whatever the column's collation. */
@@ -61,6 +62,11 @@ idgen_tagrow_open(IdgenTagRow *row, const char *name, IdgenQuery *query)
 
 	*row = (IdgenTagRow){name, query, config->leaf_table,
 						 .is_foreign = idgen_tagrow_is_foreign(&config->leaf_table)};
+	if (idgen_series_is_tag(name))
+	{
+		*row = (IdgenTagRow){name, query, {"idgen", "leaf_alloc"}, .is_foreign = false};
+		return idgen_config_require(config, NULL, query->error);
+	}
 	return idgen_config_require(config, &config->leaf_table_error, query->error);
 }
 
@@ -150,7 +156,11 @@ select_row(IdgenTagRow *row, const char *locking)
 	snprintf(row->counter.name, sizeof(row->counter.name), "%.*s", (int) length, texts);
 	idgen_reservation_parse(texts + length, &row->last);
 	row->server_id = fields[FIELD_SERVER_ID];
-	return read_rules(row, fields);
+	if (!read_rules(row, fields))
+		return false;
+	row->jump = idgen_jump_rules(&row->rules, IDGEN_MARGIN_UNSET);
+	return !idgen_series_is_tag(row->name) ||
+		   idgen_series_read_jump_rules(row->name, query, &row->jump);
 }
 
 bool

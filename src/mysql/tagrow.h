@@ -8,7 +8,7 @@
 #ifndef IDGEN_MYSQL_TAGROW_H
 #define IDGEN_MYSQL_TAGROW_H
 
-#include "core/segment.h"
+#include "core/jump.h"
 #include "mysql/reservation.h"
 #include "mysql/settings.h"
 
@@ -22,6 +22,7 @@ typedef struct IdgenTagRow
 	/* What was read. */
 	int64_t limit;
 	IdgenTagRules rules;
+	IdgenJumpRules jump;        /* with no margin set, and before its columns narrow the room */
 	IdgenSharedCounter counter; /* its name is empty unless the tag is shared */
 	IdgenReservation last;
 	int64_t server_id; /* this server's */

@@ -47,6 +47,7 @@ BEGIN
     DECLARE EXIT HANDLER FOR NOT FOUND SET rooms = CONCAT('[', IFNULL(rooms, ''), ']');
 
     SET SESSION group_concat_max_len = 1048576;
+    CALL idgen.find_series_rooms(rooms);
     CALL idgen.find_filled_columns(filled);
     OPEN ends;
     LOOP

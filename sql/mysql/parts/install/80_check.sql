@@ -13,6 +13,7 @@ BEGIN
     CALL idgen.check_coordinator(findings, answers);
     CALL idgen.check_tags(findings, answers);
     CALL idgen.check_columns(findings, answers);
+    CALL idgen.check_series(findings);
     IF @@global.@setting@require_privileges THEN
         CALL idgen.check_grants(findings);
     END IF;

@@ -9,7 +9,7 @@ BEGIN
         SELECT LEFT(CONCAT('idgen: trigger ', trigger_schema, '.', trigger_name,
                            ' still uses idgen; drop it first'), 128)
         FROM information_schema.triggers
-        WHERE action_statement RLIKE '(?i)idgen_[a-z0-9_]+`? *[(]' AND trigger_schema <> 'idgen'
+        WHERE action_statement RLIKE '(?i)(idgen_[a-z0-9_]+|gapless_number)`? *[(]' AND trigger_schema <> 'idgen'
         LIMIT 1);
     DECLARE filled LONGTEXT DEFAULT '[]';
 
@@ -39,7 +39,8 @@ DROP PROCEDURE idgen.check_unused;
 @mysql UNINSTALL COMPONENT 'file://component_idgen';
 @mysql DROP USER IF EXISTS 'idgen.worker'@'localhost';
 @mysql
-DROP VIEW IF EXISTS idgen.segments;
+DROP VIEW IF EXISTS idgen.segments, idgen.series_counters;
+DROP TRIGGER IF EXISTS idgen.series_is_created;
 @routines@
 @mariadb
 @mariadb @drop_functions@
