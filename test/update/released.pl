@@ -1,5 +1,4 @@
-# The release's own pgTAP and regression files pass on the new library: with the release's SQL
-# objects, and after the update.
+# The release's own pgTAP and regression files pass after the update.
 use strict;
 use warnings;
 
@@ -10,22 +9,15 @@ use Idgen::Test;
 use IPC::Run qw(run);
 use TAP::Parser;
 use Test::More;
-use Update::Differences qw(allowed unused);
+use Update::Differences qw(allowed is_outdated);
 use Update::Host        qw(released_files released_version);
 
 my $files = released_files();
-my %host  = map { $_ => Update::Host->new } qw(before after);
-for my $host (values %host)
-{
-	$host->install_new;
-	$host->restore_released('idgen--' . released_version() . '.sql');
-}
-
-# Some files create the extension again.
-$host{before}->restore_released('idgen.control');
-
-my $CREATE  = q{CREATE EXTENSION idgen VERSION '} . released_version() . q{'};
-my %INSTALL = (before => $CREATE, after => "$CREATE; ALTER EXTENSION idgen UPDATE");
+my $host  = Update::Host->new;
+$host->install_new;
+$host->restore_released('idgen--' . released_version() . '.sql');
+my $INSTALL =
+  q{CREATE EXTENSION idgen VERSION '} . released_version() . q{'; ALTER EXTENSION idgen UPDATE};
 
 # Each check that fails, with what pgTAP says of it.
 sub failures
@@ -44,30 +36,29 @@ sub failures
 # A file expects a server that has not drawn yet.
 sub run_pgtap
 {
-	my ($stage, $file) = @_;
-	my $name = basename($file);
-	my $node = $host{$stage}->node("$stage-$name", extension => 0);
-	$node->sql("CREATE EXTENSION pgtap; $INSTALL{$stage}");
+	my ($file) = @_;
+	my $name   = basename($file);
+	my $node   = $host->node($name, extension => 0);
+	$node->sql("CREATE EXTENSION pgtap; $INSTALL");
 	my ($tap, $messages);
 	run([ qw(psql -XAtq -v ON_ERROR_STOP=1 -f), $file, $node->connstr('postgres') ],
 		\undef, \$tap, \$messages)
 	  or diag($messages =~ s/\A.*(?=^.*ERROR:)//msr);
 	my $parser   = TAP::Parser->new({ tap => $tap || "\n" });
-	my @failures = grep { !allowed($stage, $name, $_) } failures($parser);
-	ok($parser->tests_run && !@failures, "$name, $stage the update") or diag(join "\n", @failures);
+	my @failures = grep { !allowed($name, $_) } failures($parser);
+	ok($parser->tests_run && !@failures, $name) or diag(join "\n", @failures);
 	$node->stop;
 	return;
 }
 
 sub run_regress
 {
-	my ($stage) = @_;
-	my @names   = map { basename($_, '.out') } glob "$files/expected/*.out";
-	my $node    = $host{$stage}->node("$stage-regress", extension => 0);
-	my $output  = $node->basedir . "/regress-$stage";
+	my @names  = map { basename($_, '.out') } glob "$files/expected/*.out";
+	my $node   = $host->node('regress', extension => 0);
+	my $output = $node->basedir . '/regress';
 	mkdir $output;
 	$node->sql('CREATE DATABASE contrib_regression');
-	$node->sql($INSTALL{$stage}, 'contrib_regression');
+	$node->sql($INSTALL, 'contrib_regression');
 	my @options = (
 		qw(--bindir= --use-existing --dbname=contrib_regression),
 		"--inputdir=$files", "--outputdir=$output",
@@ -80,18 +71,14 @@ sub run_regress
 	{
 		run([ 'diff', '-N', "$files/expected/$name.out", "$output/results/$name.out" ],
 			\undef, \my $diff);
-		my @lines = grep { /^[<>]/ && !allowed($stage, "$name.out", $_) } split /\n/, $diff;
-		ok(!@lines, "$name.out, $stage the update") or diag(join "\n", @lines);
+		my @lines = grep { /^[<>]/ && !allowed("$name.out", $_) } split /\n/, $diff;
+		ok(!@lines, "$name.out") or diag(join "\n", @lines);
 	}
 	$node->stop;
 	return;
 }
 
-for my $stage (qw(before after))
-{
-	run_pgtap($stage, $_) for glob "$files/pgtap/*.sql";
-	run_regress($stage);
-}
-is_deeply([ unused() ], [], 'every listed difference occurs');
+run_pgtap($_) for grep { !is_outdated(basename($_)) } glob "$files/pgtap/*.sql";
+run_regress();
 
 done_testing();

@@ -22,10 +22,9 @@ sub fail_over
 	create_events($primary);
 	my $standby = $host{standby}
 	  ->standby_of($primary, "$name-standby", synchronous => 1, conf => { 'idgen.node_id' => 2 });
-	my $first = new_writer($primary);
 	$host{$upgraded}->install_new;
-	$first->reconnect;
-
+	$primary->restart if $upgraded eq 'primary';
+	my $first  = new_writer($primary);
 	my $reader = new_writer($standby, $READ);
 	keep_writing($first, $reader);
 	$first->stop;
@@ -42,20 +41,11 @@ for my $upgraded (qw(standby primary))
 	if ($upgraded eq 'primary')
 	{
 		$host->install_new;
-		$_->reconnect for $reader, $writers[-1];
+		$_->stop for $reader, $writers[-1];
+		$node->restart;
+		push @writers, new_writer($node);
 	}
 	my $admin = $node->session;
-	wait_until(
-		'no old process is left',
-		sub {
-			my @left = $admin->column(manual_step(qr/pg_stat_activity/));
-			$admin->run(
-				'SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-				WHERE pid = ANY ($1) AND backend_type <> $2', \@left, 'client backend'
-			);
-			return !@left;
-		}
-	);
 	succeeds($admin->error($UPDATE), "a new $upgraded: the promoted server is updated");
 	keep_writing($writers[-1]);
 	all_unique("a new $upgraded, with the standby's snowflakes", [ $reader, @writers ], 0);
@@ -71,6 +61,7 @@ my $standby = $host{standby}->standby_of($primary, 'standby', conf => { 'idgen.n
 my $forgotten =
   $host{forgotten}->standby_of($primary, 'forgotten', conf => { 'idgen.node_id' => 3 });
 $host{$_}->install_new for qw(standby primary);
+$_->restart for $standby, $primary;
 my @writers = (new_writer($primary), new_writer($standby, $READ));
 $primary->sql($UPDATE);
 $primary->wait_for_catchup($_, 'replay', $primary->lsn('flush')) for $standby, $forgotten;
@@ -81,6 +72,7 @@ my $new = new_version();
 fails($forgotten->session->error($READ),
 	'55000', qr/\Q$new\E/, 'a standby with the old library then refuses to draw');
 $host{forgotten}->install_new;
+$forgotten->restart;
 succeeds($forgotten->session->error($READ), 'until it has the new one');
 
 done_testing();

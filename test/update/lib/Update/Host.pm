@@ -13,7 +13,7 @@ use Idgen::Test;
 use IPC::Run                qw(run);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT_OK = qw(output_of released_files released_version new_version runs_replaced_library);
+our @EXPORT_OK = qw(output_of released_files released_version new_version);
 
 sub output_of
 {
@@ -37,12 +37,6 @@ sub new_version
 sub released_files
 {
 	return $ENV{RELEASED_FILES} // croak 'run this with "make test-update"';
-}
-
-sub runs_replaced_library
-{
-	my ($pid) = @_;
-	return slurp_file("/proc/$pid/maps") =~ m{/idgen[.]so [(]deleted[)]} ? 1 : 0;
 }
 
 sub _directories
