@@ -1,4 +1,4 @@
-# Three members under Patroni, with its defaults and one configuration, repeat no ID whichever way
+# Three members under Patroni, with its defaults and nothing set for idgen, repeat no ID whichever way
 # the primary changes. Clients write to every member that lets them.
 use strict;
 use warnings;
@@ -11,7 +11,7 @@ use Idgen::Test;
 use Idgen::Writer;
 use List::Util qw(first);
 use Patroni::Member;
-use Patroni::Orders qw(%SETTINGS $CREATE $INSERT);
+use Patroni::Orders qw($CREATE $INSERT);
 use Test::More;
 
 my ($client_port, $peer_port) = map { Patroni::Member::free_port() } 1 .. 2;
@@ -26,7 +26,7 @@ my $etcd = Idgen::Daemon->new(
 	'--initial-cluster'             => "default=$peer_url",
 );
 $etcd->await(sub { Idgen::Daemon::connect_to($client_port) });
-my @members = map { Patroni::Member->new($_, $client_port, %SETTINGS) } qw(one two three);
+my @members = map { Patroni::Member->new($_, $client_port) } qw(one two three);
 
 # The primary among the others.
 sub await_primary
@@ -150,6 +150,19 @@ $former = change_primary(
 	loss => 1
 );
 rejoin($former, $primary);
+
+# The old primary never hears of the other timeline, and goes on as if nothing had happened.
+{
+	my $discarded = first { $_ != $primary } @members;
+	$discarded->signal_patroni('STOP');
+	$discarded->session->run('SELECT pg_promote()');
+	write_on($_) for $discarded, $primary;
+	$discarded->kill_all;
+	write_on($primary, 20_000);
+	$orders->judge('a failover that is undone', loss => 1);
+	$discarded->start;
+	rejoin($discarded, $primary);
+}
 
 for my $name ('a planned switchover', 'and back')
 {

@@ -1,5 +1,4 @@
-# Point-in-time recovery repeats nothing that was issued after its target, however often it is done,
-# as long as that was less than the margin.
+# Point-in-time recovery repeats nothing that was issued after its target, however often it is done.
 use strict;
 use warnings;
 
@@ -7,10 +6,10 @@ use lib 'test/patroni/lib';
 
 use Idgen::Test;
 use Idgen::Writer;
-use Patroni::Orders qw(%SETTINGS $CREATE $INSERT);
+use Patroni::Orders qw($CREATE $INSERT);
 use Test::More;
 
-my $origin = new_node('origin', conf => \%SETTINGS, start => 0);
+my $origin = new_node('origin', start => 0);
 $origin->enable_archiving;
 $origin->start;
 $origin->sql($CREATE);

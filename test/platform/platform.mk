@@ -3,7 +3,8 @@
 # $(call from_postgres,MAJOR,TESTS). PGXS knows the version, once PostgreSQL is installed.
 from_postgres = $(if $(shell test '$(or $(MAJORVERSION),0)' -ge $(1) && echo yes),$(2))
 
-PG_TESTS += $(call from_postgres,18,test/platform/extension_path.pl) \
+PG_TESTS += $(call from_postgres,17,test/platform/createsubscriber.pl) \
+	$(call from_postgres,18,test/platform/extension_path.pl) \
 	$(call from_postgres,19,test/platform/subscribed_sequences.pl)
 
 test-asserts: ## run test-postgres on a server built with assertions, then a short run with no caches

@@ -1,7 +1,7 @@
 # No ID is repeated when an asynchronous standby takes over, though nextval's are.
 #
-# Under the policy "wait" the margin is small, so that the primary often reaches it. Under "warn" it
-# has its default, and no fault lets the clients draw that much.
+# Under the policy "wait" the margin is small, so that the primary often reaches it. Under "warn"
+# nothing is set.
 use strict;
 use warnings;
 
@@ -11,11 +11,11 @@ use Torture::Clients qw(sequence snowflakes tag);
 use Torture::Lagging;
 use Torture::Run;
 
-my $policy   = $ENV{TORTURE_POLICY} // 'wait';
-my %settings = (
-	'idgen.node_id' => '8-11',
-	$policy eq 'wait' ? ('idgen.on_standby_lag' => 'wait', 'idgen.failover_margin' => 500) : ()
-);
+my $policy = $ENV{TORTURE_POLICY} // 'wait';
+my %settings =
+  $policy eq 'wait'
+  ? ('idgen.node_id' => '8-11', 'idgen.on_standby_lag' => 'wait', 'idgen.failover_margin' => 500)
+  : ();
 
 my $findings = Torture::Lagging::torture(
 	name     => "failover under $policy",

@@ -45,6 +45,7 @@ $(BUILD)/lint/test/unit/simulator/%: LINT_FLAGS += -Itest/unit -DIDGEN_SIMULATIO
 soak: build/unit/simulator ## simulate 100,000 servers, clusters and sequences, and 10,000 fleets; SEED=N starts from another seed
 	$< single $(SEED) $(SOAK_SEEDS)
 	$< failover $(SEED) $(SOAK_SEEDS)
+	$< copies $(SEED) $(SOAK_SEEDS)
 	$< sequence $(SEED) $(SOAK_SEEDS)
 	$< fleet $(SEED) $$(($(SOAK_SEEDS) / 10 + ($(SOAK_SEEDS) < 10)))
 	$< crowd $(SEED) 1

@@ -22,7 +22,7 @@ typedef struct Scenario
 static const Scenario scenarios[] = {
 	{"single", simulate_single, 2000},    {"failover", simulate_failover, 300},
 	{"sequence", simulate_sequence, 300}, {"fleet", simulate_fleet, 300},
-	{"crowd", simulate_crowd, 1},
+	{"copies", simulate_copies, 300},     {"crowd", simulate_crowd, 1},
 };
 
 static const char *const count_names[COUNTS] = {
@@ -110,6 +110,7 @@ main(int argc, char **argv)
 		}
 	if (tap_count > 0)
 		return tap_done();
-	fprintf(stderr, "usage: %s [single|failover|sequence|fleet|crowd SEED [COUNT]]\n", argv[0]);
+	fprintf(stderr, "usage: %s [single|failover|copies|sequence|fleet|crowd SEED [COUNT]]\n",
+			argv[0]);
 	return 2;
 }

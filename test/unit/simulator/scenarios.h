@@ -7,6 +7,7 @@
 
 extern void simulate_single(void);
 extern void simulate_failover(void);
+extern void simulate_copies(void);
 extern void simulate_sequence(void);
 extern void simulate_fleet(void);
 

@@ -8,9 +8,7 @@ use Exporter   qw(import);
 use List::Util qw(pairkeys pairmap uniq);
 use Test::More;
 
-our @EXPORT_OK = qw(%SETTINGS $CREATE $INSERT);
-
-our %SETTINGS = ('idgen.node_id' => '8-11');
+our @EXPORT_OK = qw($CREATE $INSERT);
 
 my @COLUMNS = (
 	snowflake => 'bigint DEFAULT idgen_snowflake()',
