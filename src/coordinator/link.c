@@ -407,7 +407,7 @@ idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings, Idg
 static bool
 get_random(void *bytes, size_t size)
 {
-	return getrandom(bytes, size, 0) == (ssize_t) size;
+	return getentropy(bytes, size) == 0;
 }
 
 IdgenLink *
