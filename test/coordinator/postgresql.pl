@@ -40,6 +40,24 @@ is($hasty->session->error('SET statement_timeout = 20000; SELECT idgen_snowflake
 	'58000', 'a call fails if every lease has run out by the time it is granted');
 $hasty->stop;
 
+# A server with no lease tries one node id after another, so no row lock holds it back.
+my $newcomer = new_member('newcomer', $coordinator->url(3) . '&application_name=newcomer');
+eventually($newcomer, 'idgen_snowflake()');
+$newcomer->crash;
+unlink $newcomer->data_dir . '/idgen.fleet';
+$central->reconfigure(synchronous_standby_names => 'absent');
+$newcomer->start;
+$newcomer->session->error('SELECT idgen_snowflake()');
+is(
+	$central->sql(
+		q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'newcomer' AND wait_event = 'SyncRep'}),
+	1,
+	'while a synchronous standby is away, a server keeps one connection waiting for it'
+);
+$central->reconfigure(synchronous_standby_names => q{});
+ok(eventually($newcomer, 'idgen_snowflake()'), 'and goes on when that wait ends');
+$newcomer->stop;
+
 is(findings($node), $RISK, 'the check warns of fsync = off');
 unlink $central->data_dir . '/pg_hba.conf';
 $central->append_conf('pg_hba.conf',
@@ -107,17 +125,9 @@ like(
 	qr/could not use the coordinator/,
 	"a write counts for nothing if the wait for the coordinator's standby is cancelled"
 );
-
-# This server has no lease, so each try writes a row that no earlier one has locked.
-my $newcomer = new_member('newcomer', $url, coordinator_password_file => password_file($PASSWORD));
-$newcomer->session->error(q{SELECT idgen_create_segment('a', shared_as => 'a')});
-$newcomer->session->error(q{SELECT idgen_create_segment('b', shared_as => 'b')});
-cmp_ok($admin->value(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'}),
-	'<=', 2, 'while the standby is away, each server keeps one connection waiting for it');
-$newcomer->stop;
 $central->reconfigure(synchronous_standby_names => q{});
 eventually($node, q{idgen_segment('order')});
-is(jumps('order', $node), 0, 'and none of that is taken for a loss');
+is(jumps('order', $node), 0, 'and that is not taken for a loss');
 
 my $silent = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 16)
   or die "could not listen: $!\n";
