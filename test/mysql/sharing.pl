@@ -112,13 +112,13 @@ is($other->sql->value(q{SELECT idgen_segment('idle')}),
 
 # What a replica has if it missed the first reservation after the tag left.
 $first->sql->run(
-	q{UPDATE idgen.leaf_alloc SET shared_as = NULL, last_reservation = REPLACE(last_reservation, 'server=', 'server=9') WHERE biz_tag = 'idle'},
+	q{UPDATE idgen.leaf_alloc SET shared_as = NULL, last_reservation = REGEXP_REPLACE(last_reservation, '/[0-9a-f]+', '/1') WHERE biz_tag = 'idle'},
 	'DO idgen_refresh()'
 );
-is($first->sql->value(q{SELECT idgen_segment('idle')}),
-	1_001_001, 'after a promotion it skips the margin too');
+cmp_ok($first->sql->value(q{SELECT idgen_segment('idle')}),
+	'>', 2**46, 'after a promotion it jumps too');
 
-# A replica that takes a tag for local would skip only the margin.
+# A replica that takes a tag for local would jump from its own row, and not from the counter.
 my $third = Idgen::MySQL->new('third', settings => { coordinator => $redis->url });
 $third->create_tag('new', shared_as => q{'new'});
 $third->create_tag('late');
