@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "mysql/series.h"
+
 /* Makes a call for the row's tag, and gives it the tag's room if the counter must jump. */
 static bool
 call_counter(const IdgenTagRow *row, const IdgenSharedCounter *counter, IdgenCounterCall *call,
@@ -16,7 +18,9 @@ call_counter(const IdgenTagRow *row, const IdgenSharedCounter *counter, IdgenCou
 		return true;
 	if (call->problem.status != IDGEN_FLEET_NEEDS_ROOM)
 		return false;
-	call->room = idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
+	call->room = idgen_series_is_tag(row->name)
+					 ? row->jump
+					 : idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
 	return idgen_counters_call(counter, call, error);
 }
 
