@@ -58,7 +58,7 @@ idgen_copies_assess(const IdgenTagRow *row, int64_t *limit, IdgenJumpCause *caus
 						  " jump; run idgen's install.sql");
 	if (!idgen_copies_is_ours(row))
 		*cause = IDGEN_JUMP_INHERITED;
-	else if (row->last.limit < reserved)
+	else if ((row->last.limit == IDGEN_NONE ? row->limit : row->last.limit) < reserved)
 		*cause = IDGEN_JUMP_WENT_BACK;
 	return true;
 }
@@ -87,6 +87,7 @@ idgen_copies_sign(const IdgenTagRow *row, int64_t limit)
 	return (IdgenReservation){.server_id = row->server_id,
 							  .incarnation = idgen_incarnation_id(),
 							  .birth = row->last.birth,
+							  .ticket = row->last.ticket,
 							  .is_inherited = row->last.is_inherited,
 							  .margin = idgen_config()->failover_margin,
 							  .limit = limit,
@@ -108,17 +109,17 @@ read_tag(IdgenTagRow *row, const char *name, IdgenQuery *query, int64_t *limit,
 	int64_t seen;
 
 	/* A reservation between the two readings makes the row look behind, so it is read again. */
-	*row = (IdgenTagRow){.last.limit = INT64_MIN};
+	*row = (IdgenTagRow){.limit = INT64_MIN};
 	do
 	{
-		seen = row->last.limit;
+		seen = row->limit;
 		if (!idgen_tagrow_open(row, name, query) || !idgen_tagrow_read(row) ||
 			!idgen_tagrow_examine(row))
 			return false;
 		*limit = row->limit;
 		if (!idgen_copies_assess(row, limit, cause))
 			return false;
-	} while (*cause == IDGEN_JUMP_WENT_BACK && row->last.limit != seen);
+	} while (*cause == IDGEN_JUMP_WENT_BACK && row->limit != seen);
 	return true;
 }
 

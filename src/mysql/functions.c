@@ -24,7 +24,7 @@ is_defining_segments(const IdgenFunction *function, const IdgenUdfArgs *args)
 {
 	static const char field[] = "failed_draws";
 
-	return args->count == 2 && args->types[1] == IDGEN_UDF_STRING && args->values[1] != NULL &&
+	return args->count >= 2 && args->types[1] == IDGEN_UDF_STRING && args->values[1] != NULL &&
 		   args->lengths[1] == strlen(field) &&
 		   memcmp(args->values[1], field, strlen(field)) == 0 &&
 		   strcmp(function->name, "idgen_tag_status") == 0 && idgen_config()->installed &&

@@ -50,7 +50,7 @@
 	X(may, INTEGER, "sn", VOLATILE)                                                                \
 	X(grant_name, TEXT, "sn", STABLE)                                                              \
 	X(status, MESSAGE, "s", READING)                                                               \
-	X(tag_status, MESSAGE, "ns", READING)                                                          \
+	X(tag_status, MESSAGE, "nsp", READING)                                                         \
 	X(coordinator_risks, MESSAGE, "", READING)                                                     \
 	X(snowflake_time, TEXT, "il", STABLE)                                                          \
 	X(snowflake_decode, TEXT, "il", STABLE)                                                        \

@@ -24,7 +24,7 @@
 enum
 {
 	NOTE_FORMER_NAME,
-	NOTE_IS_UPGRADE
+	NOTE_IS_FIRST
 };
 
 /* Guards the incarnation's node_draw and is_written.  The rest changes only as the engine starts.
@@ -95,13 +95,10 @@ idgen_incarnation_begin(void)
 			found.id = 0;
 	}
 
-	/* A first installation creates its tables only after the library has started. */
 	if (start == IDGEN_FIRST_START)
 	{
 		found.notes[NOTE_FORMER_NAME] = read_former_name();
-		found.notes[NOTE_IS_UPGRADE] = found.notes[NOTE_FORMER_NAME] != 0 ||
-									   access("idgen/leaf_alloc.ibd", F_OK) == 0 ||
-									   access("idgen/leaf_alloc.frm", F_OK) == 0;
+		found.notes[NOTE_IS_FIRST] = true;
 	}
 	else if (start != IDGEN_RESTARTED)
 		idgen_warn("each tag that is not shared jumps before its next ID, and a node id that is not"
@@ -150,10 +147,12 @@ idgen_incarnation_is_named(uint64_t id)
 	return id != 0 && (id == current.id || id == current.notes[NOTE_FORMER_NAME]);
 }
 
+/* The install script creates this table only after it has signed the rows of an earlier release. */
 bool
 idgen_incarnation_is_upgrade(void)
 {
-	return current.notes[NOTE_IS_UPGRADE] != 0;
+	return current.notes[NOTE_IS_FIRST] != 0 && access("idgen/series.ibd", F_OK) != 0 &&
+		   access("idgen/series.frm", F_OK) != 0;
 }
 
 uint64_t

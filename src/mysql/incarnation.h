@@ -21,7 +21,7 @@ extern uint64_t idgen_incarnation_id(void);
 /* Is this its id, or the name under which idgen 0.2.0 reserved in this very directory? */
 extern bool idgen_incarnation_is_named(uint64_t id);
 
-/* Did it begin by finding the tables of an earlier release, which name no incarnation? */
+/* Has this library replaced that of an earlier release, and its install script not yet run? */
 extern bool idgen_incarnation_is_upgrade(void);
 
 /* For idgen_node_of_draw. */

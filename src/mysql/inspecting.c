@@ -66,7 +66,7 @@ IDGEN_MESSAGE_FUNCTION(status)
 	return idgen_function_return_text(udf->call, text, length, is_null);
 }
 
-/* Returns whether the field is one of those that anybody may read. */
+/* Returns whether the field is one of those that idgen.segments shows. */
 static bool
 show_figure(const IdgenTag *tag, const char *field, char text[IDGEN_MESSAGE_SIZE])
 {
@@ -128,14 +128,35 @@ read_column(IdgenJob *job, IdgenQuery *query)
 	return true;
 }
 
+/*
+ * A tag's figures tell how fast its owner draws, so they need a grant.  But the view
+ * calls us as its reader, who may have only SELECT on it.  So it passes the row's
+ * last_reservation, which holds a random ticket that the view does not show.
+ */
+static bool
+may_see_figures(const IdgenTag *tag, const IdgenUdfArgs *args)
+{
+	uint64_t ticket = (uint64_t) idgen_load(&tag->state.ticket);
+	char text[IDGEN_RESERVATION_SIZE];
+	IdgenReservation reservation = {0};
+	IdgenError ignored;
+
+	if (args->count > 2 && args->values[2] != NULL &&
+		idgen_argument_text(args, 2, text, sizeof(text), &ignored))
+		idgen_reservation_parse(text, &reservation);
+	return ticket == 0 || ticket == reservation.ticket ||
+		   idgen_privileges_require(IDGEN_PRIVILEGE_DRAW, tag->entry.name, tag->entry.length,
+									&ignored);
+}
+
 /* Leaves the text in the job, which has the tag's name. */
 static bool
-show_field(IdgenJob *job, const char *field, IdgenError *error)
+show_field(IdgenJob *job, const char *field, const IdgenUdfArgs *args, IdgenError *error)
 {
 	static const IdgenTag unused;
 	const IdgenTag *tag = (IdgenTag *) idgen_cache_find(&idgen_tags, job->name, strlen(job->name));
 
-	if (show_figure(tag == NULL ? &unused : tag, field, job->text))
+	if (show_figure(tag != NULL && may_see_figures(tag, args) ? tag : &unused, field, job->text))
 		return true;
 	if (strcmp(field, "max_value") == 0 || strcmp(field, "increment") == 0 ||
 		strcmp(field, "shared_as") == 0)
@@ -177,12 +198,13 @@ IDGEN_MESSAGE_FUNCTION(tag_status)
 	char field[FIELD_SIZE];
 	IdgenError error;
 
-	if (idgen_function_has_null(args, is_null))
+	*is_null = args->values[0] == NULL || args->values[1] == NULL;
+	if (*is_null)
 		return NULL;
 	memcpy(job.name, args->values[0],
 		   (size_t) idgen_min((int64_t) args->lengths[0], IDGEN_NAME_SIZE - 1));
 	if (!idgen_argument_text(args, 1, field, sizeof(field), &error) ||
-		!show_field(&job, field, &error))
+		!show_field(&job, field, args, &error))
 		return idgen_function_raise_text(&error, is_null);
 	return idgen_function_return_text(udf->call, job.text, length, is_null);
 }

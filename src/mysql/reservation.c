@@ -27,6 +27,7 @@ idgen_reservation_parse(const char *text, IdgenReservation *reservation)
 		sscanf(text, "server=%" SCNd64 "/%" SCNx64, &reservation->server_id,
 			   &reservation->incarnation);
 		has_birth |= sscanf(text, "birth=%" SCNx64, &reservation->birth) == 1;
+		sscanf(text, "ticket=%" SCNx64, &reservation->ticket);
 		reservation->is_inherited |= strncmp(text, "inherited ", strlen("inherited ")) == 0;
 		sscanf(text, "margin=%" SCNd64, &reservation->margin);
 		sscanf(text, "limit=%" SCNd64, &reservation->limit);
@@ -49,11 +50,12 @@ void
 idgen_reservation_format(const IdgenReservation *reservation, char text[IDGEN_RESERVATION_SIZE])
 {
 	const IdgenSharedCounter *counter = &reservation->counter;
-	int length = snprintf(
-		text, IDGEN_RESERVATION_SIZE,
-		"server=%" PRId64 "/%016" PRIx64 " birth=%" PRIx64 " %smargin=%" PRId64 " limit=%" PRId64,
-		reservation->server_id, reservation->incarnation, reservation->birth,
-		reservation->is_inherited ? "inherited " : "", reservation->margin, reservation->limit);
+	int length = snprintf(text, IDGEN_RESERVATION_SIZE,
+						  "server=%" PRId64 "/%016" PRIx64 " birth=%" PRIx64 " ticket=%" PRIx64
+						  " %smargin=%" PRId64 " limit=%" PRId64,
+						  reservation->server_id, reservation->incarnation, reservation->birth,
+						  reservation->ticket, reservation->is_inherited ? "inherited " : "",
+						  reservation->margin, reservation->limit);
 
 	if (counter->name[0] != '\0')
 		snprintf(text + length, IDGEN_RESERVATION_SIZE - (size_t) length,

@@ -5,8 +5,8 @@
  * It travels with the row to replicas and dumps.  Users can change the other
  * columns at any time, and this is how a worker finds out what they were:
  *
- *		server=7/3fa4c1d29b0e5a68 birth=9c41e07755ab02d3 inherited margin=-1 limit=2000
- *			counter=1,1,99999,orders
+ *		server=7/3fa4c1d29b0e5a68 birth=9c41e07755ab02d3 ticket=51c0e6a1b37d9f24
+ *			inherited margin=-1 limit=2000 counter=1,1,99999,orders
  *
  * The trigger on idgen.leaf_alloc gives a new row its server and its birth, and if
  * it is shared, its counter.  idgen 0.2.0 wrote no birth, and for a new row only a
@@ -24,6 +24,7 @@ typedef struct IdgenReservation
 	int64_t server_id;          /* IDGEN_NONE if unknown */
 	uint64_t incarnation;       /* that server's; 0 if unknown */
 	uint64_t birth;             /* random, and the same for as long as the row exists; or 0 */
+	uint64_t ticket;            /* see idgen_tag_status; or 0 */
 	bool is_inherited;          /* the tag has jumped away from a server that may still run */
 	int64_t margin;             /* that server's failover margin, or IDGEN_MARGIN_UNSET */
 	int64_t limit;              /* or IDGEN_NONE */

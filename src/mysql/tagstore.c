@@ -102,6 +102,9 @@ store_write(void *context, IdgenStored *stored)
 
 	store->reservation = idgen_copies_sign(&store->row, stored->limit);
 	store->reservation.is_inherited |= store->jump_cause == IDGEN_JUMP_INHERITED;
+	if (store->row.keeps_reservations && store->reservation.ticket == 0 &&
+		!idgen_host.random(&store->reservation.ticket, sizeof(store->reservation.ticket)))
+		return idgen_check_status(IDGEN_NO_RANDOMNESS, store->row.query->error);
 	idgen_store(&store->state->birth, (int64_t) store->reservation.birth);
 	idgen_store(&store->state->written, stored->limit);
 	return idgen_tagrow_write(&store->row, &store->reservation);
@@ -132,6 +135,7 @@ store_sync(void *context)
 		return false;
 	}
 	idgen_store(&state->committed, idgen_load(&state->written));
+	idgen_store(&state->ticket, (int64_t) store->reservation.ticket);
 	if (store->jump_cause != IDGEN_NO_JUMP)
 		log_jump(store);
 	idgen_safe_lag_note(&state->safe_lag, &store->row, &store->reservation);

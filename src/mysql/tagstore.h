@@ -22,7 +22,10 @@ typedef struct IdgenTagState
 	IdgenAtomic committed;
 	IdgenAtomic written;
 
-	IdgenAtomic birth;     /* of the row that was last written */
+	/* Of the row that was last written. */
+	IdgenAtomic birth;
+	IdgenAtomic ticket;
+
 	IdgenAtomic is_shared; /* as the row was last read */
 	IdgenSafeLag safe_lag;
 } IdgenTagState;

@@ -71,21 +71,26 @@ is_refused($ann, "SELECT $_")
   q{idgen_segment(IF(d, 'theirs', 'ours')) FROM (SELECT 0 AS d UNION ALL SELECT 1) AS t},
   q{idgen_segment_reserve('ours', 2147000000)}, q{idgen_advance_segment('ours', 2147000000)};
 is_refused($bob, q{SELECT idgen_segment('ours')}, 'and to one account');
+is_deeply(
+	[ map { $_->value(q{SELECT idgen_tag_status('ours', 'cached', 'ticket=0')}) } $ann, $bob ],
+	[ 998,                                                                              0 ],
+	'a stranger cannot watch how fast a tag is drawn from'
+);
 isnt($ann->error("CALL idgen.$_"), q{}, "a tenant cannot call $_")
   for q{grant_segment('ours', 'bob', 'localhost')},
   q{change_grant('GRANT', 'reserve', 'ours', 'ann', 'localhost')}, 'health_check()';
 like($ann->error("SELECT * FROM idgen.$_"), qr/^1142/, "or read $_") for qw(mask_key segments);
 
 $sql->run(q{CALL idgen.grant_segment_reserve('ours', 'ann', 'localhost')});
-works($ann, q{SELECT idgen_segment_reserve('ours', 5)}, 'reserving is a right of its own');
+works($ann, q{SELECT idgen_segment_reserve('ours', 5000)}, 'reserving is a right of its own');
 $sql->run(q{CALL idgen.revoke_segment_reserve('ours', 'ann', 'localhost')});
-is_refused($ann, q{SELECT idgen_segment_reserve('ours', 5)});
+is_refused($ann, q{SELECT idgen_segment_reserve('ours', 5000)});
 $sql->run(
 	q{CALL idgen.grant_segment_reserve('ours', 'ann', 'localhost')},
 	map { "CALL idgen.revoke_$_('ours', 'ann', 'localhost')" } qw(segment mask_key)
 );
 is_refused($ann, "SELECT $_", "revoked: $_")
-  for q{idgen_segment('ours')}, q{idgen_segment_reserve('ours', 5)}, q{idgen_unmask(1, 'ours')};
+  for q{idgen_segment('ours')}, q{idgen_segment_reserve('ours', 5000)}, q{idgen_unmask(1, 'ours')};
 
 like($sql->error(q{CALL idgen.revoke_segment('ours', 'ann', 'localhost')}),
 	qr/^1141/, 'revoking what was not granted is an error');
@@ -191,8 +196,8 @@ $sql->run(
 $server->script('install');
 is(($server->call('health_check()', '--user=monitor'))[0][1],
 	'tag_behind', "a monitor's grants do for the check, and outlast the install script");
-is($server->client('SELECT COUNT(cached) FROM idgen.segments', '--user=monitor'),
-	"5\n", 'and for the view');
+is($server->client(q{SELECT cached FROM idgen.segments WHERE tag = 'ours'}, '--user=monitor'),
+	"998\n", 'and for the view');
 works($ann, q{SELECT idgen.quoted(idgen_segment('Ours'))}, "and so do a tenant's");
 
 done_testing();

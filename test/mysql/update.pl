@@ -140,8 +140,11 @@ sub update_pair
 		'a grant on trigger_sql still works'
 	) if !is_mariadb;
 
-	$primary->mend($_) for qw(auto_increment_trigger unguarded_column);
-	is_deeply($primary->findings, [], "the health check's fixes mend what it finds");
+	$primary->mend($_) for qw(auto_increment_trigger old_trigger unguarded_column);
+
+	# 0.1.0's table allows no jump, so for a minute the check says how little lag one covers.
+	is_deeply([ grep { !/^margin_used/ } @{ $primary->findings } ],
+		[], "the health check's fixes mend what it finds");
 	takes_orders($primary, 'after the fixes');
 	is_deeply($replica->findings, [], 'the check runs on a replica too');
 

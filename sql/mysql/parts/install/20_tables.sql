@@ -54,15 +54,20 @@ BEGIN
 END//
 DELIMITER ;
 
--- idgen 0.1.0's table lacks the last two columns.
+-- Earlier releases named a tag's creator by its server_id at most. Only in an upgrade of a primary is
+-- such a row known to be this server's; in a dump it may be anybody's.
+SET @idgen_signature = IF(@idgen_is_upgrade AND NOT @@global.read_only, CONCAT(@signature@), NULL);
+
+-- idgen 0.1.0's table lacks the last two columns. A default signs its rows before any can be drawn from.
 SET @idgen_is_new = NOT EXISTS (
     SELECT 1 FROM information_schema.columns
     WHERE table_schema = 'idgen' AND table_name = 'leaf_alloc' AND column_name = 'last_reservation');
-CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0',
+CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0', CONCAT(
     'ALTER TABLE idgen.leaf_alloc
         ADD shared_as VARCHAR(128) COLLATE @binary@,
-        ADD last_reservation VARCHAR(400) COLLATE @binary@,
-        ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')'));
+        ADD last_reservation VARCHAR(400) COLLATE @binary@ DEFAULT ', QUOTE(@idgen_signature), ',
+        ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')')));
+CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0', 'ALTER TABLE idgen.leaf_alloc ALTER last_reservation SET DEFAULT NULL'));
 
 -- A tag jumps unless its row names this incarnation. A copy may miss even the first reservation, so a
 -- new row names the incarnation that creates it. It names its shared counter too, so that the tag
@@ -70,11 +75,7 @@ CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0',
 CREATE TRIGGER IF NOT EXISTS idgen.name_incarnation BEFORE INSERT ON idgen.leaf_alloc FOR EACH ROW
 SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT(@first_reservation@, IFNULL(
     CONCAT(' counter=', IFNULL(NEW.`start`, 1), ',', NEW.increment, ',', NEW.max_value, ',', NEW.shared_as), '')));
-
--- Earlier releases named a tag's creator by its server_id at most. Only in an upgrade of a primary is
--- such a row known to be this server's; in a dump it may be anybody's.
 DROP TRIGGER IF EXISTS idgen.name_server;
-UPDATE idgen.leaf_alloc
-SET last_reservation = CONCAT(@signature@), update_time = update_time
-WHERE @idgen_is_upgrade AND NOT @@global.read_only
-    AND (@idgen_is_new OR last_reservation = CONCAT('server=', @@global.server_id));
+
+UPDATE idgen.leaf_alloc SET last_reservation = @idgen_signature, update_time = update_time
+WHERE @idgen_signature IS NOT NULL AND last_reservation = CONCAT('server=', @@global.server_id);
