@@ -1,4 +1,4 @@
-# No ID is repeated or out of order over kills, clock steps and promotions of a replica that lags.
+# No ID is repeated or out of order over kills, clock steps, promotions of a replica that lags, and copies.
 # With TORTURE_MARGIN=0 this must fail.
 use strict;
 use warnings;
@@ -21,8 +21,13 @@ my ($primary, $replica) = map {
 		$_,
 		clock    => 0,
 		settings => { coordinator => $redis->url, failover_margin => $ENV{TORTURE_MARGIN} },
-		options  =>
-		  { listening, 'sync-binlog' => 1, 'binlog-format' => 'ROW', lc "skip-$COPY-start" => 1 }
+		options  => {
+			listening,
+			'sync-binlog'         => 1,
+			'binlog-format'       => 'ROW',
+			lc "skip-$COPY-start" => 1,
+			is_mariadb ? () : ('plugin-load' => 'mysql_clone.so')
+		}
 	)
 } qw(one other);
 $replica->sql->run('SET GLOBAL read_only = 1');
@@ -110,17 +115,57 @@ sub rebuild_replica
 	return $replica->follow($primary, $log);
 }
 
+sub await_reservations_beyond
+{
+	my ($server) = @_;
+	for my $tag (@LOCAL)
+	{
+		my $known = $server->max_id($tag);
+		wait_until("the primary has gone on with $tag", sub { $primary->max_id($tag) > $known });
+	}
+	return;
+}
+
+# The copy has the primary's server_id, and draws while the primary goes on.
+sub copy_beside_origin
+{
+	my %how = (
+		backup => sub { $primary->back_up(@_) },
+		files  => sub {
+			$primary->stop;
+			$primary->output('cp', '-a', $primary->directory . '/data', @_);
+			$primary->start;
+			reconnect();
+		},
+		dump => undef
+	);
+	my $kind = one_of(sort keys %how);
+	my $copy = Idgen::MySQL->new(
+		'copy',
+		data     => $how{$kind},
+		settings => { failover_margin => $ENV{TORTURE_MARGIN} },
+		options  => { 'server-id' => $primary->{options}{'server-id'}, lc "skip-$COPY-start" => 1 }
+	);
+	$copy->client($primary->dump_databases('idgen')) if $kind eq 'dump';
+	await_reservations_beyond($copy);
+	$clients->record($_, $copy->sql->draw("idgen_segment('$_')", 5000)) for @LOCAL;
+	return $copy->crash->output('rm', '-r', $copy->directory);
+}
+
+# The restart leaves the primary nothing in memory to go by.
+sub restore_own_dump
+{
+	my $dump = $primary->dump_databases(qw(idgen --tables leaf_alloc));
+	await_reservations_beyond($primary);
+	$primary->client("USE idgen;\n$dump");
+	$primary->crash->start;
+	return reconnect();
+}
+
 sub promote_lagging_replica
 {
 	$replica->catch_up($primary)->sql->run("STOP $COPY");
-	for my $tag (@LOCAL)
-	{
-		my $known = $replica->max_id($tag);
-		wait_until(
-			"the replica has missed reservations of $tag",
-			sub { $primary->max_id($tag) > $known }
-		);
-	}
+	await_reservations_beyond($replica);
 	$clients->await_progress(0, 'pair');
 	$primary->crash;
 	($primary, $replica) = ($replica, $primary);
@@ -151,14 +196,17 @@ $run->inflict(
 	'clock back'                     => sub { step_clock(-one_of(1, 5, 60)) },
 	'clock forward'                  => sub { step_clock(one_of(1, 10, 130)) },
 	'promotion of a lagging replica' => \&promote_lagging_replica,
+	'copy beside its origin'         => \&copy_beside_origin,
+	'restore of its own dump'        => \&restore_own_dump,
 	'change of a tag'                => \&alter_tag,
 );
 
-# A lost connection, a shutdown, and the waits and refusals that a restart brings.
+# A lost connection, a shutdown, and the waits and refusals that a restart or a restore brings.
 Torture::Run::promises_hold(
 	$run->finish(
 		$clients,
 		qr/^(?:2006|2013|2026|1053|1317|1927) /,
+		qr/^1(?:105|176) idgen: .*(?:leaf_alloc' doesn't exist|error 1412|does not exist; create it)/,
 		qr/^1(?:105|290) idgen: .*(?:shutting down|error 1053|not installed|Server isn't available)/
 	)
 );
