@@ -7,20 +7,29 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "mysql/series.h"
+#include "mysql/copies.h"
+#include "mysql/room.h"
+
+static bool
+measure_room(IdgenJob *job, IdgenQuery *query)
+{
+	return idgen_room_measure(IDGEN_ROOM_FOR_JUMP, query);
+}
 
 /* Makes a call for the row's tag, and gives it the tag's room if the counter must jump. */
 static bool
 call_counter(const IdgenTagRow *row, const IdgenSharedCounter *counter, IdgenCounterCall *call,
 			 IdgenError *error)
 {
+	/* Another worker measures, since this one's session may be in a transaction. */
+	IdgenJob job = {IDGEN_LANE_READ, measure_room, "find the columns of the tags", .subject = NULL};
+
 	if (idgen_counters_call(counter, call, error))
 		return true;
-	if (call->problem.status != IDGEN_FLEET_NEEDS_ROOM)
+	if (call->problem.status != IDGEN_FLEET_NEEDS_ROOM ||
+		!idgen_work_call(&job, idgen_work_deadline(), error))
 		return false;
-	call->room = idgen_series_is_tag(row->name)
-					 ? row->jump
-					 : idgen_jump_rules(&call->rules, IDGEN_MARGIN_UNSET);
+	call->room = idgen_copies_jump_rules(row, call->last, IDGEN_MARGIN_UNSET);
 	return idgen_counters_call(counter, call, error);
 }
 

@@ -117,6 +117,10 @@ $ours = drawn_node($server);
 draw_on_both();
 $ledger->is_unique('no ID came twice');
 is(ttl_warnings(), 0, 'and equal leases pass the check');
+$server->configure(lease_ttl => 120_000);
+is(ttl_warnings(), 1, 'a longer one does not');
+$server->sql->run('SELECT idgen_reopen_fleet()');
+is(ttl_warnings(), 0, "until it is made the fleet's");
 
 is($server->stop, 0, 'the server stops cleanly');
 like($redis->command('HGET', "idgen:node.$ours", 'text'), qr/ expires=0$/, 'and gives its id back');

@@ -161,6 +161,13 @@ cmp_ok(draw(change($first, 'max_id = max_id + 1'), 1),
 draw_everywhere();
 $ledger->is_unique('no ID comes again');
 
+$first->create_tag('int', max_step => 1000, shared_as => q{'int'});
+$first->sql->run('CREATE TABLE ints (id INT AUTO_INCREMENT PRIMARY KEY)');
+$first->adopt('ints', 'id', 'segment', 'int');
+$first->sql->run('INSERT INTO ints VALUES ()');
+my $int = $first->sql->value('SELECT LAST_INSERT_ID()');
+ok($int > 21_000_000 && $int < 43_000_000, 'a jump is a share of what the columns can hold');
+
 # Only the other server has the highest IDs of the counter "tiny".
 $redis->wipe;
 wait_until('the coordinator has been told of it',
