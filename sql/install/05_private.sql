@@ -6,11 +6,6 @@ COMMENT ON SCHEMA idgen_private IS 'idgen''s own state: use its functions and vi
 -- A dump would repeat the extension's comment, which fails in a restore by the database's owner.
 COMMENT ON EXTENSION idgen IS NULL;
 
-CREATE FUNCTION idgen_private.library_version() RETURNS text
-LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_library_version';
-COMMENT ON FUNCTION idgen_private.library_version IS
-    'the release of the library that this session has loaded';
-
 -- Each part of this script says who may use its objects. The last part takes away every other
 -- privilege, default privileges included, and drops these three. The objects that an update finds
 -- are "earlier", and keep the privileges that users gave them. The tables are unlogged, since a
@@ -51,3 +46,8 @@ LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN octet_length(name) BETWEEN 1 AND 512 THEN length(name) <= 128 ELSE false END;
 COMMENT ON FUNCTION idgen_private.is_name IS 'whether text has 1 to 128 characters, as a tag does';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_name');
+
+CREATE FUNCTION idgen_private.library_version() RETURNS text
+LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'idgen_pg_library_version';
+COMMENT ON FUNCTION idgen_private.library_version IS
+    'the release of the library that this session has loaded';

@@ -1,4 +1,4 @@
-# Partial dumps, restores by other roles and tools that treat all objects alike, as docs/backups.md
+# Partial dumps, restores by other roles and tools that treat all objects alike, as docs/copies.md
 # tells them. Its shell commands are run as they are printed.
 use strict;
 use warnings;
@@ -10,7 +10,7 @@ use IPC::Run                qw(run);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-my @COMMANDS = slurp_file('docs/backups.md') =~ /^```sh\n(.*?)^```$/msg;
+my @COMMANDS = slurp_file('docs/copies.md') =~ /^```sh\n(.*?)^```$/msg;
 my $node     = new_node('main',
 	conf => { 'idgen.node_id' => 1, max_locks_per_transaction => 10, max_connections => 20 });
 open_shop($node);

@@ -68,11 +68,11 @@ push @errors,  under_load(0, 'SELECT');
 is(join(q{}, map { $_->{message} } @errors), q{}, 'each step of the change succeeds under load');
 $ledger->is_unique('and no ID is repeated');
 
-my ($recipe) = grep { /idgen_advance_segment/ } map { $_->{sql} } sql_blocks('docs/operating.md');
+my ($recipe) = grep { /idgen_advance_segment/ } map { $_->{sql} } sql_blocks('docs/copies.md');
 $admins[0]->run(q{SELECT idgen_create_segment('small', max_value => 32767); } . $recipe);
 is($admins[0]->value(q{SELECT idgen_segment('small')}), 3277,
 	'the recipe leaves a narrow tag room');
 cmp_ok($admins[0]->value(q{SELECT idgen_segment('order')}),
-	'>', 30_000_000, 'and skips ten million IDs of a wide one');
+	'>', 30_000_000, 'and moves ten million IDs of a wide one');
 
 done_testing();

@@ -76,7 +76,7 @@ has_all(
 );
 
 has_all(
-	slurp_file('docs/operating.md') . join(q{}, map { slurp_file($_) } glob 'docs/fleet*.md'),
+	slurp_file('docs/operating.md'),
 	'every code of idgen_check is explained',
 	map { "`$_`" } $sql =~ /(?:'error'|'warning'|'warning' END),\s+'(\w+)',/g
 );

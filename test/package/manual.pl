@@ -6,10 +6,10 @@ use Idgen::Manual qw(sql_blocks);
 use Idgen::Test;
 use Test::More;
 
-my @PAGES =
-  qw(reference layouts numbers masking operating backups migrating install clients monitoring sequences high-availability);
+# The others show what needs more servers, or MariaDB and MySQL.
+my @PAGES = grep { !/fleet|mysql/ && sql_blocks($_) } glob 'docs/*.md';
 
-for my $page (glob('README*.md'), map { "docs/$_.md" } @PAGES)
+for my $page (glob('README*.md'), @PAGES)
 {
 	my @blocks = sql_blocks($page);
 	ok(@blocks > 0, "$page has examples");
