@@ -11,7 +11,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 # subdirectories of src/coordinator.
 SOURCES = $(wildcard src/core/*.c src/coordinator/*.c src/postgres/*.c src/postgres/*/*.c)
 LIBRARIES = $(BUILD)/idgen.so
-PG_CPPFLAGS = -Isrc -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
+PG_CPPFLAGS = -Isrc -DIDGEN_VERSION='"$(IDGEN_VERSION)"' $(if $(ASSERTS),,-DNDEBUG)
 
 INSTALL_SCRIPT_PARTS = $(sort $(wildcard sql/install/*.sql))
 CHANGES = $(sort $(wildcard sql/idgen--*--$(IDGEN_VERSION).sql))

@@ -12,6 +12,8 @@
  */
 #include "core/jump.h"
 
+#include <assert.h>
+
 /* The last integer up to which JavaScript and a double count exactly. */
 #define EXACT_IN_DOUBLE ((INT64_C(1) << 53) - 1)
 
@@ -107,6 +109,8 @@ ids_in_margin(const IdgenJumpRules *rules, int64_t from, int64_t margin)
 static int64_t
 land(const IdgenJumpRules *rules, int64_t from, uint64_t ids)
 {
+	assert(ids <= ids_between(rules, from, hard_end(rules, from)));
+
 	/* Less than one increment from the end, an interleaved tag can still have an ID left. */
 	if (ids == 0)
 		return idgen_max(from, hard_end(rules, from));

@@ -13,6 +13,7 @@
  */
 #include "core/margin.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define PARTS_OF_MARGIN (IDGEN_TRAIL_POINTS - 2)
@@ -53,6 +54,7 @@ idgen_trail_add(IdgenTrail *trail, const IdgenJumpRules *rules, uint64_t positio
 	IdgenTrailPoint *points = trail->points;
 	int count = trail->count;
 
+	assert(count >= 0 && count <= IDGEN_TRAIL_POINTS);
 	if (count >= 2 && distance(points[count - 2].limit, points[count - 1].limit) <
 						  margin_at(rules, limit) / PARTS_OF_MARGIN)
 		count--;

@@ -9,6 +9,8 @@
  */
 #include "core/mark.h"
 
+#include <assert.h>
+
 /* One database's mark may lead the server's last ID by this much, as each is extended in turn. */
 #define MAX_SPREAD_MS 60000
 
@@ -82,6 +84,7 @@ extend_locked(IdgenMark *mark, const IdgenStore *store, IdgenSnowflake *snowflak
 		if (tick > idgen_layout_max_tick(layout))
 			return IDGEN_LAYOUT_ENDED;
 	}
+	assert(idgen_mark_end_of_tick(rules, tick) >= stored.limit);
 	stored.limit = idgen_mark_end_of_tick(rules, tick);
 	stored.layout = idgen_layout_fingerprint(layout);
 

@@ -10,6 +10,7 @@
  */
 #include "core/segment.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* The step doubles while batches go quickly, and shrinks so that one lasts about ten seconds. */
@@ -60,6 +61,7 @@ idgen_tag_batch_above(const IdgenTagRules *rules, int64_t past, int32_t min_coun
 	batch->first = rules->start +
 				   (int64_t) count_through(rules->start, rules->increment, past) * rules->increment;
 	batch->last = batch->first + (size - 1) * rules->increment;
+	assert(batch->first > past && batch->last <= rules->max_value);
 	return IDGEN_OK;
 }
 
@@ -328,6 +330,10 @@ refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rule
 
 	if (status != IDGEN_OK)
 		return status;
+	/* The batch is durable and above all earlier ones, and its slot has no ID left. */
+	assert(batch.first <= batch.last && batch.last <= idgen_load(&segment->receipt.limit));
+	assert(batch.first > idgen_max(idgen_load(&segment->slots[0].last), idgen_load(&segment->slots[1].last)));
+	assert(idgen_load(&slot->last) <= idgen_load(&segment->word.last));
 	segment->refilled_us = idgen_load(&segment->step) == 0 ? 0 : now_us;
 	idgen_store(&segment->step, step);
 	trigger = step == 1 && rules->step > 1 ? IDGEN_NONE : trigger_of(rules, &batch);

@@ -5,7 +5,7 @@ MARIADB_LIBRARY = build/mariadb/idgen_mariadb.so
 MYSQL_LIBRARY = build/mysql/component_idgen.so
 
 ENGINE_CC ?= cc
-ENGINE_CFLAGS ?= -O2 -g -Wall -Wextra -Wno-unused-parameter
+ENGINE_CFLAGS ?= -O2 -g -DNDEBUG -Wall -Wextra -Wno-unused-parameter
 ENGINE_SOURCES = $(wildcard src/core/*.c src/coordinator/*.c src/mysql/*.c)
 engine_flags = -std=gnu11 -D_GNU_SOURCE -Isrc -isystem $(LIBPQ_INCLUDE) -DIDGEN_VERSION='"$(IDGEN_VERSION)"'
 

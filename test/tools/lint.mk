@@ -20,6 +20,7 @@ format: ## format the sources in place; FILES="..." narrows it
 
 lint-text:
 	@test/tools/lint $(FILES)
+	@test/tools/layers
 
 lint-c: $(call checked,o,$(c_files)) $(call checked,tidy,$(c_files))
 

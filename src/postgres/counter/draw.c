@@ -54,6 +54,7 @@ take(IdgenCounter *counter, bool usable, int64 *id)
 	IdgenEntry *entry = counter->entry;
 	IdgenSegmentDraw draw;
 
+	Assert(entry->sequence == counter->sequence && !entry->is_mark);
 	if (usable && idgen_segment_try(&entry->segment, &counter->window, id))
 		return IDGEN_OK;
 	usable = usable && idgen_segment_draw(&entry->segment, &counter->window, &draw);

@@ -54,6 +54,8 @@ store_write(void *context, IdgenStored *stored)
 	IdgenCounter *counter = reservation->counter;
 	IdgenStored value = {.limit = counter->kind->prepare_write(counter, stored->limit)};
 
+	/* A reservation never moves a counter back. */
+	Assert(value.limit >= reservation->found.value);
 	if (!reservation->plain.write(context, &value))
 		return false;
 	stored->version = counter->kind->version(&reservation->sequence.page);

@@ -84,6 +84,7 @@ find_link(Oid database, Oid sequence)
 	dsa_pointer *link = &table->buckets[murmurhash32(murmurhash32(database) ^ sequence) % BUCKETS];
 	IdgenEntry *entry;
 
+	Assert(LWLockHeldByMe(&table->lock));
 	while ((entry = at(*link)) != NULL &&
 		   (entry->database != database || entry->sequence != sequence))
 		link = &entry->next;
@@ -166,6 +167,7 @@ find_or_add(Oid database, Oid sequence, bool is_mark)
 	dsa_pointer *link = find_link(database, sequence);
 	IdgenEntry *entry;
 
+	Assert(LWLockHeldByMeInMode(&table->lock, LW_EXCLUSIVE));
 	entry = at(*link);
 
 	/* One of the other kind is left from a dropped sequence whose OID has come round again. */

@@ -88,6 +88,7 @@ open_page(Oid sequence, bool to_write, OpenPage *open, IdgenPage *page)
 				errmsg("\"%s\" is not a logged sequence", RelationGetRelationName(open->relation)),
 				errhint("A crash would reset it. Use ALTER SEQUENCE ... SET LOGGED."));
 
+	Assert(CheckRelationLockedByMe(open->relation, to_write ? RowExclusiveLock : AccessShareLock, true));
 	lock_page(open, to_write);
 	*page = describe(open);
 	return true;
@@ -156,7 +157,7 @@ idgen_page_glance(Oid sequence)
 static void
 write_value(OpenPage *open, int64 value, bool is_called)
 {
-	Assert(!RecoveryInProgress());
+	Assert(!RecoveryInProgress() && !BufferIsLocal(open->buffer));
 	START_CRIT_SECTION();
 	open->data->last_value = value;
 	open->data->is_called = is_called;

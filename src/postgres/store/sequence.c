@@ -98,6 +98,7 @@ store_sync(void *context)
 	for (int64 until_us = idgen_system_monotonic_us() + delay_us; delay_us > 0;
 		 delay_us = until_us - idgen_system_monotonic_us())
 		idgen_sleep(IDGEN_WAIT_DEBUG_DELAY, delay_us);
+	Assert(sequence->page.is_called && sequence->page.ahead == 0);
 	XLogFlush(sequence->page.lsn);
 	idgen_standbys_wait(sequence->page.lsn);
 	return true;
