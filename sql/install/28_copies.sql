@@ -1,4 +1,4 @@
--- Copies. src/postgres/counter/jump.c explains these records. Dumps leave the first four out.
+-- Copies. src/postgres/counter/jump.c explains these records. Dumps leave the sequences out.
 
 CREATE SEQUENCE idgen_private.failover_margin MINVALUE 0 START 0;
 COMMENT ON SEQUENCE idgen_private.failover_margin IS 'the margin that the primary has in force';
@@ -9,10 +9,6 @@ COMMENT ON SEQUENCE idgen_private.counters_settled IS
     'the cluster and the timeline in which this database last settled with its past';
 CREATE SEQUENCE idgen_private.settled_at MINVALUE 0 START 0;
 COMMENT ON SEQUENCE idgen_private.settled_at IS 'where in the WAL that was, and what it found';
-
-CREATE SEQUENCE idgen_private.restored;
-COMMENT ON SEQUENCE idgen_private.restored IS 'a restore sets this once it has loaded its rows';
-SELECT pg_extension_config_dump('idgen_private.restored', '');
 
 CREATE FUNCTION idgen_private.dump_row(
     OUT margin int, OUT timelines int, OUT counters int, OUT mark bigint, OUT layout bigint)
@@ -67,3 +63,19 @@ LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_failover_sta
 COMMENT ON FUNCTION idgen_private.failover_status IS
     'how far the counters are ahead of the slowest standby, and the settings in force';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.failover_status');
+
+-- pg_upgrade keeps neither timelines nor idgen's files, and runs no function in the old cluster but
+-- those that print constants. So the one below prints there whether a jump was due, and the new
+-- cluster keeps what was printed.
+CREATE TYPE idgen_private.due_jump;
+CREATE FUNCTION idgen_private.due_jump_in(cstring) RETURNS idgen_private.due_jump
+LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_due_jump_in';
+COMMENT ON FUNCTION idgen_private.due_jump_in IS 'reads a due_jump';
+CREATE FUNCTION idgen_private.due_jump_out(idgen_private.due_jump) RETURNS cstring
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_due_jump_out';
+COMMENT ON FUNCTION idgen_private.due_jump_out IS 'prints a due_jump, or for pg_upgrade the one that is due';
+CREATE TYPE idgen_private.due_jump (INPUT = idgen_private.due_jump_in, OUTPUT = idgen_private.due_jump_out, LIKE = int);
+
+CREATE FUNCTION idgen_private.before_pg_upgrade(idgen_private.due_jump DEFAULT '-1') RETURNS void
+LANGUAGE sql AS '';
+COMMENT ON FUNCTION idgen_private.before_pg_upgrade IS 'holds the jump that was due in the old cluster';

@@ -54,7 +54,6 @@ GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
 GRANT SELECT ON idgen_private.snowflake_mark, idgen_private.snowflake_layout TO pg_database_owner;
 GRANT SELECT, INSERT ON idgen_private.tag, idgen_private.skip_owed, idgen_private.series,
     idgen_private.series_counter TO pg_database_owner;
-GRANT SELECT, UPDATE ON idgen_private.restored TO pg_database_owner;
 GRANT INSERT ON idgen_private.mask_key, idgen_private.served TO pg_database_owner;
 
 -- A GRANT in an update records every privilege on that object as the extension's own, which dumps

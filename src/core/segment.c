@@ -332,7 +332,8 @@ refill(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rule
 		return status;
 	/* The batch is durable and above all earlier ones, and its slot has no ID left. */
 	assert(batch.first <= batch.last && batch.last <= idgen_load(&segment->receipt.limit));
-	assert(batch.first > idgen_max(idgen_load(&segment->slots[0].last), idgen_load(&segment->slots[1].last)));
+	assert(batch.first >
+		   idgen_max(idgen_load(&segment->slots[0].last), idgen_load(&segment->slots[1].last)));
 	assert(idgen_load(&slot->last) <= idgen_load(&segment->word.last));
 	segment->refilled_us = idgen_load(&segment->step) == 0 ? 0 : now_us;
 	idgen_store(&segment->step, step);

@@ -197,6 +197,17 @@ $origin->sql(<<~"SQL", 'audited');
 run_command([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, $origin->connstr('audited') ]);
 has_jumped($origin, 'a restore under a trigger that draws', 'audited');
 
+$origin->sql("CREATE DATABASE $_") for qw(loose loose_copy);
+$origin->sql(q{CREATE EXTENSION idgen; CREATE SEQUENCE s; SELECT idgen_nextval('s')}, 'loose');
+system_or_bail('pg_dump', '--file', $dump, $origin->connstr('loose'));
+run_command([ qw(psql -Xq -v ON_ERROR_STOP=1 -f), $dump, $origin->connstr('loose_copy') ]);
+cmp_ok(
+	$origin->sql(q{SELECT idgen_nextval('s')}, 'loose_copy'),
+	'>',
+	2**31 / 101,
+	'so does a sequence that no default names'
+);
+
 my $subscriber = new_node('subscriber');
 $subscriber->sql($SCHEMA);
 $origin->sql('CREATE PUBLICATION orders FOR TABLE orders');

@@ -1,4 +1,4 @@
-# pg_upgrade loses the timelines, but not the jump that a promotion calls for.
+# pg_upgrade loses the timelines, but not the jump that a promotion or a copy calls for.
 use strict;
 use warnings;
 
@@ -52,15 +52,16 @@ sub upgraded
 	return $new;
 }
 
-# Checks that each counter goes on above $last, and how many margins it has jumped.
+# Checks that each counter goes on above $last, and how far it has jumped.
 sub jumps
 {
-	my ($node, $margins, $name, @last) = @_;
+	my ($node, $size, $name, @last) = @_;
 	my @next = draw($node, 1);
 	for my $index (keys @CALLS)
 	{
+		my $margins = int($next[$index] / $MARGIN);
 		cmp_ok($next[$index], '>', $last[$index], "$name: $CALLS[$index] goes on");
-		is(int($next[$index] / $MARGIN), $margins, "$name: and has jumped $margins margins");
+		is($margins > 20 ? 'far' : $margins, $size, "$name: after a jump of $size");
 	}
 	return @next;
 }
@@ -77,13 +78,23 @@ $standby->start;
 $standby->promote;
 
 my $new = upgraded($standby);
-@last = jumps($new, 1, 'promoted and never drawn from', @last);
+@last = jumps($new, 'far', 'promoted and never drawn from', @last);
 $new->restart;
-jumps($new, 1, 'after a restart', @last);
+jumps($new, 'far', 'after a restart', @last);
 $new->stop;
 
-my $single = origin('single');
-@last = draw($single, 5000);
-jumps(upgraded($single), 0, 'never had a standby', @last);
+my $origin = origin('origin');
+my $copy   = $origin->new_clone('copy');
+@last = draw($origin, 5000);
+jumps(upgraded($copy), 'far', 'a base backup that never drew', @last);
+
+my $successor = $origin->new_standby('successor');
+@last = draw($origin, 5000);
+$origin->wait_for_catchup($successor, 'flush', $origin->lsn('flush'));
+$origin->stop;
+$successor->promote;
+jumps(upgraded($successor), 1, 'a planned switchover', @last);
+$origin->start;
+jumps(upgraded($origin), 0, 'a primary that has had standbys', @last);
 
 done_testing();

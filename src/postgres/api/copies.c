@@ -6,9 +6,12 @@
 
 #include "access/htup_details.h"
 #include "access/xlog.h"
+#include "catalog/objectaccess.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "postgres/counter/jump.h"
@@ -18,6 +21,8 @@
 #define COLUMN_COUNTERS 3
 #define COLUMN_MARK 4
 #define COLUMN_LAYOUT 5
+
+static object_access_hook_type next_access_hook;
 
 PG_FUNCTION_INFO_V1(idgen_pg_failover_status);
 Datum
@@ -127,11 +132,38 @@ restore_mark(int64 mark, int64 layout)
 	idgen_page_set(objects->mark, mark);
 }
 
+/* A dump sets its sequences after it has loaded its rows. */
 static void
-announce_jump(void)
+watch_for_setval(ObjectAccessType access, Oid catalog, Oid object, int part, void *argument)
+{
+	if (next_access_hook != NULL)
+		next_access_hook(access, catalog, object, part, argument);
+	if (idgen_jump_is_put_off && access == OAT_FUNCTION_EXECUTE &&
+		strcmp(get_func_name(object), "setval") == 0)
+		idgen_jump_is_put_off = false;
+}
+
+/* Meanwhile a trigger or a default may draw. */
+static void
+put_off_jump_until_setval(void)
+{
+	static bool is_watching;
+
+	if (!is_watching)
+	{
+		next_access_hook = object_access_hook;
+		object_access_hook = watch_for_setval;
+		is_watching = true;
+	}
+	idgen_jump_is_put_off = true;
+}
+
+/* Even a dump with no known counter may have a sequence that queries pass to idgen_nextval. */
+static void
+owe_jump(bool has_counters)
 {
 	idgen_jump_owe(IDGEN_CAUSE_RESTORE);
-	if (idgen_settings()->margin != 0)
+	if (has_counters && idgen_settings()->margin != 0)
 		ereport(
 			WARNING, errmsg("idgen's counters will jump before their first ID in this database"),
 			errdetail(
@@ -164,7 +196,7 @@ idgen_pg_dump_restored(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event))
 	{
 		if (!has_seen_row && !IsLogicalWorker())
-			announce_jump();
+			owe_jump(true);
 		has_seen_row = false;
 		return PointerGetDatum(NULL);
 	}
@@ -172,12 +204,29 @@ idgen_pg_dump_restored(PG_FUNCTION_ARGS)
 	has_seen_row =
 		!nulls[COLUMN_COUNTERS - 1] && !nulls[COLUMN_MARK - 1] && !nulls[COLUMN_LAYOUT - 1];
 	if (has_seen_row)
+	{
+		bool has_counters = DatumGetInt32(values[COLUMN_COUNTERS - 1]) > 0;
+
 		restore_mark(DatumGetInt64(values[COLUMN_MARK - 1]),
 					 DatumGetInt64(values[COLUMN_LAYOUT - 1]));
-	if (has_seen_row && DatumGetInt32(values[COLUMN_COUNTERS - 1]) > 0)
-	{
-		announce_jump();
-		idgen_jump_await_restore();
+		owe_jump(has_counters);
+		if (has_counters)
+			put_off_jump_until_setval();
 	}
 	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(idgen_pg_due_jump_in);
+Datum
+idgen_pg_due_jump_in(PG_FUNCTION_ARGS)
+{
+	return DirectFunctionCall1(int4in, PG_GETARG_DATUM(0));
+}
+
+PG_FUNCTION_INFO_V1(idgen_pg_due_jump_out);
+Datum
+idgen_pg_due_jump_out(PG_FUNCTION_ARGS)
+{
+	return DirectFunctionCall1(int4out, IsBinaryUpgrade ? Int32GetDatum(idgen_jump_cause())
+														: PG_GETARG_DATUM(0));
 }

@@ -29,7 +29,8 @@ is_tag_sequence(const char *name)
 {
 	size_t prefix = strlen("tag_");
 
-	return strncmp(name, "tag_", prefix) == 0 && strlen(name) == strlen(idgen_tag_sequence_name("").data) &&
+	return strncmp(name, "tag_", prefix) == 0 &&
+		   strlen(name) == strlen(idgen_tag_sequence_name("").data) &&
 		   strspn(name + prefix, "0123456789abcdef") == strlen(name) - prefix;
 }
 
@@ -102,11 +103,12 @@ drops_idgen(const Node *statement)
 static const char *
 restored_by_owner(const Node *statement)
 {
-	const RangeVar *name = IsA(statement, CreateSeqStmt) ? ((CreateSeqStmt *) statement)->sequence : NULL;
+	const RangeVar *name =
+		IsA(statement, CreateSeqStmt) ? ((CreateSeqStmt *) statement)->sequence : NULL;
 
 	if (name == NULL || name->schemaname == NULL || strcmp(name->schemaname, IDGEN_SCHEMA) != 0 ||
-		((CreateSeqStmt *) statement)->if_not_exists || !is_tag_sequence(name->relname) || superuser() ||
-		!has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER))
+		((CreateSeqStmt *) statement)->if_not_exists || !is_tag_sequence(name->relname) ||
+		superuser() || !has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER))
 		return NULL;
 	return name->relname;
 }
@@ -131,7 +133,8 @@ idgen_pg_tag_sequence_event(PG_FUNCTION_ARGS)
 	if (drops_idgen(event->parsetree))
 		tie_sequences_to_extension();
 	else if (name != NULL && strcmp(event->event, "ddl_command_start") == 0)
-		idgen_execute_as_owner("GRANT CREATE ON SCHEMA idgen_private TO pg_database_owner", 0, NULL, NULL);
+		idgen_execute_as_owner("GRANT CREATE ON SCHEMA idgen_private TO pg_database_owner", 0, NULL,
+							   NULL);
 	else if (name != NULL)
 		idgen_execute_as_owner("SELECT idgen_private.take_sequence($1, $2)", 2,
 							   (Oid[]){TEXTOID, REGROLEOID},

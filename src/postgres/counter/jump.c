@@ -19,12 +19,16 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xlog.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_subscription.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 /* The log names this many counters of each jump. */
 #define LOGGED_COUNTERS 100
@@ -40,8 +44,7 @@ typedef struct Jump
 	int count; /* of the counters that have jumped */
 } Jump;
 
-/* In a session that restores a dump: the LSN that idgen_private.restored had before its setval. */
-static XLogRecPtr restoring_since;
+bool idgen_jump_is_put_off;
 
 static const char *
 reason_for(IdgenCause cause)
@@ -53,7 +56,7 @@ reason_for(IdgenCause cause)
 
 	if (cause != IDGEN_CAUSE_COPY)
 		return reasons[cause];
-	if (RecoveryInProgress() || idgen_lineage().reason == IDGEN_COPY_BY_RECOVERY)
+	if (idgen_lineage().reason == IDGEN_COPY_BY_RECOVERY)
 		return "the server was promoted, or recovered from a backup";
 	return idgen_start_reason(idgen_lineage().reason == IDGEN_COPY_AFTER_REBOOT ? IDGEN_REBOOTED
 																				: IDGEN_COPIED);
@@ -107,6 +110,30 @@ read_settled(void)
 	return settled;
 }
 
+/* The default of idgen_private.before_pg_upgrade.  0.2.0 left only a hint of a promotion. */
+static IdgenCause
+cause_before_pg_upgrade(const IdgenSettled *settled)
+{
+	CatCList *found = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum("before_pg_upgrade"));
+	int32 cause = -1;
+
+	for (int i = 0; i < found->n_members; i++)
+	{
+		HeapTuple row = &found->members[i]->tuple;
+		bool null;
+		Datum defaults = SysCacheGetAttr(PROCNAMEARGSNSP, row, Anum_pg_proc_proargdefaults, &null);
+
+		if (!null && ((Form_pg_proc) GETSTRUCT(row))->pronamespace == idgen_objects()->schema)
+			cause = DatumGetInt32(
+				linitial_node(Const, (List *) stringToNode(TextDatumGetCString(defaults)))
+					->constvalue);
+	}
+	ReleaseSysCacheList(found);
+	if (cause < 0)
+		return settled->had_standbys ? IDGEN_CAUSE_SWITCHOVER : IDGEN_CAUSE_NONE;
+	return (IdgenCause) Min(cause, IDGEN_CAUSE_SUBSCRIPTION);
+}
+
 /* What has happened to the database since it settled. */
 static IdgenCause
 cause_since(const IdgenSettled *settled)
@@ -118,9 +145,9 @@ cause_since(const IdgenSettled *settled)
 		return settled->owed;
 	if (lineage.copied_at > (settled->elsewhere ? 0 : settled->position))
 		return IDGEN_CAUSE_COPY;
-
-	/* pg_upgrade keeps no timelines, so nothing tells whether a standby had just been promoted. */
-	if (is_promoted || (settled->elsewhere && settled->had_standbys))
+	if (settled->elsewhere && cause_before_pg_upgrade(settled) != IDGEN_CAUSE_NONE)
+		return cause_before_pg_upgrade(settled);
+	if (is_promoted)
 		return IDGEN_CAUSE_SWITCHOVER;
 
 	/* The record is older than the server's file, so the file that went with it was lost. */
@@ -129,24 +156,13 @@ cause_since(const IdgenSettled *settled)
 	return IDGEN_CAUSE_NONE;
 }
 
-/* Mid-restore a trigger may draw.  A jump then would be undone by the dump's setval calls. */
-static bool
-is_restoring(void)
-{
-	Oid marker = restoring_since ? get_relname_relid("restored", idgen_objects()->schema) : 0;
-
-	if (!OidIsValid(marker) || idgen_page_glance(marker).lsn + 1 != restoring_since)
-		restoring_since = InvalidXLogRecPtr;
-	return restoring_since != InvalidXLogRecPtr;
-}
-
 static bool
 must_settle(const IdgenSettled *settled)
 {
 	return (cause_since(settled) != IDGEN_CAUSE_NONE || settled->is_under_way ||
 			settled->elsewhere || (!settled->is_complete && idgen_objects()->is_updated) ||
 			(settled->is_subscribed && !has_subscription())) &&
-		   OidIsValid(idgen_settled_sequence()) && !IsBinaryUpgrade && !is_restoring();
+		   OidIsValid(idgen_settled_sequence()) && !IsBinaryUpgrade && !idgen_jump_is_put_off;
 }
 
 static bool
@@ -283,8 +299,7 @@ settle(IdgenSettled settled)
 	XLogRecPtr began_at = idgen_lineage().began_at;
 	Jump jump = {.cause = settled.cause,
 				 .switchovers =
-					 (int) (idgen_timeline() - (settled.elsewhere ? 1 : settled.timeline)) +
-					 (settled.elsewhere && settled.had_standbys),
+					 (int) (idgen_timeline() - (settled.elsewhere ? 1 : settled.timeline)),
 				 .margin = margin_for(&settled),
 				 .exempt_from = PG_UINT64_MAX};
 
@@ -457,11 +472,12 @@ idgen_jump_owe(IdgenCause cause)
 	XLogFlush(XactLastRecEnd);
 }
 
-void
-idgen_jump_await_restore(void)
+IdgenCause
+idgen_jump_cause(void)
 {
-	restoring_since =
-		idgen_page_glance(get_relname_relid("restored", idgen_objects()->schema)).lsn + 1;
+	IdgenSettled settled = read_settled();
+
+	return Max(cause_since(&settled), settled.is_under_way ? settled.cause : IDGEN_CAUSE_NONE);
 }
 
 bool
@@ -471,9 +487,8 @@ idgen_jump_waive(void)
 
 	idgen_reservation_lock(idgen_settled_sequence(), false);
 	old = read_settled();
-	idgen_settled_write(&(IdgenSettled){.timeline = idgen_timeline(),
-										.had_standbys = old.had_standbys && !old.elsewhere,
-										.position = GetXLogInsertRecPtr()});
+	idgen_settled_write(
+		&(IdgenSettled){.timeline = idgen_timeline(), .position = GetXLogInsertRecPtr()});
 	idgen_reservation_unlock(idgen_settled_sequence());
 	XLogFlush(XactLastRecEnd);
 	return !old.has_origin || cause_since(&old) != IDGEN_CAUSE_NONE;

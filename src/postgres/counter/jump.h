@@ -43,8 +43,11 @@ typedef enum IdgenCause
  */
 extern void idgen_jump_owe(IdgenCause cause);
 
-/* Keeps this session from jumping until the dump that it restores has set its sequences. */
-extern void idgen_jump_await_restore(void);
+/* Set while this session loads a dump's rows: its setval calls would undo a jump. */
+extern bool idgen_jump_is_put_off;
+
+/* The jump that is due on a primary. */
+extern IdgenCause idgen_jump_cause(void);
 
 /* The origin has stopped for good.  Returns false if the counters had jumped already. */
 extern bool idgen_jump_waive(void);
@@ -59,8 +62,8 @@ extern List *idgen_local_counters(void);
 
 typedef struct IdgenSettled
 {
-	bool elsewhere; /* it was written in another cluster, from which pg_upgrade has brought it */
-	bool had_standbys;
+	bool elsewhere;    /* it was written in another cluster, from which pg_upgrade has brought it */
+	bool had_standbys; /* as 0.2.0 noted it */
 	TimeLineID timeline;
 	int dumps; /* the rows of skip_owed that 0.2.0 had jumped for */
 

@@ -71,22 +71,6 @@ explain_wait(void *replica)
 			   ((IdgenReplica *) replica)->name);
 }
 
-/* For pg_upgrade, after which nothing else tells that there may have been a promotion. */
-static void
-record_standbys(void)
-{
-	Oid record = idgen_settled_sequence();
-	IdgenSettled settled;
-
-	if (!OidIsValid(record) || idgen_settled_read().had_standbys ||
-		!idgen_settled_read().is_complete || !idgen_reservation_lock(record, true))
-		return;
-	settled = idgen_settled_read();
-	settled.had_standbys = true;
-	idgen_settled_write(&settled);
-	idgen_reservation_unlock(record);
-}
-
 static bool
 must_wait(void)
 {
@@ -176,7 +160,6 @@ watch_local(IdgenCounter *counter, const IdgenPage *before, const IdgenPage *aft
 			slowest.position < record.lsn && record.earlier != PG_INT32_MAX &&
 			(record.margin == IDGEN_MARGIN_UNSET || record.earlier < record.margin);
 
-		record_standbys();
 		trail->rules.margin = has_older_margin ? record.earlier : record.margin;
 
 		/* A standby that is away may have been promoted, and then begins each period at 1. */

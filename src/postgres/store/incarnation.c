@@ -251,7 +251,7 @@ look(int role)
 			look_as_primary(start, incarnation.notes);
 		else
 			incarnation.notes[NOTE_TIMELINE] |= WAS_STANDBY;
-		write_file(&incarnation, false);
+		write_file(&incarnation, IsBinaryUpgrade);
 		state->incarnation = incarnation;
 		idgen_store(&state->role, role);
 		idgen_launch_stop_worker();

@@ -88,7 +88,8 @@ open_page(Oid sequence, bool to_write, OpenPage *open, IdgenPage *page)
 				errmsg("\"%s\" is not a logged sequence", RelationGetRelationName(open->relation)),
 				errhint("A crash would reset it. Use ALTER SEQUENCE ... SET LOGGED."));
 
-	Assert(CheckRelationLockedByMe(open->relation, to_write ? RowExclusiveLock : AccessShareLock, true));
+	Assert(CheckRelationLockedByMe(open->relation, to_write ? RowExclusiveLock : AccessShareLock,
+								   true));
 	lock_page(open, to_write);
 	*page = describe(open);
 	return true;
