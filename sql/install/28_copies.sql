@@ -77,5 +77,5 @@ COMMENT ON FUNCTION idgen_private.due_jump_out IS 'prints a due_jump, or for pg_
 CREATE TYPE idgen_private.due_jump (INPUT = idgen_private.due_jump_in, OUTPUT = idgen_private.due_jump_out, LIKE = int);
 
 CREATE FUNCTION idgen_private.before_pg_upgrade(idgen_private.due_jump DEFAULT '-1') RETURNS void
-LANGUAGE sql AS '';
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS '';
 COMMENT ON FUNCTION idgen_private.before_pg_upgrade IS 'holds the jump that was due in the old cluster';

@@ -315,7 +315,10 @@ settle(IdgenSettled settled)
 	if (cause != IDGEN_CAUSE_NONE)
 	{
 		jump.cause = cause;
-		settled.cause = jump.margin == 0 ? IDGEN_CAUSE_NONE : cause;
+
+		/* A counter that an earlier jump passed over still owes that one. */
+		if (jump.margin != 0 && (cause != IDGEN_CAUSE_SWITCHOVER || settled.cause == IDGEN_CAUSE_NONE))
+			settled.cause = cause;
 		settled.position = GetXLogInsertRecPtr();
 		settled.owed = IDGEN_CAUSE_NONE;
 		settled.is_under_way = true;
