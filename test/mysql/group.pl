@@ -1,4 +1,4 @@
-# Single-primary Group Replication: tags and the health check work.
+# Single-primary Group Replication: tags, a failover and the health check work.
 use strict;
 use warnings;
 
@@ -6,38 +6,62 @@ use lib 'test/mysql/lib';
 
 use Idgen::MySQL qw(is_mariadb listening);
 use Idgen::Wait  qw(wait_until);
-use PostgreSQL::Test::Cluster;
 use Test::More;
 
 plan skip_all => 'only MySQL has Group Replication' if is_mariadb;
 
-my $address = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
-my %GROUP   = (
-	'start-on-boot'   => 'OFF',
-	'bootstrap-group' => 'ON',
-	'group-name'      => '8a94f357-aab4-11df-86ab-c80aa9429562',
-	'local-address'   => $address,
-	'group-seeds'     => $address,
-	'ip-allowlist'    => '127.0.0.1'
-);
-my $server = Idgen::MySQL->new(
-	'member',
-	settings => { node_id => 1 },
-	options  => {
-		listening,
-		'plugin-load'              => 'group_replication.so',
-		'gtid-mode'                => 'ON',
-		'enforce-gtid-consistency' => 'ON',
-		'report-host'              => '127.0.0.1',
-		map { ("loose-group-replication-$_" => $GROUP{$_}) } keys %GROUP
-	}
-);
-my $sql = $server->sql->run('START GROUP_REPLICATION');
-wait_until('the member is the primary', sub { !$sql->value('SELECT @@read_only') });
+# With this communication stack, the process list has a command that its own column cannot hold.
+sub member
+{
+	my ($name, $seed) = @_;
+	my %network = listening;
+	my %group   = (
+		'start-on-boot'       => 'OFF',
+		'bootstrap-group'     => $seed ? 'OFF' : 'ON',
+		'group-name'          => '8a94f357-aab4-11df-86ab-c80aa9429562',
+		'local-address'       => "127.0.0.1:$network{port}",
+		'group-seeds'         => '127.0.0.1:' . ($seed ? $seed->{options} : \%network)->{port},
+		'communication-stack' => 'MYSQL'
+	);
+	my $server = Idgen::MySQL->new(
+		$name,
+		options => {
+			%network,
+			'plugin-load'              => 'group_replication.so',
+			'gtid-mode'                => 'ON',
+			'enforce-gtid-consistency' => 'ON',
+			'report-host'              => '127.0.0.1',
+			map { ("loose-group-replication-$_" => $group{$_}) } keys %group
+		}
+	);
+	$server->session->run(
+		'SET sql_log_bin = 0',
+		q{CREATE USER peer@'%'},
+		q{GRANT GROUP_REPLICATION_STREAM, CONNECTION_ADMIN, REPLICATION SLAVE ON *.* TO peer@'%'},
+		q{START GROUP_REPLICATION USER = 'peer'}
+	);
+	return $server;
+}
 
-$server->create_tag('order');
-is($sql->value(q{SELECT idgen_segment('order')}), 1, 'the primary of a group draws from a tag');
-is_deeply($server->findings, [], 'and its health check runs');
-$server->crash;
+sub await_primary
+{
+	my ($server) = @_;
+	return wait_until('the member is the primary',
+		sub { !$server->sql->value('SELECT @@read_only') });
+}
+
+my $one = member('one');
+await_primary($one);
+my $other = member('other', $one);
+$one->create_tag('order');
+is($one->sql->value(q{SELECT idgen_segment('order')}), 1,
+	'the primary of a group draws from a tag');
+wait_until('the other member has the reservation', sub { ($other->max_id('order') // 0) > 1 });
+is_deeply($_->findings, [], "the health check runs on $_->{name}") for $one, $other;
+
+$one->sql->run('STOP GROUP_REPLICATION');
+await_primary($other);
+cmp_ok($other->sql->value(q{SELECT idgen_segment('order')}), '>', 2**46, 'a new primary jumps');
+$_->crash for $one, $other;
 
 done_testing();
