@@ -10,6 +10,12 @@ COMMENT ON SEQUENCE idgen_private.counters_settled IS
 CREATE SEQUENCE idgen_private.settled_at MINVALUE 0 START 0;
 COMMENT ON SEQUENCE idgen_private.settled_at IS 'where in the WAL that was, and what it found';
 
+CREATE TABLE idgen_private.drawn (schema name NOT NULL, sequence name NOT NULL);
+CREATE INDEX drawn_names ON idgen_private.drawn (schema, sequence);
+ALTER TABLE idgen_private.drawn REPLICA IDENTITY FULL;
+COMMENT ON TABLE idgen_private.drawn IS 'the sequences that idgen_nextval has drawn from, which a copy jumps';
+SELECT pg_extension_config_dump('idgen_private.drawn', '');
+
 CREATE FUNCTION idgen_private.dump_row(
     OUT margin int, OUT timelines int, OUT counters int, OUT mark bigint, OUT layout bigint)
 LANGUAGE c VOLATILE PARALLEL UNSAFE AS 'MODULE_PATHNAME', 'idgen_pg_dump_row';

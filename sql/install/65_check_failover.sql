@@ -63,15 +63,6 @@ AS $$
     FROM here WHERE margin = 0 AND slowest IS NOT NULL
         AND current_setting('synchronous_standby_names') = ''
     UNION ALL
-    SELECT 'warning', 'unlisted_sequence', c.oid::regclass::text,
-        'idgen_nextval draws from it, but no default says so; after a promotion it would not jump if it '
-        'were first copied, set or given to plain nextval',
-        format('CREATE DOMAIN %s.%I AS bigint DEFAULT @extschema@.idgen_nextval(%L)',
-            c.relnamespace::regnamespace, left(c.relname, 15) || '_' || c.oid || '_value', c.oid::regclass)
-    FROM here, pg_class c
-    WHERE slowest IS NOT NULL AND c.oid IN (SELECT unnest(idgen_private.nextval_sequences())
-        EXCEPT SELECT unnest(idgen_private.nextval_sequences(only_in_defaults => true)))
-    UNION ALL
     SELECT 'warning', 'shared_node_id', 'idgen.node_id',
         format('%s node id %s, so a promotion can repeat snowflakes; give every member one range, '
             'such as ''8-11''%s',

@@ -52,7 +52,7 @@ GRANT USAGE ON SCHEMA idgen_private TO PUBLIC;
 
 -- What the database's owner needs for pg_dump and pg_restore.
 GRANT SELECT ON idgen_private.snowflake_mark, idgen_private.snowflake_layout TO pg_database_owner;
-GRANT SELECT, INSERT ON idgen_private.tag, idgen_private.skip_owed, idgen_private.series,
+GRANT SELECT, INSERT ON idgen_private.tag, idgen_private.skip_owed, idgen_private.drawn, idgen_private.series,
     idgen_private.series_counter TO pg_database_owner;
 GRANT INSERT ON idgen_private.mask_key, idgen_private.served TO pg_database_owner;
 

@@ -141,11 +141,6 @@ $old->run("SELECT $DRAW");
 is($old->value('SELECT margin_used FROM idgen_status'),
 	undef, 'without standbys there is no margin to use');
 $standby = lagging_standby($primary, 'watched');
-$primary->sql(q{SELECT idgen_nextval('loose')});
-my $FIX = q{SELECT fix FROM idgen_check() WHERE code = 'unlisted_sequence'};
-like($primary->sql($FIX), qr/loose/, 'the check warns of a sequence that no default names');
-$primary->sql($primary->sql($FIX));
-is($primary->sql($FIX), q{}, 'which its fix mends');
 my $STATUS = 'SELECT (margin_used, margin_overruns) FROM idgen_status';
 $old->draw($DRAW, 699);
 like($old->value($STATUS), qr/^\(0[.][67],0\)$/, 'the status shows how much of the margin is used');

@@ -19,6 +19,8 @@ $origin->sql(<<~'SQL');
     CREATE SEQUENCE keyed;
     CREATE SEQUENCE small;
     CREATE SEQUENCE large START 3000000000;
+    CREATE SEQUENCE loose;
+    SELECT idgen_nextval('loose');
     CREATE SEQUENCE locked;
     CREATE TABLE other (id bigint DEFAULT idgen_nextval('locked'));
     ALTER SEQUENCE locked OWNED BY other.id;
@@ -83,6 +85,9 @@ lands(q{right(idgen_number('boxed'), -6)::int}, 2499, 5000, 'or of its column');
 succeeds($session->error('INSERT INTO things DEFAULT VALUES'), 'so every column takes a row');
 fails($session->error(q{SELECT idgen_segment('broken')}),
 	'XX001', qr/damaged/, 'only the damaged tag fails');
+
+$session->run('ALTER SEQUENCE loose MAXVALUE 9999999999');
+has_room(q{nextval('loose')}, 2**31, 'a sequence that no default names has jumped with the rest');
 
 $holder->run('ROLLBACK');
 has_room(q{idgen_nextval('locked')}, 2**31, 'a sequence that was locked jumps when it is used');

@@ -38,7 +38,11 @@ for my $stop (qw(stop crash))
 {
 	draw();
 	$node->$stop;
-	system_or_bail(@backrest, qw(--delta --type=immediate --target-action=promote restore));
+	system_or_bail(
+		@backrest, "--spool-path=$base/spool",
+		qw(--delta --type=immediate --target-action=promote),
+		"--recovery-option=restore_command=@backrest archive-get %f %p", 'restore'
+	);
 	$node->start;
 	$node->wait_for('NOT pg_is_in_recovery()');
 	draw();

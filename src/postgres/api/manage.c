@@ -234,7 +234,7 @@ idgen_pg_alter_segment(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("idgen_alter_segment()");
 	current = idgen_tag_open(tag.name, ShareRowExclusiveLock);
-	idgen_jump_before_write(current);
+	idgen_jump_after_write(idgen_jump_before_write(current));
 	tag.rules = old = current->rules;
 	tag.shared_as = old_counter = current->shared_as ? pstrdup(current->shared_as) : NULL;
 	reserved = idgen_sequence_read(current->sequence).limit;

@@ -250,13 +250,16 @@ try_to_jump(Jump *jump, IdgenCounter *counter)
 List *
 idgen_local_counters(void)
 {
+	List *sequences = list_concat(idgen_ordinary_in_defaults(), idgen_drawn_sequences());
 	List *counters = NIL;
 	ListCell *cell;
 
+	list_sort(sequences, list_oid_cmp);
+	list_deduplicate_oid(sequences);
 	foreach (cell, idgen_tags_list())
 		if (((IdgenCounter *) lfirst(cell))->shared_as == NULL)
 			counters = lappend(counters, lfirst(cell));
-	foreach (cell, idgen_ordinary_in_defaults())
+	foreach (cell, sequences)
 		counters = lappend(counters, idgen_sequence_recall(lfirst_oid(cell)));
 	return counters;
 }
@@ -317,7 +320,8 @@ settle(IdgenSettled settled)
 		jump.cause = cause;
 
 		/* A counter that an earlier jump passed over still owes that one. */
-		if (jump.margin != 0 && (cause != IDGEN_CAUSE_SWITCHOVER || settled.cause == IDGEN_CAUSE_NONE))
+		if (jump.margin != 0 &&
+			(cause != IDGEN_CAUSE_SWITCHOVER || settled.cause == IDGEN_CAUSE_NONE))
 			settled.cause = cause;
 		settled.position = GetXLogInsertRecPtr();
 		settled.owed = IDGEN_CAUSE_NONE;
@@ -414,10 +418,22 @@ jump_late(IdgenCounter *counter, bool is_for_draw)
 	}
 }
 
-void
+bool
 idgen_jump_before_write(IdgenCounter *counter)
 {
+	bool is_due = !RecoveryInProgress() && idgen_jump_is_due();
+
+	if (is_due)
+		idgen_reservation_lock(idgen_settled_sequence(), false);
 	jump_late(counter, false);
+	return is_due;
+}
+
+void
+idgen_jump_after_write(bool was_due)
+{
+	if (was_due)
+		idgen_reservation_unlock(idgen_settled_sequence());
 }
 
 void
@@ -425,6 +441,8 @@ idgen_jump_before_draw(IdgenCounter *counter)
 {
 	idgen_jump_all();
 	jump_late(counter, true);
+	if (counter->name_length == 0)
+		idgen_note_drawn(counter->sequence);
 }
 
 void

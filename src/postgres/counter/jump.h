@@ -18,8 +18,12 @@ extern bool idgen_jump_is_due(void);
 /* Before a locked counter issues IDs: the same, and then its own jump if that passed it over. */
 extern void idgen_jump_before_draw(IdgenCounter *counter);
 
-/* Before any other write to its page, which would hide that it was passed over. */
-extern void idgen_jump_before_write(IdgenCounter *counter);
+/*
+ * Around any other write to its page, which would hide that it was passed over.  These make no
+ * jump for the database, which may yet be waived, but keep one from beginning in between.
+ */
+extern bool idgen_jump_before_write(IdgenCounter *counter);
+extern void idgen_jump_after_write(bool was_due);
 
 /* Before plain nextval runs on a sequence that idgen serves.  Locks it as nextval does. */
 extern void idgen_jump_sequence(Oid sequence);
@@ -57,6 +61,11 @@ extern const char *idgen_jump_origin(bool *has_jumped);
 
 /* The counters that are not shared, tags first, in the caller's memory.  Leaves no lock. */
 extern List *idgen_local_counters(void);
+
+/* drawn.c: the OIDs of the sequences that idgen has drawn from, where it does not serve them. */
+
+extern void idgen_note_drawn(Oid sequence);
+extern List *idgen_drawn_sequences(void);
 
 /* records.c: what a database keeps about its jumps. */
 

@@ -166,15 +166,16 @@ idgen_counter_reserve(IdgenCounter *counter, int32 count, IdgenBatch *range)
 IdgenStatus
 idgen_counter_advance(IdgenCounter *counter, int64 past)
 {
+	bool was_due = idgen_jump_before_write(counter);
 	Reservation reservation;
 	IdgenStatus status;
 
-	idgen_jump_before_write(counter);
 	begin(&reservation, counter, false);
 	do
 		status =
 			idgen_segment_advance(reservation.segment, &reservation.store, &counter->rules, past);
 	while (idgen_sequence_must_retry(&reservation.sequence));
+	idgen_jump_after_write(was_due);
 	return status;
 }
 

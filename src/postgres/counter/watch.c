@@ -217,6 +217,7 @@ idgen_watch_reservation(IdgenCounter *counter, const IdgenPage *before, const Id
 void
 idgen_watch_new_rules(IdgenCounter *tag)
 {
+	bool was_due = idgen_jump_before_write(tag);
 	IdgenEntry *entry = idgen_counter_entry(tag);
 	IdgenPage page = idgen_page_read(tag->sequence);
 
@@ -227,6 +228,7 @@ idgen_watch_new_rules(IdgenCounter *tag)
 	/* If the swap fails, another write has moved the page's LSN for us. */
 	if (page.value != PG_INT64_MAX)
 		(void) idgen_page_swap(tag->sequence, &page, page.value);
+	idgen_jump_after_write(was_due);
 }
 
 void
