@@ -21,13 +21,16 @@ static bool
 call_counter(const IdgenTagRow *row, const IdgenSharedCounter *counter, IdgenCounterCall *call,
 			 IdgenError *error)
 {
-	/* Another worker measures, since this one's session may be in a transaction. */
 	IdgenJob job = {IDGEN_LANE_READ, measure_room, "find the columns of the tags", .subject = NULL};
 
 	if (idgen_counters_call(counter, call, error))
 		return true;
-	if (call->problem.status != IDGEN_FLEET_NEEDS_ROOM ||
-		!idgen_work_call(&job, idgen_work_deadline(), error))
+	if (call->problem.status != IDGEN_FLEET_NEEDS_ROOM)
+		return false;
+
+	/* A session that is open may be in a transaction, and then another worker measures. */
+	if (row->query->sql == NULL ? !measure_room(&job, row->query)
+								: !idgen_work_call(&job, idgen_work_deadline(), error))
 		return false;
 	call->room = idgen_copies_jump_rules(row, call->last, IDGEN_MARGIN_UNSET);
 	return idgen_counters_call(counter, call, error);
