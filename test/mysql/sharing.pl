@@ -161,7 +161,7 @@ cmp_ok(draw(change($first, 'max_id = max_id + 1'), 1),
 draw_everywhere();
 $ledger->is_unique('no ID comes again');
 
-$first->create_tag('int', max_step => 1000, shared_as => q{'int'});
+$first->create_tag('int', max_step => 1000, max_value => 2**31 - 1, shared_as => q{'int'});
 $first->sql->run('CREATE TABLE ints (id INT AUTO_INCREMENT PRIMARY KEY)');
 $first->adopt('ints', 'id', 'segment', 'int');
 $first->sql->run('INSERT INTO ints VALUES ()');
