@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/rules.h"
+#include "postgres/citus/citus.h"
 #include "postgres/counter/jump.h"
 #include "postgres/fleet/fleet.h"
 
@@ -371,6 +372,8 @@ change_grant(FunctionCallInfo fcinfo, const char *verb, const char *preposition)
 	/* Keeps out other grants, which would fail on the catalog row, but not draws. */
 	PreventCommandIfReadOnly(verb);
 	tag = idgen_tag_open(name, ShareUpdateExclusiveLock);
+	idgen_citus_check_own(name, tag->shared_as);
+	idgen_citus_tag_changed(name);
 	idgen_execute_as_owner(psprintf("%s USAGE ON SEQUENCE %s.%s %s %s", verb, IDGEN_SCHEMA,
 									tag->sequence_name.data, preposition, grantee),
 						   0, NULL, NULL);

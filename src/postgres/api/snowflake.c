@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/fleet/fleet.h"
 #include "postgres/counter/marks.h"
 #include "postgres/store/store.h"
@@ -153,6 +154,7 @@ idgen_pg_advance_snowflake(PG_FUNCTION_ARGS)
 	idgen_marks_extend(marks, &rules, false);
 	idgen_check_status(idgen_snowflake_advance(snowflake, &rules, PG_GETARG_INT64(0)), NULL);
 	idgen_marks_extend(marks, &rules, false);
+	idgen_citus_snowflakes_advanced(PG_GETARG_INT64(0));
 	PG_RETURN_VOID();
 }
 

@@ -10,6 +10,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/fleet/fleet.h"
 #include "postgres/counter/counter.h"
 #include "postgres/counter/stop.h"
@@ -50,12 +51,15 @@ idgen_pg_status(PG_FUNCTION_ARGS)
 	bool has_layout = settings.layout_problem[0] == '\0';
 	bool is_sound = has_layout && settings.node_problem[0] == '\0';
 	bool is_set = settings.node != IDGEN_NODE_UNSET || settings.node_problem[0] != '\0';
+	bool is_cluster = idgen_citus_gives_node_id(&settings);
 	IdgenFleetHealth fleet = {.node = IDGEN_NODE_UNSET};
 	int32 node = is_sound && settings.coordinator[0] == '\0' ? idgen_node_id(&settings) : 0;
 	char text[IDGEN_LAYOUT_TEXT_SIZE] = "";
 	IdgenRow row = {0};
 
 	idgen_check_may_read("idgen_status");
+	if (is_sound && is_cluster)
+		node = idgen_citus_node_id(layout);
 	if (settings.coordinator[0] != '\0')
 	{
 		fleet = idgen_fleet_status();
@@ -67,6 +71,7 @@ idgen_pg_status(PG_FUNCTION_ARGS)
 	idgen_row_put(&row, is_sound && node != IDGEN_NODE_UNSET, Int32GetDatum(node));
 	idgen_row_put_text(&row, is_set                            ? "setting"
 							 : settings.coordinator[0] != '\0' ? "lease"
+							 : is_cluster                      ? "cluster"
 															   : "random");
 	idgen_row_put_text(&row, text);
 	idgen_row_put_time(&row, has_layout,

@@ -18,6 +18,7 @@
 
 #include "commands/event_trigger.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/counter/jump.h"
 
 #ifdef IDGEN_SUBSCRIPTIONS_COPY_SEQUENCES
@@ -178,7 +179,8 @@ idgen_pg_subscription_changed(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("this function can only be called as an event trigger"));
 	if (IsA(((EventTriggerData *) fcinfo->context)->parsetree, CreateSubscriptionStmt) &&
-		idgen_objects()->is_updated)
+		idgen_objects()->is_updated &&
+		!idgen_citus_moves_shard(((EventTriggerData *) fcinfo->context)->parsetree))
 		idgen_jump_owe(IDGEN_CAUSE_SUBSCRIPTION);
 #ifdef IDGEN_SUBSCRIPTIONS_COPY_SEQUENCES
 	take_over_pending((EventTriggerData *) fcinfo->context);

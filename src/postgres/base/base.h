@@ -24,7 +24,7 @@ typedef enum IdgenWait
 {
 	IDGEN_WAIT_CLOCK,       /* for a clock that went back, or in a paced burst */
 	IDGEN_WAIT_STANDBY,     /* for a standby to confirm a reservation */
-	IDGEN_WAIT_COORDINATOR, /* for a lease or a shared counter */
+	IDGEN_WAIT_COORDINATOR, /* for a lease or a shared counter, or on Citus for a reservation */
 	IDGEN_WAIT_SETTINGS,    /* for the worker that reads the server's settings */
 	IDGEN_WAIT_DEBUG_DELAY,
 	IDGEN_WAIT_WORKER_IDLE,

@@ -10,6 +10,7 @@
 #include "fmgr.h"
 #include "replication/walsender_private.h"
 #include "storage/dsm.h"
+#include "storage/lock.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
@@ -52,6 +53,12 @@ idgen_named_handle(const char *name)
 		*handle = DSM_HANDLE_INVALID;
 	return handle;
 }
+
+#if PG_VERSION_NUM >= 170000
+#define idgen_lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define idgen_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
+#endif
 
 #if PG_VERSION_NUM >= 170000
 #include "storage/dsm_registry.h"

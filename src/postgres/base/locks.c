@@ -2,7 +2,7 @@
  * locks.c
  *		The two locks on a stored limit: on its sequence, and around each reservation.
  */
-#include "postgres/base/base.h"
+#include "postgres/base/cluster.h"
 
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -12,6 +12,9 @@
 
 /* SQL's advisory locks have 1 or 2 here, so they never meet ours. */
 #define LOCK_CLASS 0x1D6E
+
+#define POLL_US 1000
+#define POLLS 30000
 
 static LOCKTAG
 reservation_tag(Oid database, Oid sequence)
@@ -30,7 +33,21 @@ idgen_reservation_lock(Oid sequence, bool give_way)
 
 	/* The processes of a parallel query would all be granted it at once. */
 	PreventCommandIfParallelMode("a reservation of IDs");
-	return LockAcquire(&tag, ExclusiveLock, false, give_way) != LOCKACQUIRE_NOT_AVAIL;
+
+	/*
+	 * Citus takes it for a deadlock when one connection of a statement waits for another.  So
+	 * there we poll, and queue only after so long that a true deadlock is likely.
+	 */
+	for (int polls = 0;; polls++)
+	{
+		bool queues = !give_way && (polls == POLLS || idgen_citus_group() == IDGEN_NO_GROUP);
+
+		if (LockAcquire(&tag, ExclusiveLock, false, !queues) != LOCKACQUIRE_NOT_AVAIL)
+			return true;
+		if (give_way)
+			return false;
+		idgen_sleep(IDGEN_WAIT_COORDINATOR, POLL_US);
+	}
 }
 
 void

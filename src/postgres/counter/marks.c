@@ -6,6 +6,7 @@
 
 #include "access/xlog.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/fleet/fleet.h"
 #include "postgres/store/store.h"
 
@@ -25,7 +26,11 @@ idgen_snowflake_rules(IdgenSnowflakeRules *rules)
 			.max_clock_jump_ms = (int64) settings->max_clock_jump_s * 1000,
 			.max_drift_ms = settings->max_drift_ms};
 		if (settings->coordinator[0] == '\0')
+		{
+			if (idgen_citus_gives_node_id(settings))
+				rules->lease.node = idgen_citus_require_node_id(&rules->layout);
 			return;
+		}
 
 		/* A lease is for one layout, which may have changed during the wait for it. */
 		rules->lease = idgen_fleet_lease();

@@ -10,6 +10,7 @@
 
 #include "storage/lmgr.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/counter/jump.h"
 #include "postgres/counter/prefetch.h"
 #include "postgres/counter/stop.h"
@@ -78,6 +79,8 @@ store_allocate(void *context, const IdgenTagRules *rules, int64_t reserved, int3
 {
 	const IdgenCounter *counter = ((Reservation *) context)->counter;
 
+	if (idgen_citus_is_mirror(counter->shared_as))
+		return idgen_citus_allocate(counter->name, reserved, min_count, count, batch);
 	return idgen_fleet_allocate(counter->shared_as, rules, reserved, min_count, count, batch);
 }
 

@@ -27,6 +27,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "postgres/citus/citus.h"
+
 #define ROOM_LASTS_US 60000000
 #define ANY_DIGITS 1000
 
@@ -376,7 +378,7 @@ find_end(const IdgenCounter *counter, const IdgenSeriesShape *series, int64 limi
 		(sequenceIsOwned(counter->sequence, DEPENDENCY_INTERNAL, &owner.table, &owner.number) ||
 		 sequenceIsOwned(counter->sequence, DEPENDENCY_AUTO, &owner.table, &owner.number)))
 		capacity = narrower(capacity, of_column(owner));
-	masks = end_of_masks(limit);
+	masks = Min(end_of_masks(limit), idgen_citus_range_end(limit));
 	return capacity.end > limit ? Min(capacity.end, masks) : masks;
 }
 

@@ -26,6 +26,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "postgres/citus/citus.h"
+
 #define FIRST_BUCKETS 16
 #define HASH_BYTES 16
 
@@ -426,6 +428,10 @@ idgen_tag_open(const char *name, LOCKMODE mode)
 {
 	IdgenCounter *tag = open_tag(name, mode, false);
 
+	for (int tries = 0; (tag == NULL || idgen_citus_is_stale(tag->shared_as)) &&
+						idgen_citus_fetch("tag", name, tries);
+		 tries++)
+		tag = open_tag(name, mode, false);
 	if (tag == NULL)
 		idgen_tag_report_missing(name);
 	return tag;
