@@ -31,4 +31,8 @@ extern const char *idgen_base32_decode(const char *text, size_t length, int64_t 
 extern const char *idgen_base32_decode_uuid(const char *text, size_t length,
 											unsigned char uuid[IDGEN_UUID_SIZE]);
 
+/* False unless the text is exactly as IDGEN_BASE32_LOWER encodes some UUID. */
+extern bool idgen_base32_decode_lower(const char text[IDGEN_BASE32_UUID_LENGTH],
+									  unsigned char uuid[IDGEN_UUID_SIZE]);
+
 #endif

@@ -14,7 +14,12 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 
+#include "core/bytes.h"
+
 #define ROUNDS 10
+
+/* As one value, so that AES's load of it need not wait for several stores to reach the cache. */
+typedef uint64_t Block __attribute__((vector_size(IDGEN_MASK_BLOCK_SIZE)));
 
 static uint64_t
 power(int radix, int exponent)
@@ -42,12 +47,12 @@ cipher_for(size_t secret_size)
 	}
 }
 
-static bool
-encrypt_block(const IdgenMask *mask, const unsigned char *in, unsigned char *out)
+/* EVP_EncryptUpdate would cost as much again as AES itself, for buffering that a block needs not.
+ */
+static inline bool
+encrypt_block(const IdgenMask *mask, const void *in, void *out)
 {
-	int size;
-
-	return EVP_EncryptUpdate(mask->aes, out, &size, in, IDGEN_MASK_BLOCK_SIZE) == 1;
+	return EVP_Cipher(mask->aes, out, in, IDGEN_MASK_BLOCK_SIZE) > 0;
 }
 
 const char *
@@ -105,21 +110,21 @@ modulus_of(const IdgenMask *mask, int round)
 }
 
 /* The standard's y for a round, reduced by that round's modulus. */
-static bool
+static inline bool
 round_value(const IdgenMask *mask, int round, uint64_t half, uint64_t *value)
 {
-	uint64_t tail = (uint64_t) round << (8 * mask->right_bytes) | half;
-	unsigned char block[IDGEN_MASK_BLOCK_SIZE];
-	uint64_t y = 0;
+	uint64_t modulus = modulus_of(mask, round);
+	Block block;
+	uint64_t y;
 
-	memcpy(block, mask->header_mac, sizeof(block));
-	for (int i = IDGEN_MASK_BLOCK_SIZE - 1; tail != 0; i--, tail >>= 8)
-		block[i] ^= (unsigned char) tail;
-	if (!encrypt_block(mask, block, block))
+	memcpy(&block, mask->header_mac, sizeof(block));
+	block ^= (Block){0, idgen_big_endian((uint64_t) round << (8 * mask->right_bytes) | half)};
+	if (!encrypt_block(mask, &block, &block))
 		return false;
-	for (int i = 0; i < 8; i++)
-		y = y << 8 | block[i];
-	*value = y % modulus_of(mask, round);
+	y = idgen_big_endian(block[0]);
+
+	/* Each round waits for the one before, so a division is worth avoiding. */
+	*value = (modulus & (modulus - 1)) == 0 ? y & (modulus - 1) : y % modulus;
 	return true;
 }
 

@@ -61,24 +61,30 @@ const char *
 idgen_typeid_decode(const char *text, size_t length, const char *prefix, size_t prefix_length,
 					unsigned char uuid[IDGEN_UUID_SIZE])
 {
-	size_t suffix = length;
+	size_t suffix = length - SUFFIX_LENGTH;
 	size_t own_prefix;
+	bool is_read;
 	const char *problem;
 
 	if (length > IDGEN_TYPEID_MAX_LENGTH)
 		return "it has more than 90 characters";
-	while (suffix > 0 && text[suffix - 1] != '_')
-		suffix--;
+
+	/* The suffix is looked for, and checked apart, only to say what is wrong with it. */
+	is_read = length >= SUFFIX_LENGTH && (suffix == 0 || text[suffix - 1] == '_') &&
+			  idgen_base32_decode_lower(text + suffix, uuid);
+	if (!is_read)
+		for (suffix = length; suffix > 0 && text[suffix - 1] != '_';)
+			suffix--;
 	if (suffix == 1)
 		return "it begins with an underscore";
 	own_prefix = suffix > 0 ? suffix - 1 : 0;
 
 	problem = idgen_typeid_check_prefix(text, own_prefix);
-	if (problem == NULL)
+	if (problem == NULL && !is_read)
 		problem = check_suffix(text + suffix, length - suffix);
 	if (problem != NULL)
 		return problem;
 	if (prefix != NULL && (prefix_length != own_prefix || memcmp(prefix, text, own_prefix) != 0))
 		return "its prefix is not the expected one";
-	return idgen_base32_decode_uuid(text + suffix, SUFFIX_LENGTH, uuid);
+	return is_read ? NULL : idgen_base32_decode_uuid(text + suffix, SUFFIX_LENGTH, uuid);
 }

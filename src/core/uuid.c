@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+#include "core/bytes.h"
+
 #define COUNTER_BITS 16
 #define VARIANT (UINT64_C(2) << 62)
 
@@ -29,9 +31,7 @@ have_random(IdgenUuidSession *session, const IdgenHost *host, size_t size)
 static inline void
 put_big_endian(unsigned char *bytes, uint64_t value)
 {
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-	value = __builtin_bswap64(value);
-#endif
+	value = idgen_big_endian(value);
 	memcpy(bytes, &value, sizeof(value));
 }
 
@@ -109,11 +109,12 @@ idgen_uuid_draw_v7(IdgenUuidSession *session, const IdgenUuidSource *source, int
 bool
 idgen_uuid_read_time(const unsigned char uuid[IDGEN_UUID_SIZE], int64_t *unix_ms)
 {
+	uint64_t first_half;
+
 	if (uuid[6] >> 4 != 7 || uuid[8] >> 6 != 2)
 		return false;
-	*unix_ms = 0;
-	for (int i = 0; i < 6; i++)
-		*unix_ms = *unix_ms << 8 | uuid[i];
+	memcpy(&first_half, uuid, sizeof(first_half));
+	*unix_ms = (int64_t) (idgen_big_endian(first_half) >> COUNTER_BITS);
 	return true;
 }
 

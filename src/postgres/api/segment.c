@@ -14,7 +14,7 @@
 #include "postgres/counter/counter.h"
 #include "postgres/fleet/fleet.h"
 
-/* One place in a query that calls idgen_segment. */
+/* One place in a query that calls idgen_segment or idgen_currval. */
 typedef struct Site
 {
 	uint64 span; /* in which `tag` was set; it stays 0 unless the argument is a constant */
@@ -30,9 +30,7 @@ new_site(FmgrInfo *function)
 
 	site->is_constant =
 		call != NULL && IsA(call, FuncExpr) && IsA(linitial(((FuncExpr *) call)->args), Const);
-
-	/* The statements of one query string or function differ only in their call sites. */
-	idgen_span_end();
+	function->fn_extra = site;
 	return site;
 }
 
@@ -57,8 +55,12 @@ draw(FunctionCallInfo fcinfo)
 	IdgenCounter *tag;
 	int64 id;
 
+	/* The statements of one query string or function differ only in their call sites. */
 	if (site == NULL)
-		site = fcinfo->flinfo->fn_extra = new_site(fcinfo->flinfo);
+	{
+		site = new_site(fcinfo->flinfo);
+		idgen_span_end();
+	}
 	tag = open_tag(fcinfo);
 	id = idgen_tag_draw(tag);
 	if (site->is_constant)
@@ -79,10 +81,11 @@ idgen_pg_segment(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(draw(fcinfo));
 }
 
-PG_FUNCTION_INFO_V1(idgen_pg_currval);
-Datum
-idgen_pg_currval(PG_FUNCTION_ARGS)
+static pg_noinline int64
+read_last_id(FunctionCallInfo fcinfo)
 {
+	Site *site = fcinfo->flinfo->fn_extra ? fcinfo->flinfo->fn_extra : new_site(fcinfo->flinfo);
+	uint64 span = idgen_span();
 	IdgenCounter *tag = open_tag(fcinfo);
 
 	idgen_counter_check_permitted(tag);
@@ -91,7 +94,21 @@ idgen_pg_currval(PG_FUNCTION_ARGS)
 				errmsg("this session has not drawn from tag \"%s\" yet", tag->name),
 				errhint("Call idgen_segment(%s) first, or use INSERT ... RETURNING.",
 						quote_literal_cstr(tag->name)));
-	PG_RETURN_INT64(tag->last_id);
+	if (site->is_constant)
+		*site = (Site){span, tag, true};
+	return tag->last_id;
+}
+
+/* DISCARD ends the span, as does any change that could free the tag. */
+PG_FUNCTION_INFO_V1(idgen_pg_currval);
+Datum
+idgen_pg_currval(PG_FUNCTION_ARGS)
+{
+	const Site *site = fcinfo->flinfo->fn_extra;
+
+	if (likely(site != NULL && idgen_span_allows_draws(site->span)))
+		PG_RETURN_INT64(site->tag->last_id);
+	PG_RETURN_INT64(read_last_id(fcinfo));
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_segment_reserve);
