@@ -117,4 +117,22 @@ cmp_ok($admin->value('INSERT INTO leaving DEFAULT VALUES RETURNING id'),
 is($admin->value('INSERT INTO idle DEFAULT VALUES RETURNING id'), $next,
 	'one that joins owes none');
 
+# The clock moves on while each statement waits for a lock.
+my $slow = new_node('slow', clock => 0, conf => { deadlock_timeout => '1h' });
+($admin, $writer, $observer) = map { $slow->session } 1 .. 3;
+$admin->run('CREATE TABLE first (id serial); CREATE TABLE second (id serial)');
+for my $case (
+	[ q{CALL idgen_adopt_schema('public', 'segment')}, qr/1 of 2 tables are left/ ],
+	[ 'SELECT count(*) FROM idgen_check_full()',       qr/searching table "first"/ ]
+  )
+{
+	$writer->run('BEGIN; LOCK first');
+	$admin->start($case->[0]);
+	await_blocked($observer, $admin);
+	$slow->step_clock(6);
+	$writer->run('COMMIT');
+	$admin->finish;
+	like(join(q{}, $admin->notices), $case->[1], "$case->[0] shows its progress");
+}
+
 done_testing();

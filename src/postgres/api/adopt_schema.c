@@ -17,7 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "postgres/base/base.h"
+#include "postgres/serving/serving.h"
 
 #define ROUNDS 20
 
@@ -32,7 +32,9 @@ typedef struct Adoption
 	Datum generator;
 	bool dry_run;
 	bool commits; /* false inside the caller's transaction block */
+	int tables;
 	int refused;
+	TimestampTz shown_at;
 } Adoption;
 
 static void
@@ -102,6 +104,11 @@ run_round(Adoption *adoption, List *tables, int wait_ms)
 			busy = lappend_oid(busy, lfirst_oid(cell));
 		else if (strcmp(outcome, "refused") == 0)
 			adoption->refused++;
+		if (idgen_progress_is_due(&adoption->shown_at))
+			ereport(NOTICE, errmsg("%d of %d tables are left to adopt",
+								   list_length(tables) - foreach_current_index(cell) - 1 +
+									   list_length(busy),
+								   adoption->tables));
 		next_transaction(adoption);
 	}
 	return busy;
@@ -155,6 +162,7 @@ idgen_pg_adopt_schema(PG_FUNCTION_ARGS)
 	adoption.generator = PointerGetDatum(
 		DatumGetTextPCopy(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &null)));
 	tables = list_tables(&adoption);
+	adoption.tables = list_length(tables);
 	change_serving(&adoption);
 	if (tables != NIL)
 		next_transaction(&adoption);

@@ -31,11 +31,13 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
-#include "postgres/base/base.h"
+#include "postgres/serving/serving.h"
 
 /* How much is read of one table, unless a full scan was asked for. */
 #define MAX_TABLE_BYTES (8 * 1024 * 1024)
 #define MAX_INDEX_ENTRIES 100000
+
+#define ROWS_BETWEEN_CLOCK_READS 65536
 
 /* Rows run on from a counter unless a hole exceeds this many values plus a share of the rows. */
 #define MAX_HOLE 100
@@ -50,9 +52,23 @@ typedef struct Search
 	int64 start;
 	int64 increment;
 	bool full_scan;
+	const char *table_name; /* this and the next are for showing progress */
+	int64 rows_read;
 	int64 top;               /* the largest match so far, or -1 */
 	Tuplesortstate *matches; /* if set, it gets every match */
 } Search;
+
+static void
+show_progress(const Search *search)
+{
+	static TimestampTz shown_at;
+
+	if (search->full_scan && idgen_progress_is_due(&shown_at))
+		ereport(NOTICE,
+				errmsg("searching table \"%s\" for IDs, of which %lld rows have been read",
+					   search->table_name, (long long) search->rows_read),
+				errhidecontext(true));
+}
 
 static void
 consider(Search *search, Datum datum, bool is_null)
@@ -60,6 +76,8 @@ consider(Search *search, Datum datum, bool is_null)
 	int64 value;
 
 	CHECK_FOR_INTERRUPTS();
+	if (++search->rows_read % ROWS_BETWEEN_CLOCK_READS == 0)
+		show_progress(search);
 	if (is_null)
 		return;
 	value = search->type == INT8OID   ? DatumGetInt64(datum)
@@ -186,6 +204,9 @@ search_relation(Search *search, Oid relation, const char *column)
 	if (table == NULL)
 		return true;
 	search->low = Max(search->low, 0);
+	search->table_name = RelationGetRelationName(table);
+	search->rows_read = 0;
+	show_progress(search);
 	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	complete = search_column(search, table, column);
 	PopActiveSnapshot();

@@ -51,6 +51,16 @@ typedef struct Functions
 	Oid key;
 } Functions;
 
+#define REMEMBERED_ANSWERS 64
+
+/* What could_hide_a_call said of a function, while function_changes had this value. */
+typedef struct Answer
+{
+	Oid function;
+	bool could_hide;
+	uint64 changes;
+} Answer;
+
 static uint64 function_changes = 1;
 static planner_hook_type next_planner;
 static needs_fmgr_hook_type next_needs_hook;
@@ -343,18 +353,12 @@ mentions_builtin(HeapTuple function, AttrNumber column)
 	return found;
 }
 
-/* The planner inlines SQL functions after our hook has run, except those that this names. */
-static bool
-must_not_be_inlined(Oid function)
+static pg_noinline bool
+could_hide_a_call(Oid function)
 {
-	HeapTuple row;
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	bool result;
 
-	if (next_needs_hook != NULL && next_needs_hook(function))
-		return true;
-	if (function < FirstNormalObjectId)
-		return false;
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	if (!HeapTupleIsValid(row))
 		return false;
 	result = ((Form_pg_proc) GETSTRUCT(row))->prolang == SQLlanguageId &&
@@ -362,6 +366,31 @@ must_not_be_inlined(Oid function)
 			  mentions_builtin(row, Anum_pg_proc_prosqlbody));
 	ReleaseSysCache(row);
 	return result && idgen_can_serve();
+}
+
+/*
+ * The planner inlines SQL functions after our hook has run, except those that this
+ * names.  The server also asks for each function that a statement calls, so the
+ * answers are remembered.
+ */
+static bool
+must_not_be_inlined(Oid function)
+{
+	static Answer answers[REMEMBERED_ANSWERS];
+	Answer *answer = &answers[function % REMEMBERED_ANSWERS];
+	uint64 changes = function_changes;
+
+	if (next_needs_hook != NULL && next_needs_hook(function))
+		return true;
+	if (function < FirstNormalObjectId)
+		return false;
+	if (answer->function != function || answer->changes != changes)
+	{
+		bool could_hide = could_hide_a_call(function);
+
+		*answer = (Answer){function, could_hide, changes};
+	}
+	return answer->could_hide;
 }
 
 void

@@ -108,6 +108,9 @@ extern void idgen_leave_to_server(void);
 /* After DISCARD SEQUENCES or DISCARD ALL. */
 extern void idgen_forget_values(void);
 
+/* progress.c: true once in five seconds of a statement, for a notice.  Zero `shown_at` first. */
+extern bool idgen_progress_is_due(TimestampTz *shown_at);
+
 /* preload.c */
 
 /* Adds the library to this database's session_preload_libraries, or takes it out. */

@@ -38,9 +38,11 @@ decide_care(void)
 IdgenKnown *
 idgen_known(Oid sequence)
 {
-	IdgenKnown *known;
+	static IdgenKnown *known; /* the last that was asked for; no entry ever moves */
 	bool found;
 
+	if (known != NULL && known->sequence == sequence)
+		return known;
 	if (sequences == NULL)
 	{
 		HASHCTL sizes = {.keysize = sizeof(Oid), .entrysize = sizeof(IdgenKnown)};
