@@ -1,6 +1,7 @@
 # bench.pl [--scale=FRACTION] [--rivals=DIRECTORY] [SECTION...]
 #
-# Runs in the sandbox.  Prints its figures, and after a full run leaves them in build/output/bench.
+# Runs in the sandbox.  Prints its figures, and at a scale of 1 leaves them in build/output/bench,
+# with its charts and a copy of docs/performance.md that has them.
 use strict;
 use warnings;
 
@@ -19,14 +20,16 @@ BEGIN
 }
 
 use Bench::Context;
+use Bench::Page;
 use Bench::Rounds           qw(now);
 use Getopt::Long            qw(GetOptions);
 use List::Util              qw(any);
 use Module::Load            qw(load);
-use PostgreSQL::Test::Utils qw(append_to_file);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 
 my @SECTIONS =
-  qw(bulk statement sustained inserts connect load serving adoption latency tags idle contention mask series text fleet);
+  qw(bulk functions statement sustained inserts ways connect load serving adoption management
+  latency tags idle contention series fleet);
 
 sub main
 {
@@ -43,6 +46,7 @@ sub main
 	my $began  = now();
 	my $bench  = Bench::Context->new($scale, $rivals);
 	my $report = $bench->heading;
+	my %text_of;
 	print {$out} $report;
 	for my $section (@sections)
 	{
@@ -52,17 +56,23 @@ sub main
 		my $text = $module->can('run')->($bench);
 		$bench->tidy_up;
 		printf {$out} "%s(%s took %.0f s)\n\n", $text, $section, now() - $section_began;
-		$report .= $text;
+		$report .= $text_of{$section} = $text;
 	}
 	printf {$out} "%d targets missed, in %.0f s.\n", scalar(() = $report =~ /[*]missed[*]/g),
 	  now() - $began;
 
-	if (!@ARGV && $scale == 1)
+	if ($scale == 1)
 	{
 		my $directory = "$ENV{IDGEN_OUTPUT}/bench";
+		my $machine   = $bench->heading =~ s/\A.*\n\n|\n\z//gr;
+		my %files     = (
+			$bench->charts,
+			'figures-' . $bench->version . '.md' => $report,
+			'performance.md'                     =>
+			  Bench::Page::with_figures(slurp_file('docs/performance.md'), $machine, %text_of)
+		);
 		mkdir $directory;
-		append_to_file("$directory/figures-" . $bench->version . '.md', $report);
-		append_to_file("$directory/" . $bench->chart_name,              $bench->chart);
+		append_to_file("$directory/$_", $files{$_}) for keys %files;
 	}
 	return 1;
 }

@@ -1,4 +1,4 @@
-# Draws latency over time as SVG.
+# Draws charts as SVG.
 package Bench::Chart;
 
 use strict;
@@ -31,6 +31,16 @@ sub _text
 	my ($x, $y, $anchor, $text, $color) = @_;
 	$color //= '#333';
 	return qq{<text x="$x" y="$y" text-anchor="$anchor" fill="$color">$text</text>};
+}
+
+sub _svg
+{
+	my ($caption, $height, @parts) = @_;
+	return join "\n",
+	  qq{<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 $WIDTH $height"}
+	  . q{ font-family="sans-serif" font-size="13">},
+	  "<title>$caption</title>", qq{<rect width="$WIDTH" height="$height" fill="#fff"/>}, @parts,
+	  "</svg>\n";
 }
 
 sub _axes
@@ -73,11 +83,27 @@ sub latency_over_time
 		push @parts, _line($line->value, $seconds, $COLORS[$index]),
 		  _text($LEFT + 130 * $index, 42, 'start', '&#8212; ' . $line->key, $COLORS[$index]);
 	}
-	return join "\n",
-	  qq{<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 $WIDTH $HEIGHT"}
-	  . q{ font-family="sans-serif" font-size="13">},
-	  "<title>$caption</title>", qq{<rect width="$WIDTH" height="$HEIGHT" fill="#fff"/>}, @parts,
-	  "</svg>\n";
+	return _svg($caption, $HEIGHT, @parts);
+}
+
+# Takes pairs of a name and a cost. They are drawn cheapest first, and idgen's in a color of their own.
+sub bars
+{
+	my ($caption, @costs) = @_;
+	my @bars  = sort { $a->value <=> $b->value } pairs @costs;
+	my @parts = _text(16, 24, 'start', $caption);
+	my ($y, $start) = (16, 230);
+	for my $bar (@bars)
+	{
+		my ($name, $cost) = @{$bar};
+		my $length = sprintf '%.1f', ($RIGHT - 40 - $start) * $cost / $bars[-1]->value;
+		my $color  = $name =~ /idgen|served/ ? $COLORS[1] : '#999';
+		$y += 24;
+		push @parts, _text($start - 8, $y + 13, 'end', $name),
+		  qq{<rect x="$start" y="$y" width="$length" height="17" fill="$color"/>},
+		  _text($start + $length + 6, $y + 13, 'start', sprintf '%.0f', $cost);
+	}
+	return _svg($caption, $y + 32, @parts);
 }
 
 1;

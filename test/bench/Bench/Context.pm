@@ -35,11 +35,14 @@ sub new
 	my $self = bless { scale => $scale, temporary => [] }, $class;
 	$self->{server} = new_node('main', initdb => [], conf => \%SETTINGS);
 	$self->session->run(
-		q{CREATE SEQUENCE plain; CREATE SEQUENCE batched;
-		CREATE SEQUENCE cached CACHE 1000; SELECT idgen_create_segment('bench')}
+		q{CREATE SEQUENCE plain; CREATE SEQUENCE batched; SELECT idgen_create_segment('bench');
+		CREATE SCHEMA served; CREATE SEQUENCE served.sequence; CALL idgen_adopt_schema('served')}
 	);
+	$self->{server}->sql('CREATE DATABASE without_idgen');
+	$self->plain_session->run('CREATE SEQUENCE plain; CREATE SEQUENCE cached CACHE 1000');
 	my $query =
 	  q{SELECT name FROM pg_available_extensions WHERE name IN ('snowflake', 'pg_uuidv7')};
+
 	for my $name ($self->session->column($query))
 	{
 		$self->session->run("CREATE EXTENSION $name");
@@ -81,6 +84,13 @@ sub session
 {
 	my ($self) = @_;
 	return $self->{session} //= $self->{server}->session;
+}
+
+# Where idgen is not installed, nextval is the server's own.
+sub plain_session
+{
+	my ($self) = @_;
+	return $self->{plain_session} //= $self->{server}->session(dbname => 'without_idgen');
 }
 
 # Another server, which lasts until the end of the section.
@@ -185,17 +195,18 @@ sub cores
 	return $self->{cores} //= output_of('nproc');
 }
 
-sub chart_name
-{
-	my ($self) = @_;
-	return 'latency-' . $self->version . '.svg';
-}
-
+# Keeps a chart for the end of the run. Returns the name of its file.
 sub chart
 {
-	my ($self, @svg) = @_;
-	($self->{chart}) = @svg if @svg;
-	return $self->{chart};
+	my ($self, $name, $svg) = @_;
+	$self->{charts}{"$name.svg"} = $svg;
+	return "$name.svg";
+}
+
+sub charts
+{
+	my ($self) = @_;
+	return %{ $self->{charts} // {} };
 }
 
 sub heading

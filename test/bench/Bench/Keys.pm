@@ -5,11 +5,12 @@ use strict;
 use warnings;
 
 
-our @INTEGERS = qw(bigserial snowflake segment idgen_nextval);
+our @INTEGERS = qw(bigserial served snowflake segment idgen_nextval);
 our @UUIDS    = ('UUID version 7', 'UUID version 4');
 
 my %COLUMN = (
 	bigserial        => 'bigserial',
+	served           => 'bigserial',
 	snowflake        => 'bigint DEFAULT idgen_snowflake()',
 	segment          => q{bigint DEFAULT idgen_segment('bench')},
 	idgen_nextval    => q{bigint DEFAULT idgen_nextval('batched')},
@@ -22,7 +23,9 @@ sub with_table
 {
 	my ($session, $key, $work) = @_;
 	$session->run("CREATE TABLE orders (id $COLUMN{$key} PRIMARY KEY, amount int)");
+	$session->run(q{SELECT idgen_adopt('orders', 'id', 'sequence')}) if $key eq 'served';
 	my $result = $work->();
+	$session->run(q{SELECT idgen_adopt('orders', 'id', 'serial')}) if $key eq 'served';
 	$session->run('DROP TABLE orders');
 	return $result;
 }

@@ -77,14 +77,15 @@ sub run
 			99, 99.9, 99.99, 100
 		  ];
 	}
-	$bench->chart(
+	my $chart = $bench->chart(
+		'latency',
 		Bench::Chart::latency_over_time(
 			sprintf('PostgreSQL %s, reservations slowed by %d ms', $bench->version, $DELAY_MS),
 			$seconds, map { $_ => $rounds->{$_}[-1]{calls} } $OFF, $ON
 		)
 	);
-	return sprintf("### Latency with slow reservations\n\n![Latency over time](%s)\n\n",
-		$bench->chart_name)
+	return
+		sprintf("### Latency with slow reservations\n\n![Latency over time](%s)\n\n", $chart)
 	  . table(@rows)
 	  . targets(
 		[ 'no stall once warm', "stalls: $stalls{$ON}", $stalls{$ON} == 0 ],
