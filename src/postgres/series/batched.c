@@ -10,6 +10,7 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/counter/jump.h"
 #include "postgres/fleet/fleet.h"
 
@@ -110,7 +111,7 @@ begin_period(const IdgenSeries *series, int64 floor)
 	IdgenCounter *tag = idgen_tag_open(series->tag, RowExclusiveLock);
 
 	/* A lost counter must be neither mended nor made anew: others may have begun this period. */
-	if (tag->shared_as != NULL)
+	if (tag->shared_as != NULL && !idgen_citus_is_mirror(tag->shared_as))
 		idgen_fleet_raise(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 						  floor);
 	idgen_jump_before_draw(tag);

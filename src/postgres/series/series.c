@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/shmem/shmem.h"
 #include "postgres/shmem/settings.h"
 
@@ -239,9 +240,19 @@ idgen_series_find(const char *name)
 }
 
 static IdgenSeries *
-open_series(const char *name, LOCKMODE mode)
+find_or_fetch(const char *name)
 {
 	IdgenSeries *series = idgen_series_find(name);
+
+	for (int tries = 0; series == NULL && idgen_citus_fetch("series", name, tries); tries++)
+		series = idgen_series_find(name);
+	return series;
+}
+
+static IdgenSeries *
+open_series(const char *name, LOCKMODE mode)
+{
+	IdgenSeries *series = find_or_fetch(name);
 	Oid locked = InvalidOid;
 
 	/* While we wait for the lock, the series may be dropped, or dropped and created again. */
@@ -256,7 +267,7 @@ open_series(const char *name, LOCKMODE mode)
 		else
 			AcceptInvalidationMessages();
 		locked = sequence;
-		series = idgen_series_find(name);
+		series = find_or_fetch(name);
 	}
 	if (series == NULL)
 		idgen_series_report_missing(name);
@@ -302,6 +313,8 @@ idgen_series_open_for_table(const char *name, Oid owner)
 	span = idgen_span();
 	series = idgen_series_open(name);
 	series->stamp = -1;
+	if (series->gapless)
+		idgen_citus_check_gapless(name);
 	if (idgen_permit_check(&series->permit, series->sequence, ACL_USAGE) ||
 		may_draw(series, GetUserId()))
 		series->span = span;
