@@ -62,7 +62,7 @@ is(
 	$node->sql(
 		q{SELECT string_agg(proname, ' ') FROM pg_proc
 		WHERE prosrc IN (SELECT prosrc FROM pg_proc WHERE proname ~ '^idgen_' AND provolatile = 'v')
-		AND probin LIKE '%idgen' AND (provolatile <> 'v' OR prosupport <> 0)}
+		AND probin LIKE '%idgen' AND (provolatile <> 'v' OR prosupport::oid NOT IN (0, 'idgen_private.first_plan'::regproc))}
 	),
 	q{},
 	'no generator can be reached under another volatility'

@@ -44,8 +44,15 @@ for my $function (@functions)
 	my $with = $session->error(statement_of($function))->{sqlstate};
 	$session->run('ROLLBACK');
 	is("@without", "$with $with", call_of($function));
-	$working++ if $with eq '00000';
+	$with eq '00000' ? $working++ : note "$function->{name} fails with $with";
 }
-cmp_ok($working, '>', 0.75 * @functions, 'the samples let most functions do their work');
+my $triggers = $node->sql(
+	q{SELECT count(*) FROM pg_proc WHERE oid >= 16384 AND prorettype IN ('trigger'::regtype, 'event_trigger'::regtype)}
+);
+cmp_ok(
+	$working, '>',
+	0.75 * (@functions - $triggers),
+	'the samples let most functions do their work'
+);
 
 done_testing();

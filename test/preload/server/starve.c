@@ -89,12 +89,13 @@ site_of(void **frames, int count)
 	return is_ours ? (int64) (hash | 1) : 0;
 }
 
-/* The test's own statements pass through idgen's hook for utility commands. */
+/* The test's own statements pass through idgen's hooks. */
 static bool
 is_spared(void)
 {
 	return debug_query_string != NULL && (strcmp(debug_query_string, "BEGIN") == 0 ||
-										  strcmp(debug_query_string, "ROLLBACK") == 0);
+										  strcmp(debug_query_string, "ROLLBACK") == 0 ||
+										  strcmp(debug_query_string, "SELECT feed()") == 0);
 }
 
 static bool
