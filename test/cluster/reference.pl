@@ -70,8 +70,8 @@ my $sql    = join q{}, map { slurp_file($_) } glob 'sql/install/*.sql';
 has_all(
 	$reference,
 	'every SQLSTATE that the source raises is there',
-	grep  { !/XX000/ }
-	  map { $codes =~ /^(\w{5})\s+E\s.*\b$_\b/m && $1 !~ /XX000|57014/ ? "| `$1` |" : () }
+	grep  { !/XX000|57014/ }
+	  map { $codes =~ /^(\w{5})\s+E\s.*\b$_\b/m ? "| `$1` |" : () }
 	  $c =~ /\b(ERRCODE_\w+)/g,
 	$sql =~ /RAISE ([a-z_]+) USING/g
 );
