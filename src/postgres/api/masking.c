@@ -21,6 +21,7 @@
 
 #include "core/mask.h"
 #include "postgres/base/base.h"
+#include "postgres/citus/citus.h"
 
 #define MAX_NAME_CHARS 128
 
@@ -82,6 +83,7 @@ load_key(IdgenMask *mask, text *name)
 {
 	Oid schema = idgen_objects()->schema;
 	Relation table = table_open(get_relname_relid("mask_key", schema), AccessShareLock);
+	Oid index = get_relname_relid("mask_key_pkey", schema);
 	Snapshot snapshot = RegisterSnapshot(current_snapshot());
 	ScanKeyData key;
 	SysScanDesc scan;
@@ -89,9 +91,17 @@ load_key(IdgenMask *mask, text *name)
 	const char *problem;
 
 	ScanKeyInit(&key, KEY_NAME + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(name));
-	scan = systable_beginscan(table, get_relname_relid("mask_key_pkey", schema), true, snapshot, 1,
-							  &key);
+	scan = systable_beginscan(table, index, true, snapshot, 1, &key);
 	row = systable_getnext(scan);
+
+	/* A Citus worker's mirror of the key is newer than the snapshot. */
+	for (int tries = 0; row == NULL && idgen_citus_fetch("mask key", text_to_cstring(name), tries);
+		 tries++)
+	{
+		systable_endscan(scan);
+		scan = systable_beginscan(table, index, true, SnapshotSelf, 1, &key);
+		row = systable_getnext(scan);
+	}
 	if (row == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("mask key \"%.*s\" does not exist",

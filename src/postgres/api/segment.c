@@ -11,6 +11,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/counter/counter.h"
 #include "postgres/fleet/fleet.h"
 
@@ -159,6 +160,7 @@ idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 	past = PG_GETARG_INT64(1);
 	PreventCommandIfReadOnly("idgen_advance_segment()");
 	tag = idgen_tag_open(name, RowExclusiveLock);
+	idgen_citus_check_own(name, tag->shared_as);
 	if (past > tag->rules.max_value)
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("%lld is beyond the max_value of tag \"%s\", %lld", (long long) past, name,
@@ -168,5 +170,6 @@ idgen_pg_advance_segment(PG_FUNCTION_ARGS)
 		idgen_fleet_advance(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 							past);
 	idgen_check_status(idgen_counter_advance(tag, past), name);
+	idgen_citus_tag_advanced(name);
 	PG_RETURN_VOID();
 }
