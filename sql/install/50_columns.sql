@@ -191,6 +191,12 @@ CREATE FUNCTION idgen_private.column_max(tbl regclass, col name, low bigint, hig
 COMMENT ON FUNCTION idgen_private.column_max(regclass, name, bigint, bigint, bigint, int, boolean)
     IS 'a column''s largest value from low to high that is start plus a multiple of increment';
 
+CREATE FUNCTION idgen_private.column_values(shards regclass[], col name, low bigint, high bigint, start bigint,
+    increment bigint, wants_all boolean, full_scan boolean) RETURNS bigint[]
+    LANGUAGE c STABLE STRICT SET lock_timeout = '5s' AS 'MODULE_PATHNAME', 'idgen_pg_column_values';
+COMMENT ON FUNCTION idgen_private.column_values IS
+    'for Citus, such values of some shards: all or the largest of each, and NULL for one not searched';
+
 CREATE FUNCTION idgen_private.holds_integers(tbl regclass, col name) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -158,6 +158,7 @@ DECLARE
         WHEN sequences = '{}' AND NOT EXISTS (SELECT FROM idgen_private.column_calls(tbl, col))
             THEN 'has no default that draws its IDs'
         WHEN top > (SELECT max(idgen_private.sequence_top(seq)) FROM unnest(sequences) seq)
+            AND NOT idgen_private.has_shards(tbl)
             THEN 'holds IDs that its sequence did not issue' END;
 BEGIN
     IF sign IS NOT NULL THEN

@@ -295,22 +295,24 @@ BEGIN
     -- but altering it keeps nextval() out until the transaction ends.
     FOR stage IN 1..3 LOOP
         FOR object, action, sql IN
-            SELECT tbl::text, 'lock', format('LOCK TABLE %s', tbl) WHERE stage = 1 AND (widen OR NOT keeps)
-            UNION ALL
-            SELECT s.seq::text, 'lock', format('ALTER SEQUENCE %s NO CYCLE', s.seq)
-            FROM idgen_private.old_sequences(tbl, col) s
-            WHERE stage = 2 AND NOT keeps AND NOT idgen_private.is_stand_in(s.seq)
-            UNION ALL
-            SELECT old_tag, 'lock', format('SELECT @extschema@.idgen_alter_segment(%L)', old_tag)
-            FROM idgen_private.present_tag(tbl, col) old_tag
-            WHERE stage = 2 AND generator IN ('sequence', 'serial')
-                AND to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag)) IS NOT NULL
-            UNION ALL
-            SELECT * FROM idgen_private.adoption_steps(tbl, col, generator, tag, widen, dry_run)
-            WHERE stage = 3 AND NOT keeps
-            UNION ALL
-            SELECT * FROM idgen_private.kept_sequence_steps(tbl, col, generator = 'sequence', widen)
-            WHERE stage = 3 AND keeps
+            SELECT step.object, step.action, idgen_private.cluster_step(tbl, col, step.action, step.sql) FROM (
+                SELECT tbl::text, 'lock', format('LOCK TABLE %s', tbl) WHERE stage = 1 AND (widen OR NOT keeps)
+                UNION ALL
+                SELECT s.seq::text, 'lock', format('ALTER SEQUENCE %s NO CYCLE', s.seq)
+                FROM idgen_private.old_sequences(tbl, col) s
+                WHERE stage = 2 AND NOT keeps AND NOT idgen_private.is_stand_in(s.seq)
+                UNION ALL
+                SELECT old_tag, 'lock', format('SELECT @extschema@.idgen_alter_segment(%L)', old_tag)
+                FROM idgen_private.present_tag(tbl, col) old_tag
+                WHERE stage = 2 AND generator IN ('sequence', 'serial')
+                    AND to_regclass('idgen_private.' || idgen_private.sequence_name(old_tag)) IS NOT NULL
+                UNION ALL
+                SELECT * FROM idgen_private.adoption_steps(tbl, col, generator, tag, widen, dry_run)
+                WHERE stage = 3 AND NOT keeps
+                UNION ALL
+                SELECT * FROM idgen_private.kept_sequence_steps(tbl, col, generator = 'sequence', widen)
+                WHERE stage = 3 AND keeps
+            ) step(object, action, sql)
         LOOP
             IF sql IS NOT NULL AND NOT dry_run THEN
                 EXECUTE sql;

@@ -141,7 +141,8 @@ AS $$
     ), behind AS MATERIALIZED (
         SELECT tag, seq, note, max(top) AS top, array_agg(tbl ORDER BY top DESC, tbl, col) AS tables,
             array_agg(col ORDER BY top DESC, tbl, col) AS columns
-        FROM (SELECT * FROM searched WHERE top IS NOT NULL AND num_nonnulls(tag, seq) > 0 OFFSET 0) counters,
+        FROM (SELECT * FROM searched WHERE top IS NOT NULL AND num_nonnulls(tag, seq) > 0
+                AND NOT idgen_private.was_issued_since(tbl, tag, seq, top) OFFSET 0) counters,
             idgen_private.stranger_note(tbl, coalesce(seq, idgen_private.tag_sequence(tag))) note
         GROUP BY tag, seq, note
     )

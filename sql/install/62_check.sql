@@ -191,6 +191,8 @@ AS $$
         UNION ALL SELECT * FROM idgen_private.subscription_findings()
         UNION ALL SELECT * FROM idgen_private.fleet_findings()
     ) finding
+    WHERE coalesce(idgen_private.citus_group(), 0) = 0
+    UNION ALL SELECT * FROM idgen_private.cluster_findings(full_scan)
     ORDER BY 1, 2, 3, 4
 $$;
 COMMENT ON FUNCTION idgen_private.findings(boolean) IS 'the rows of idgen_check, errors first';

@@ -22,7 +22,7 @@ AS $$
     SELECT format('%s does not store its IDs as plain integers, so create the tag with a start above '
         'every ID in use', tbl)
     FROM unnest(tables) tbl, idgen_private.table_family(tbl) member
-    WHERE pg_relation_size(member) > 0 LIMIT 1
+    WHERE pg_relation_size(member) > 0 OR idgen_private.has_shards(member) LIMIT 1
 $$;
 COMMENT ON FUNCTION idgen_private.unreadable_note IS
     'what to do if any of these tables has had rows, or NULL';

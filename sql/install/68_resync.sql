@@ -41,6 +41,7 @@ BEGIN
         END IF;
     END LOOP;
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);
+    RETURN QUERY SELECT * FROM idgen_private.resync_cluster();
 END
 $$;
 COMMENT ON FUNCTION idgen_private.resync_steps IS 'the work of idgen_resync, but for the mark';

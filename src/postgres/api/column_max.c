@@ -31,6 +31,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
+#include "postgres/citus/citus.h"
 #include "postgres/serving/serving.h"
 
 /* How much is read of one table, unless a full scan was asked for. */
@@ -169,6 +170,13 @@ search_table(Search *search, Relation table)
 	return true;
 }
 
+static void
+consider_in_shard(int64 value, void *search)
+{
+	((Search *) search)->type = INT8OID;
+	consider(search, Int64GetDatum(value), false);
+}
+
 /* Returns false if it gave up.  What holds no integers on this server has nothing to find. */
 static bool
 search_column(Search *search, Relation table, const char *name)
@@ -185,6 +193,13 @@ search_column(Search *search, Relation table, const char *name)
 	search->type = getBaseType(get_atttype(RelationGetRelid(table), search->column));
 	if (search->type != INT2OID && search->type != INT4OID && search->type != INT8OID)
 		return true;
+
+	if (idgen_citus_has_shards(RelationGetRelid(table)))
+		return idgen_citus_search(RelationGetRelid(table), name,
+								  &(IdgenShardSearch){search->low, search->high, search->start,
+													  search->increment, search->full_scan,
+													  search->matches != NULL, consider_in_shard,
+													  search});
 
 	index = open_ordered_index(table, search->column);
 	if (index == NULL)
@@ -238,6 +253,42 @@ idgen_pg_column_max(PG_FUNCTION_ARGS)
 	bool complete = search_relation(&search, PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)));
 
 	return top_and_flag(fcinfo, search.top, complete);
+}
+
+/* For another node of a Citus cluster; see idgen_private.search_nodes. */
+PG_FUNCTION_INFO_V1(idgen_pg_column_values);
+Datum
+idgen_pg_column_values(PG_FUNCTION_ARGS)
+{
+	ArrayIterator shards = array_create_iterator(PG_GETARG_ARRAYTYPE_P(0), 0, NULL);
+	ArrayBuildState *values = initArrayResult(INT8OID, CurrentMemoryContext, false);
+	Search search = {.low = PG_GETARG_INT64(2),
+					 .high = PG_GETARG_INT64(3),
+					 .start = PG_GETARG_INT64(4),
+					 .increment = Max(PG_GETARG_INT64(5), 1),
+					 .full_scan = PG_GETARG_BOOL(7)};
+	Datum value;
+	bool null;
+
+	if (PG_GETARG_BOOL(6))
+		search.matches =
+			tuplesort_begin_datum(INT8OID, Int8LessOperator, InvalidOid, false, work_mem, NULL, 0);
+	while (array_iterate(shards, &value, &null) && !null)
+	{
+		search.top = -1;
+		null = !search_relation(&search, DatumGetObjectId(value), NameStr(*PG_GETARG_NAME(1)));
+		if (null || search.top >= 0)
+			accumArrayResult(values, Int64GetDatum(search.top), null, INT8OID,
+							 CurrentMemoryContext);
+	}
+	if (search.matches != NULL)
+	{
+		tuplesort_performsort(search.matches);
+		while (idgen_tuplesort_next_datum(search.matches, &value, &null))
+			accumArrayResult(values, value, false, INT8OID, CurrentMemoryContext);
+		tuplesort_end(search.matches);
+	}
+	return makeArrayResult(values, CurrentMemoryContext);
 }
 
 /* Searches the columns that the first two arguments pair up, with their partitions or children. */
