@@ -26,12 +26,6 @@
 /* The key that the proof expects.  The table's own counter never stands at it. */
 #define PROOF_KEY INT64_C(4242424242)
 
-typedef struct Token
-{
-	IdgenEntry entry;
-	char tag_name[IDGEN_NAME_SIZE];
-} Token;
-
 IdgenAtomic idgen_adopted_proven;
 
 static _Thread_local bool is_proving;
@@ -65,8 +59,7 @@ idgen_adopted_parse(const char *text, size_t length, IdgenAdopted *adopted)
 		adopted->kind = IDGEN_ADOPTED_SNOWFLAKE;
 	else if (strcmp(words, "proof") == 0)
 		adopted->kind = IDGEN_ADOPTED_PROOF;
-	else if (sscanf(words, "segment %s %32[0-9a-f]", tag, adopted->token) < 1 ||
-			 !parse_tag(tag, adopted->tag_name))
+	else if (sscanf(words, "segment %s", tag) < 1 || !parse_tag(tag, adopted->tag_name))
 		adopted->tag_name[0] = '\0'; /* a damaged note names no tag, so that inserts fail */
 	return true;
 }
@@ -108,55 +101,67 @@ idgen_adopted_prove(IdgenError *error)
 	return true;
 }
 
-static void
-init_token(IdgenEntry *entry)
-{
-}
-
-/* A token's tag is written before the entry is published, and never again. */
+/* The job's name is the tag, and its text the database.  Its value becomes the answer. */
 static bool
-read_token(IdgenEntry *entry, IdgenQuery *query)
+read_adoption(IdgenJob *job, IdgenQuery *query)
 {
-	char *tag_name = ((Token *) entry)->tag_name;
+	char tag[IDGEN_HEX_SIZE];
+	char database[IDGEN_HEX_SIZE];
 
-	/* The note's parser lets only hexadecimal digits through. */
-	if (!idgen_query(query, "SELECT tag FROM idgen.adoption_token WHERE token = '%s'", entry->name))
+	idgen_query_hex(job->name, tag);
+	idgen_query_hex(job->text, database);
+	if (!idgen_query(
+			query,
+			"SELECT 1 FROM idgen.adoption WHERE tag = _utf8mb4 X'%s' AND db = _utf8mb4 X'%s'", tag,
+			database))
 		return false;
-	if (tag_name[0] == '\0')
-		snprintf(tag_name, IDGEN_NAME_SIZE, "%.*s", IDGEN_NAME_SIZE - 1, query->reply.value);
-	return (query->reply.rows > 0 && strcmp(tag_name, query->reply.value) == 0) ||
-		   idgen_fail(query->error, IDGEN_ER_NOT_FOUND, "idgen.adoption_token has lost a token");
+	job->value = query->reply.rows > 0;
+	return true;
 }
 
-static IdgenCache tokens = {"token", "read token", sizeof(Token), init_token, read_token, {NULL}};
-
-/* The table's token lets any account draw.  Without it, the account needs the right itself. */
+/* Brings is_listed up to date.  A "yes" lasts until idgen_refresh(), and a "no" for a second. */
 static bool
-check_right(IdgenAdopted *adopted, size_t length, IdgenError *error)
+read_listing(IdgenAdopted *adopted, IdgenError *error)
 {
-	const Token *token = NULL;
-	IdgenError denial;
+	IdgenJob job;
+	int64_t now_us;
 
-	if (!idgen_config()->require_privileges ||
-		(adopted->lacks_token &&
-		 idgen_privileges_require(IDGEN_PRIVILEGE_DRAW, adopted->tag_name, length, &denial)))
+	if (adopted->asked_us > idgen_cache_expired_us() &&
+		(adopted->is_listed || adopted->asked_us > idgen_system_monotonic_us() - RETRY_US))
 		return true;
-	error->code = IDGEN_ER_NOT_FOUND;
-	if (adopted->token[0] != '\0')
-		token = (Token *) idgen_cache_get(&tokens, adopted->token, strlen(adopted->token), error);
-	adopted->lacks_token = token == NULL || strcmp(token->tag_name, adopted->tag_name) != 0;
-	if (!adopted->lacks_token ||
-		idgen_privileges_require(IDGEN_PRIVILEGE_DRAW, adopted->tag_name, length, &denial))
+	now_us = idgen_system_monotonic_us();
+	job = (IdgenJob){IDGEN_LANE_READ, read_adoption, "read the adoptions of tag", .subject = NULL};
+	memcpy(job.name, adopted->tag_name, sizeof(adopted->tag_name));
+	memcpy(job.text, adopted->database, sizeof(adopted->database));
+	if (!idgen_work_call(&job, idgen_work_deadline(), error))
+		return false;
+	adopted->is_listed = job.value;
+	adopted->asked_us = now_us;
+	return true;
+}
+
+/*
+ * In a database that is not listed, the account's own right lets it draw.  It does not
+ * let a given key raise the tag: an administrator may be restoring a stranger's table.
+ */
+static bool
+check_right(IdgenAdopted *adopted, bool is_drawing, IdgenError *error)
+{
+	if (!idgen_config()->require_privileges)
 		return true;
-	return error->code == IDGEN_ER_NOT_FOUND &&
+	if (!read_listing(adopted, error))
+		return false;
+	return adopted->is_listed ||
+		   (is_drawing && idgen_privileges_require(IDGEN_PRIVILEGE_DRAW, adopted->tag_name,
+												   strlen(adopted->tag_name), error)) ||
 		   idgen_fail(error, IDGEN_ER_DENIED,
-					  "this table was not adopted to tag \"%.150s\" on this server; call"
+					  "no table of this database was adopted to tag \"%.150s\" on this server; call"
 					  " idgen.adopt_sql as an account that may draw from the tag",
 					  adopted->tag_name);
 }
 
 static bool
-find_tag(IdgenAdopted *adopted, IdgenError *error)
+find_tag(IdgenAdopted *adopted, bool is_drawing, IdgenError *error)
 {
 	size_t length = strlen(adopted->tag_name);
 	IdgenEntry *entry;
@@ -164,7 +169,7 @@ find_tag(IdgenAdopted *adopted, IdgenError *error)
 	if (length == 0)
 		return idgen_fail(error, IDGEN_ER_REFUSED,
 						  "idgen's note in this table is damaged; call idgen.adopt_sql again");
-	if (!check_right(adopted, length, error))
+	if (!check_right(adopted, is_drawing, error))
 		return false;
 	entry = idgen_cache_get(&idgen_tags, adopted->tag_name, length, error);
 	if (entry != NULL)
@@ -181,7 +186,7 @@ idgen_adopted_pass(IdgenAdopted *adopted, int64_t key)
 	if (adopted->kind == IDGEN_ADOPTED_PROOF)
 		key_in_proof = key;
 	if (adopted->kind != IDGEN_ADOPTED_SEGMENT || began_us < adopted->retry_us ||
-		(idgen_config_require(idgen_config(), NULL, &error) && find_tag(adopted, &error) &&
+		(idgen_config_require(idgen_config(), NULL, &error) && find_tag(adopted, false, &error) &&
 		 idgen_raising_pass(adopted->tag, key, &error)))
 		return;
 
@@ -343,7 +348,7 @@ idgen_adopted_draw(IdgenAdopted *adopted, IdgenKeys *keys, IdgenError *error)
 			   idgen_adopted_prove(error) && draw_keys(adopted, keys, error);
 
 	if (!idgen_config_require(config, NULL, error) || !idgen_adopted_prove(error) ||
-		!find_tag(adopted, error))
+		!find_tag(adopted, true, error))
 		return false;
 	if ((keys->highest <= 0 || idgen_adopted_has_passed(adopted, keys->highest) ||
 		 idgen_raising_pass(adopted->tag, keys->highest, error)) &&

@@ -5,11 +5,11 @@
  * A table is adopted if its definition holds a note, which every copy of the table keeps:
  *
  *		[served by idgen: snowflake]
- *		[served by idgen: segment order 5f0c2a9e41d7b36880aa17c4e2d9f031]
+ *		[served by idgen: segment order]
  *
  * A tag with other characters than A-Z a-z 0-9 _ . : - is written as % and its bytes in
- * hexadecimal.  Anybody can write a note, so the last word is a token that only an
- * account with the right to draw from the tag can obtain.
+ * hexadecimal.  Anybody can write or copy a note, so the table's database must also be
+ * listed with the tag in idgen.adoption, or the account that inserts may draw itself.
  */
 #ifndef IDGEN_MYSQL_ADOPTED_H
 #define IDGEN_MYSQL_ADOPTED_H
@@ -18,7 +18,6 @@
 #include "mysql/tags.h"
 
 #define IDGEN_NOTE_START "[served by idgen: "
-#define IDGEN_TOKEN_LENGTH 32
 
 typedef enum IdgenAdoptedKind
 {
@@ -32,12 +31,13 @@ typedef struct IdgenAdopted
 {
 	IdgenAdoptedKind kind;
 	char tag_name[IDGEN_NAME_SIZE];
-	char token[IDGEN_TOKEN_LENGTH + 1];
+	char database[IDGEN_NAME_SIZE];
 	char column[IDGEN_NAME_SIZE];
 	int64_t largest; /* the column holds no greater key */
 
 	IdgenTag *tag;    /* NULL until it has been found */
-	bool lacks_token; /* this server did not know the token when it was last asked */
+	bool is_listed;   /* in idgen.adoption */
+	int64_t asked_us; /* when that was read, or 0 */
 	int64_t retry_us; /* until then, a key that is given by hand does not try to raise the tag */
 	IdgenSnowflakeSession snowflakes;
 } IdgenAdopted;
@@ -53,7 +53,7 @@ typedef struct IdgenKeys
 	int64_t first;
 } IdgenKeys;
 
-/* Fills in the kind, the tag and the token from the first note in a text, if there is one. */
+/* Fills in the kind and the tag from the first note in a text, if there is one. */
 extern bool idgen_adopted_parse(const char *text, size_t length, IdgenAdopted *adopted);
 
 extern bool idgen_adopted_draw(IdgenAdopted *adopted, IdgenKeys *keys, IdgenError *error);

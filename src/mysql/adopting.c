@@ -10,48 +10,47 @@
 #include "mysql/raising.h"
 #include "mysql/work.h"
 
-/* Leaves the tag's token in the job's text, and makes one if it has none. */
+/* The job's name is the tag, and its text the database. */
 static bool
-find_token(IdgenJob *job, IdgenQuery *query)
+record_adoption(IdgenJob *job, IdgenQuery *query)
 {
-	unsigned char bytes[IDGEN_TOKEN_LENGTH / 2];
 	char tag[IDGEN_HEX_SIZE];
+	char database[IDGEN_HEX_SIZE];
 
 	idgen_query_hex(job->name, tag);
-	if (!idgen_query(query,
-					 "SELECT token FROM idgen.adoption_token WHERE tag = _utf8mb4 X'%s'"
-					 " ORDER BY token LIMIT 1",
-					 tag))
-		return false;
-	if (query->reply.rows > 0)
-		return snprintf(job->text, sizeof(job->text), "%s", query->reply.value) > 0;
-
-	if (!idgen_host.random(bytes, sizeof(bytes)))
-		return idgen_check_status(IDGEN_NO_RANDOMNESS, query->error);
-	for (size_t i = 0; i < sizeof(bytes); i++)
-		snprintf(job->text + 2 * i, 3, "%02x", bytes[i]);
+	idgen_query_hex(job->text, database);
 	return idgen_query_require_writable(query) && idgen_query_begin(query) &&
-		   idgen_query(query, "INSERT INTO idgen.adoption_token VALUES ('%s', _utf8mb4 X'%s')",
-					   job->text, tag) &&
+		   idgen_query(
+			   query,
+			   "INSERT INTO idgen.adoption (tag, db) VALUES (_utf8mb4 X'%s', _utf8mb4 X'%s')"
+			   " ON DUPLICATE KEY UPDATE db = db",
+			   tag, database) &&
 		   idgen_query_commit(query);
 }
 
-/* A token outlasts the settings, so it is not enough that they let everybody draw. */
-IDGEN_TEXT_FUNCTION(adoption_token)
+/*
+ * Lets a database's adopted tables draw from a tag, whoever inserts.  That outlasts
+ * the settings, so it is not enough that they let everybody draw.
+ */
+IDGEN_INTEGER_FUNCTION(allow_adoption)
 {
-	IdgenJob job = {IDGEN_LANE_RESERVE, find_token, "find the token of tag", .subject = NULL};
+	IdgenJob job = {IDGEN_LANE_RESERVE, record_adoption, "record an adoption of tag",
+					.subject = NULL};
 	IdgenPrivilege privilege =
 		idgen_config()->require_privileges ? IDGEN_PRIVILEGE_DRAW : IDGEN_PRIVILEGE_ADMIN;
 	IdgenError error;
 
-	if (!idgen_argument_is_given(args, 0, "the tag", &error))
-		return idgen_function_raise_text(&error, is_null);
+	(void) udf;
+	if (!idgen_argument_is_given(args, 0, "the tag", &error) ||
+		!idgen_argument_is_given(args, 1, "the database", &error))
+		return idgen_function_raise(&error, is_null);
 	snprintf(job.name, sizeof(job.name), "%.*s", (int) args->lengths[0], args->values[0]);
+	snprintf(job.text, IDGEN_NAME_SIZE, "%.*s", (int) args->lengths[1], args->values[1]);
 	if (!idgen_privileges_require(privilege, job.name, strlen(job.name), &error) ||
 		!idgen_work_call(&job, idgen_work_deadline(), &error))
-		return idgen_function_raise_text(&error, is_null);
-	*length = IDGEN_TOKEN_LENGTH;
-	return memcpy(result, job.text, IDGEN_TOKEN_LENGTH);
+		return idgen_function_raise(&error, is_null);
+	idgen_cache_expire();
+	return 1;
 }
 
 static bool
@@ -93,8 +92,7 @@ IDGEN_MESSAGE_FUNCTION(serving_error)
 									  length, is_null);
 }
 
-/* The notes in a table's definition, or NULL.  They hold its token, and so need an administrator.
- */
+/* The notes in a table's definition, or NULL.  They name a tag, and so need an administrator. */
 IDGEN_MESSAGE_FUNCTION(table_notes)
 {
 	char notes[4 * IDGEN_HEX_SIZE] = "";

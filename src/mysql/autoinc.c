@@ -6,7 +6,7 @@
  * itself: it fills the rows, and sets LAST_INSERT_ID() and the key that drivers
  * read.  No plugin interface can give that answer, so idgen replaces one virtual
  * method of each storage engine, `open`.  A handler that opens an adopted table
- * gets a private copy of its class's methods, in which four are ours.  Any other
+ * gets a private copy of its class's methods, in which five are ours.  Any other
  * handler keeps its class's, and runs no code of idgen again.
  *
  * A method's place is found by comparing an exported table of methods with an
@@ -19,6 +19,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,7 @@
 #define MAX_ENGINES 8
 
 typedef int (*Close)(IdgenHandler *handler);
+typedef int (*Reset)(IdgenHandler *handler);
 typedef uint64_t (*TableFlags)(IdgenHandler *handler);
 typedef void (*GetAutoIncrement)(IdgenHandler *handler, uint64_t offset, uint64_t increment,
 								 uint64_t desired, uint64_t *first, uint64_t *reserved);
@@ -61,6 +63,14 @@ typedef struct Served
 	const IdgenMethod *engine; /* the methods that the handler had */
 	void *field;               /* the AUTO_INCREMENT column; NULL until the first row */
 	bool demands_rows;         /* the server was last told not to log this table's statements */
+	bool is_writing;           /* write_row is running */
+	bool draws_early;          /* the server has asked for keys before it called write_row */
+
+	/* The statement's latest run of keys, and where the server stood before it; 0 until then. */
+	int64_t gap_start;
+	int64_t run_first;
+	int64_t run_last;
+
 	IdgenMethod prefix[PREFIX];
 	IdgenMethod methods[MAX_METHODS];
 } Served;
@@ -68,9 +78,12 @@ typedef struct Served
 static IdgenAutoincServer server;
 static IdgenError problem;
 
+/* Moves the statement's next key above this one, if it has drawn and is not there yet. */
+static void (*pass_key)(IdgenHandler *handler, uint64_t key);
+
 static struct
 {
-	size_t open, close, table_flags, get_auto_increment, write_row, val_int;
+	size_t open, close, reset, table_flags, get_auto_increment, write_row, val_int;
 } slots;
 
 static struct
@@ -110,22 +123,44 @@ idgen_autoinc_find(void *pointer, const char *symbol)
 	return address != NULL || lacks(symbol);
 }
 
+/*
+ * The words of an exported table of methods, up to MAX_METHODS.  Only glibc tells a
+ * symbol's size, but every dladdr tells whether an address lies within the symbol.
+ */
+static size_t
+count_words(const IdgenMethod *words)
+{
+	size_t low = 0;
+	size_t high = MAX_METHODS;
+
+	while (low < high)
+	{
+		size_t middle = (low + high) / 2;
+		Dl_info info;
+
+		if (dladdr(words + middle, &info) != 0 && info.dli_saddr == words)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 /* The place of a function among the methods of a class.  It must be there exactly once. */
 static bool
 find_slot(const char *class_symbol, const char *method_symbol, size_t *slot)
 {
 	const IdgenMethod *words;
 	IdgenMethod method;
-	const ElfW(Sym) *entry = NULL;
-	Dl_info info;
+	size_t count;
 	int found = 0;
 
 	if (!idgen_autoinc_find(&words, class_symbol) || !idgen_autoinc_find(&method, method_symbol))
 		return false;
-	if (dladdr1(words, &info, (void **) &entry, RTLD_DL_SYMENT) == 0 || entry == NULL ||
-		entry->st_size / sizeof(*words) > MAX_METHODS / 2)
+	count = count_words(words);
+	if (count > MAX_METHODS / 2)
 		return lacks(class_symbol);
-	for (size_t i = PREFIX; i < entry->st_size / sizeof(*words); i++)
+	for (size_t i = PREFIX; i < count; i++)
 		if (words[i] == method)
 		{
 			*slot = i - PREFIX;
@@ -140,7 +175,10 @@ idgen_autoinc_prepare(const IdgenAutoincServer *given)
 	const char *class = given->engine_class;
 
 	server = *given;
-	return find_slot(class, server.open, &slots.open) &&
+	return idgen_autoinc_find(&pass_key,
+							  "_ZN7handler42adjust_next_insert_id_after_explicit_valueEy") &&
+		   find_slot(class, server.open, &slots.open) &&
+		   find_slot(class, server.reset, &slots.reset) &&
 		   find_slot(class, server.close, &slots.close) &&
 		   find_slot(class, server.table_flags, &slots.table_flags) &&
 		   find_slot(class, server.get_auto_increment, &slots.get_auto_increment) &&
@@ -271,6 +309,16 @@ close_table(IdgenHandler *handler)
 	return ((Close) handler->methods[slots.close])(handler);
 }
 
+/* The server calls this when a statement is done with the table. */
+static int
+reset(IdgenHandler *handler)
+{
+	Served *served = served_by(handler);
+
+	served->gap_start = served->run_first = served->run_last = 0;
+	return ((Reset) served->engine[slots.reset])(handler);
+}
+
 /*
  * A replica that ran the statement again would count on from its first key, where
  * we may not have.  So under MIXED the table asks for rows, as InnoDB itself does
@@ -283,8 +331,7 @@ table_flags(IdgenHandler *handler)
 	Served *served = served_by(handler);
 	uint64_t flags = ((TableFlags) served->engine[slots.table_flags])(handler);
 
-	served->demands_rows =
-		server.command() >= 0 && idgen_server_binlog_format() != IDGEN_BINLOG_STATEMENT;
+	served->demands_rows = server.command() >= 0 && !server.logs_statements();
 	return served->demands_rows ? flags & ~HA_BINLOG_STMT_CAPABLE : flags;
 }
 
@@ -316,13 +363,14 @@ get_auto_increment(IdgenHandler *handler, uint64_t offset, uint64_t increment, u
 				   uint64_t *first, uint64_t *reserved)
 {
 	Served *served = served_by(handler);
+	uint64_t cursor = *first;
 	IdgenError error;
 
 	/* The server passes 0 in its first request, and asks for several only if it knows the rows. */
 	IdgenKeys keys = {.offset = (int64_t) offset,
 					  .stride = (int64_t) increment,
 					  .count = desired > INT32_MAX ? INT32_MAX : idgen_max((int64_t) desired, 1),
-					  .is_whole = *first == 0};
+					  .is_whole = cursor == 0};
 
 	((GetAutoIncrement) served->engine[slots.get_auto_increment])(handler, offset, increment, 1,
 																  first, reserved);
@@ -333,6 +381,11 @@ get_auto_increment(IdgenHandler *handler, uint64_t offset, uint64_t increment, u
 	{
 		*first = (uint64_t) keys.first;
 		*reserved = (uint64_t) keys.count;
+		served->draws_early |= !served->is_writing;
+		served->gap_start =
+			cursor == 0 || cursor > (uint64_t) keys.first ? keys.first : (int64_t) cursor;
+		served->run_first = keys.first;
+		served->run_last = keys.first + (keys.count - 1) * keys.stride;
 		return;
 	}
 	idgen_add(&idgen_failed_draws, 1);
@@ -350,28 +403,81 @@ key_of_row(IdgenHandler *handler, Served *served)
 			   : ((ValInt) (*(IdgenMethod **) served->field)[slots.val_int])(served->field);
 }
 
-/* Tells the tag of a key that was given by hand. */
+/* Fails the statement, which undoes its rows. */
+static int
+refuse_row(const IdgenError *error)
+{
+	idgen_add(&idgen_failed_draws, 1);
+	idgen_server_raise(error);
+	return HA_ERR_AUTOINC_READ_FAILED;
+}
+
+static int
+refuse_key(int64_t key)
+{
+	IdgenError error;
+
+	idgen_fail(&error, IDGEN_ER_FAILED,
+			   "the server counted to key %" PRId64 ", which idgen did not give it; insert these"
+			   " rows with INSERT ... VALUES",
+			   key);
+	return refuse_row(&error);
+}
+
+/*
+ * After a duplicate, the server puts its cursor back to where it stood before that row.
+ * If the row began a run, that is the end of the run before, and the server would count
+ * through the gap between the two.  So the cursor is moved up to the run before each row,
+ * and each key that the server has filled in is checked.  The tag is told of any other.
+ */
 static int
 write_row(IdgenHandler *handler, const void *row)
 {
 	Served *served = served_by(handler);
-	bool is_in_doubt = !idgen_load(&idgen_adopted_proven) && key_of_row(handler, served) == 0;
-	int status = ((WriteRow) served->engine[slots.write_row])(handler, row);
-	int64_t key = status == 0 ? key_of_row(handler, served) : 0;
+	int64_t given = key_of_row(handler, served);
 	IdgenError error;
+	int64_t key;
+	int status;
 
-	if (key <= 0 || (!is_in_doubt && idgen_adopted_has_passed(&served->adopted, key)) ||
-		server.is_applying())
+	/* MariaDB fills in the key early for a unique hash or period that includes it. */
+	if (served->draws_early && given >= served->gap_start && given < served->run_first)
+		return refuse_key(given);
+	if (served->run_first > 0)
+		pass_key(handler, (uint64_t) served->run_first - 1);
+	served->is_writing = true;
+	status = ((WriteRow) served->engine[slots.write_row])(handler, row);
+	served->is_writing = false;
+	if (status != 0)
 		return status;
+	key = given != 0 ? given : key_of_row(handler, served);
+	if (key <= 0)
+		return 0;
+
+	if (given == 0 && served->run_first > 0 && (key < served->run_first || key > served->run_last))
+		return refuse_key(key);
+	if ((idgen_load(&idgen_adopted_proven) && idgen_adopted_has_passed(&served->adopted, key)) ||
+		server.is_applying())
+		return 0;
 
 	/* A server that was compiled to bypass get_auto_increment fails the proof. */
-	if (is_in_doubt && served->adopted.kind != IDGEN_ADOPTED_PROOF && !idgen_adopted_prove(&error))
-	{
-		idgen_server_raise(&error);
-		return HA_ERR_AUTOINC_READ_FAILED;
-	}
+	if (given == 0 && served->adopted.kind != IDGEN_ADOPTED_PROOF && !idgen_adopted_prove(&error))
+		return refuse_row(&error);
 	idgen_adopted_pass(&served->adopted, key);
 	return 0;
+}
+
+/* A table's path is "./database/table". */
+static void
+read_database(const char *path, char name[IDGEN_NAME_SIZE])
+{
+	char directory[IDGEN_NAME_SIZE];
+	const char *end = strrchr(path, '/');
+	const char *start = end == NULL ? NULL : memrchr(path, '/', (size_t) (end - path));
+
+	if (start == NULL)
+		return;
+	snprintf(directory, sizeof(directory), "%.*s", (int) (end - start - 1), start + 1);
+	server.read_name(directory, name, IDGEN_NAME_SIZE - 1);
 }
 
 static void
@@ -385,7 +491,7 @@ keep_adopted_file(void)
 }
 
 int
-idgen_autoinc_opened(IdgenHandler *handler, const IdgenAdopted *adopted)
+idgen_autoinc_opened(IdgenHandler *handler, const char *path, const IdgenAdopted *adopted)
 {
 	Served *served = calloc(1, sizeof(Served));
 
@@ -397,11 +503,13 @@ idgen_autoinc_opened(IdgenHandler *handler, const IdgenAdopted *adopted)
 	if (adopted->kind != IDGEN_ADOPTED_PROOF)
 		keep_adopted_file();
 	served->adopted = *adopted;
+	read_database(path, served->adopted.database);
 	served->engine = handler->methods;
 	memcpy(served->prefix, handler->methods - PREFIX, sizeof(served->prefix));
 	memcpy(served->methods, handler->methods, sizeof(served->methods));
 	served->methods[slots.open] = idgen_autoinc_engine_open(handler);
 	served->methods[slots.close] = (IdgenMethod) close_table;
+	served->methods[slots.reset] = (IdgenMethod) reset;
 	served->methods[slots.table_flags] = (IdgenMethod) table_flags;
 	served->methods[slots.get_auto_increment] = (IdgenMethod) get_auto_increment;
 	served->methods[slots.write_row] = (IdgenMethod) write_row;

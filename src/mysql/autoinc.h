@@ -23,10 +23,11 @@ typedef struct IdgenHandler
 /* A C++ symbol holds its function's signature, so one that has changed is not found. */
 typedef struct IdgenAutoincServer
 {
-	/* The table of virtual methods of any one storage engine, and five of its entries. */
+	/* The table of virtual methods of any one storage engine, and six of its entries. */
 	const char *engine_class;
 	const char *open;
 	const char *close;
+	const char *reset;
 	const char *table_flags;
 	const char *get_auto_increment;
 	const char *write_row;
@@ -43,6 +44,12 @@ typedef struct IdgenAutoincServer
 
 	/* The number of the running kind of statement, or -1 in a thread without a session. */
 	int (*command)(void);
+
+	/* Is binlog_format STATEMENT for the session, and not just for this kind of statement? */
+	bool (*logs_statements)(void);
+
+	/* Decodes the name of a database's directory. */
+	void (*read_name)(const char *directory, char *name, size_t size);
 } IdgenAutoincServer;
 
 /* Each server's: hooks its storage engines.  It runs no SQL, and may be called again. */
@@ -68,6 +75,7 @@ extern IdgenMethod idgen_autoinc_engine_open(const IdgenHandler *handler);
  * Takes over a handler that has just been opened, for the column and the note that its
  * definition has.  Returns the server's number of an error, and has then closed the handler.
  */
-extern int idgen_autoinc_opened(IdgenHandler *handler, const IdgenAdopted *adopted);
+extern int idgen_autoinc_opened(IdgenHandler *handler, const char *path,
+								const IdgenAdopted *adopted);
 
 #endif

@@ -26,7 +26,7 @@
 	X(advance_segment, INTEGER, "ni", VOLATILE)                                                    \
 	X(raise_segment, INTEGER, "ni", VOLATILE)                                                      \
 	X(keep_key, INTEGER, "ni", VOLATILE)                                                           \
-	X(adoption_token, TEXT, "n", VOLATILE)                                                         \
+	X(allow_adoption, INTEGER, "nn", VOLATILE)                                                     \
 	X(serving_error, MESSAGE, "", READING)                                                         \
 	X(table_notes, MESSAGE, "nn", READING)                                                         \
 	X(advance_snowflake, INTEGER, "i", VOLATILE)                                                   \

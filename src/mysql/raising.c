@@ -6,7 +6,7 @@
  * the key was drawn beforehand, perhaps on another shard.  So there are three cases:
  *
  * - The key is in a batch in memory.  The IDs up to it are given up.
- * - It is in the part of the tag that has been handed out, or beyond its end.
+ * - It is in the part of the tag that has been handed out, or out of its reach.
  * - Otherwise the tag is advanced above it, and with a shared tag its counter.
  */
 #include "mysql/raising.h"
@@ -55,7 +55,10 @@ survey(IdgenJob *job, IdgenQuery *query)
 	idgen_query_end(query);
 	has_joined = row.counter.name[0] != '\0' && idgen_reservation_is_from(&row.last, &row.counter);
 	call.reserved = row.last.limit;
-	if (has_joined && !idgen_counters_call(&row.counter, &call, query->error))
+
+	/* A counter that is due to jump has still said how far it is. */
+	if (has_joined && !idgen_counters_call(&row.counter, &call, query->error) &&
+		call.problem.status != IDGEN_FLEET_NEEDS_ROOM)
 		return false;
 	idgen_store(&tag->handed_out, idgen_max(row.limit, call.last));
 	idgen_store(&tag->last_possible, row.rules.max_value);
@@ -63,10 +66,20 @@ survey(IdgenJob *job, IdgenQuery *query)
 	return true;
 }
 
+/*
+ * Nothing can set a shared counter back, so one slip on one shard must not use it up.
+ * A key that is more than a hundredth of its range ahead waits until it comes closer.
+ */
 static bool
 is_out_of_reach(const IdgenTag *tag, int64_t key)
 {
-	return key <= idgen_load(&tag->handed_out) || key > idgen_load(&tag->last_possible);
+	int64_t handed_out = idgen_load(&tag->handed_out);
+	int64_t end = idgen_load(&tag->last_possible);
+	int64_t from = idgen_max(idgen_max(handed_out, idgen_load(&tag->state.segment.reserved)), 0);
+
+	if (idgen_load(&tag->state.is_shared) && from < end)
+		end = from + (int64_t) idgen_share_of_range((uint64_t) (end - from));
+	return key <= handed_out || key > end;
 }
 
 bool

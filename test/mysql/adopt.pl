@@ -62,10 +62,10 @@ is_deeply(
 my $tenant = $server->session('tenant');
 like($tenant->error(q{CALL idgen.adopt_sql('shop', 'served', 'id', 'segment', 'theirs')}),
 	qr/^1227/, "it cannot adopt to another's tag");
-$tenant->run('USE shop', definition('shop.served') =~ s/`served`/forged/r =~ s/ mine / theirs /gr);
+$tenant->run('USE shop', definition('shop.served') =~ s/`served`/forged/r =~ s/ mine]/ theirs]/gr);
 like(
 	$tenant->error('INSERT INTO forged VALUES ()'),
-	qr/^1227: .*not adopted/,
+	qr/^1227: .*was adopted to/,
 	'nor write that note itself'
 );
 $tenant->run('INSERT INTO forged VALUES (9000000000, 0)');
@@ -76,7 +76,19 @@ $sql->run('TRUNCATE shop.forged');
 $server->mend('foreign_adoption');
 cmp_ok($app->run('INSERT INTO shop.forged VALUES ()')->insert_id,
 	'>', 5000, 'and an administrator can allow');
-$sql->run('DROP TABLE shop.forged');
+$sql->run(
+	'DROP TABLE shop.forged',
+	'CREATE DATABASE reports',
+	'CREATE USER reader@localhost',
+	'GRANT ALL ON reports.* TO reader@localhost',
+	'GRANT SELECT ON shop.* TO reader@localhost'
+);
+like(
+	$server->session('reader')->run('CREATE TABLE reports.copied LIKE shop.served')
+	  ->error('INSERT INTO reports.copied VALUES ()'),
+	qr/^1227/, 'an account that may only read a table cannot draw through a copy'
+);
+$sql->run('INSERT INTO reports.copied VALUES (9000000000, 0)', 'DROP DATABASE reports');
 
 $sql->run(
 	'INSERT INTO shop.filled VALUES (5002, 1), (5003, 2), (9000, 3)',
@@ -92,7 +104,7 @@ is($sql->value('SELECT GROUP_CONCAT(n ORDER BY id) FROM shop.filled WHERE id > 5
 my $dump = $server->dump_databases('shop') =~ s/^(?:CREATE DATABASE|USE) .*//mgr;
 $server->client("CREATE DATABASE moved; USE moved; $dump");
 $sql->run('GRANT INSERT ON moved.* TO app@localhost', 'GRANT ALL ON moved.* TO tenant@localhost');
-$server->session('app')->run(map { "INSERT INTO moved.$_ (n) VALUES (9)" } qw(served filled));
+$sql->run(map { "INSERT INTO moved.$_ (n) VALUES (9)" } qw(served filled));
 is_deeply(
 	[
 		$sql->row(
@@ -101,6 +113,9 @@ is_deeply(
 	[ 9006, 9007 ],
 	'a dump loads under another name, and its tables stay adopted'
 );
+$server->mend('foreign_adoption');
+is($server->session('app')->error('INSERT INTO moved.served VALUES ()'),
+	q{}, 'for every account, once the health check is obeyed');
 $sql->run('DROP DATABASE moved');
 
 # Sessions as odd as they come.

@@ -160,6 +160,36 @@ is_deeply(
 	'an upsert reads the key of the new row, and then of the old'
 );
 
+# The second row is a duplicate, and the first of a new run. Another ID is drawn for each row.
+for my $generator ('segment', 'snowflake')
+{
+	my $table = "ignoring_$generator";
+	my $draw  = $generator eq 'segment' ? "idgen_segment('$table')" : 'idgen_snowflake()';
+	adopted($table, $generator);
+	$sql->run("ALTER TABLE $table ADD UNIQUE (n), ADD drawn BIGINT");
+	for my $form ('INSERT IGNORE INTO %s', "INSERT INTO %s ON DUPLICATE KEY UPDATE n = $table.n")
+	{
+		$sql->run(
+			"TRUNCATE $table",
+			'SET @drawn = 0',
+			sprintf $form,
+			"$table (n, drawn) SELECT IF(d IN (1, 2), 0, d), \@drawn := IF(d = 1, $draw, \@drawn) FROM digits ORDER BY d"
+		);
+		is_deeply(
+			[ $sql->row("SELECT COUNT(*), SUM(n > 0 AND id <= drawn) FROM $table") ],
+			[ 8, 0 ],
+			"after a duplicate, the server does not count through IDs of a $generator that others have"
+		);
+	}
+}
+
+$sql->run('LOCK TABLES tagged WRITE');
+is($sql->error('INSERT INTO tagged VALUES (NULL, 8), (NULL, 8)'),
+	q{}, 'a locked table takes rows under MIXED');
+$sql->run('UNLOCK TABLES', 'CREATE TEMPORARY TABLE scratch LIKE tagged');
+is(next_key('scratch'), 1, 'a temporary copy counts for itself');
+$sql->run('DROP TEMPORARY TABLE scratch');
+
 $server->create_tag('ranges');
 is_deeply(
 	[ $sql->draw(q{idgen_segment_reserve('ranges', 2)}, 3), $server->max_id('ranges') ],
@@ -218,7 +248,12 @@ is_deeply(
 $server->mend('fragile_adoption');
 $sql->run("ALTER TABLE $_ CHANGE id k BIGINT UNSIGNED AUTO_INCREMENT", "TRUNCATE $_")
   for 'renamed', 'isam';
-$sql->run('ALTER TABLE parted MODIFY id BIGINT UNSIGNED AUTO_INCREMENT', 'TRUNCATE parted');
+$sql->run(
+	'ALTER TABLE parted ADD c INT',
+	'ALTER TABLE parted DROP c',
+	'ALTER TABLE parted MODIFY id BIGINT UNSIGNED AUTO_INCREMENT',
+	'TRUNCATE parted'
+);
 cmp_ok(next_key($_), '>', $BASE, "it lasts through a change of the column of $_")
   for qw(renamed isam parted);
 $sql->run('INSERT INTO renamed VALUES (3000000, 0)');
@@ -251,6 +286,11 @@ cmp_ok(
 	'>=',
 	$server->max_id('hand'),
 	'promoted, it draws above its primary'
+);
+like(
+	$replica->sql->error(q{CALL idgen.adopt_sql('test', 'plain', 'id', 'segment', 'both')}),
+	qr/two primaries/,
+	'while it follows and takes writes, it adopts to no local tag'
 );
 $replica->crash;
 
@@ -394,5 +434,16 @@ is(next_key('orders'), $own + 4, 'one from its own batch is passed over');
 $sql->run("INSERT INTO orders VALUES ($BASE, 0)");
 cmp_ok($other->sql->value(q{SELECT idgen_segment_reserve('orders', 5000)}),
 	'>', $BASE, 'and one that nobody has drawn raises the counter');
+
+$sql->run('INSERT INTO orders VALUES (9223372036854775000, 0)');
+cmp_ok(next_key('orders'), '<', 2 * $BASE, 'unless it would use the counter up');
+
+$sql->run('CREATE TABLE liked LIKE orders',
+	'CREATE TABLE later (id INT AUTO_INCREMENT PRIMARY KEY)');
+is_deeply(
+	[ grep { /^own_counter/ } @{ $one->findings } ],
+	['own_counter test.later.id'],
+	'a table of a later migration is named'
+);
 
 done_testing();

@@ -261,15 +261,14 @@ is($server->mend('missing_tag')->max_id('order'), 90_000_001, 'and is created ab
 $sql->run(
 	q{UPDATE idgen.leaf_alloc SET max_value = 99999 WHERE biz_tag = 'small'},
 	'SET GLOBAL binlog_format = STATEMENT',
-	is_mariadb ? 'SET GLOBAL innodb_flush_log_at_trx_commit = 2' : ()
+	is_mariadb ? 'SET GLOBAL innodb_flush_log_at_trx_commit = 0' : ()
 );
-$server->configure(failover_margin => 0, node_id => 'DEFAULT');
+$server->configure(failover_margin => 0);
 finds(
 	'unsafe settings are found',
 	'unsafe_setting binlog_format',
 	is_mariadb ? 'unsafe_setting innodb_flush_log_at_trx_commit' : (),
 	'column_too_narrow test.small.id',
-	'default_node_id ' . setting('node_id'),
 	'unsafe_setting ' . setting('failover_margin')
 );
 $server->mend('unsafe_setting')->configure(node_id => 5000);

@@ -27,6 +27,8 @@ static void (*describe_table)(const void *definition, String *description);
 static void (*release)(void *memory);
 static void *(*find_field)(void *table, const char *name);
 static int (*is_replica_thread)(const Thd *thd);
+static size_t (*decode_name)(const char *file, char *name, size_t size, bool quietly,
+							 bool *has_errors);
 static int (*command_of)(const Thd *thd);
 
 static Thd *
@@ -52,6 +54,18 @@ command(void)
 	return thd == NULL ? -1 : command_of(thd);
 }
 
+static bool
+logs_statements(void)
+{
+	return idgen_server_binlog_format() == IDGEN_BINLOG_STATEMENT;
+}
+
+static void
+read_name(const char *directory, char *name, size_t size)
+{
+	decode_name(directory, name, size, true, NULL);
+}
+
 /* The text after the first `label` from `start` on, or else the end. */
 static const char *
 after(const char *start, const char *end, const char *label)
@@ -74,7 +88,7 @@ largest_of(const char *type)
 	return INT64_MAX;
 }
 
-/* False unless the table has both a note and an AUTO_INCREMENT column. */
+/* False unless the table has both a note and an AUTO_INCREMENT column, and is not temporary. */
 static bool
 read_description(const char *text, const char *end, IdgenAdopted *adopted)
 {
@@ -84,7 +98,7 @@ read_description(const char *text, const char *end, IdgenAdopted *adopted)
 	const char *counting = after(text, options, "; m_is_auto_increment: 1; ");
 	const char *name = text;
 
-	if (counting == options ||
+	if (counting == options || *after(attribute, end, "; m_is_temporary: ") == '1' ||
 		!idgen_adopted_parse(
 			attribute, (size_t) (after(attribute, end, "; m_row_format: ") - attribute), adopted))
 		return false;
@@ -123,7 +137,7 @@ open_table(IdgenHandler *handler, const char *path, int mode, unsigned flags,
 	if (status != 0 || definition == NULL || (flags & IDGEN_OPEN_TEMPORARY) ||
 		!is_adopted(definition, &adopted))
 		return status;
-	return idgen_autoinc_opened(handler, &adopted);
+	return idgen_autoinc_opened(handler, path, &adopted);
 }
 
 static bool
@@ -136,11 +150,13 @@ prepare(void)
 		   idgen_autoinc_find(&release, "_Z7my_freePv") &&
 		   idgen_autoinc_find(&find_field, "_Z23find_field_in_table_sefP5TABLEPKc") &&
 		   idgen_autoinc_find(&is_replica_thread, "_Z16thd_slave_threadPK3THD") &&
+		   idgen_autoinc_find(&decode_name, "_Z21filename_to_tablenamePKcPcmbPb") &&
 		   idgen_autoinc_find(&command_of, "thd_sql_command") &&
 		   idgen_autoinc_prepare(&(IdgenAutoincServer){
 			   .engine_class = "_ZTV11ha_innobase",
 			   .open = "_ZN11ha_innobase4openEPKcijPKN2dd5TableE",
 			   .close = "_ZN11ha_innobase5closeEv",
+			   .reset = "_ZN11ha_innobase5resetEv",
 			   .table_flags = "_ZNK11ha_innobase11table_flagsEv",
 			   .get_auto_increment = "_ZN11ha_innobase18get_auto_incrementEyyyPyS0_",
 			   .write_row = "_ZN11ha_innobase9write_rowEPh",
@@ -148,7 +164,9 @@ prepare(void)
 			   .open_table = (IdgenMethod) open_table,
 			   .find_field = find_field,
 			   .is_applying = is_applying,
-			   .command = command});
+			   .command = command,
+			   .logs_statements = logs_statements,
+			   .read_name = read_name});
 }
 
 void

@@ -37,6 +37,8 @@ static void *(*find_field_by_text)(void *table, const char *name);
 static void *(*find_field_by_string)(void *table, const MYSQL_CONST_LEX_STRING *name); /* 11.5 on */
 static unsigned (*build_path)(char *path, size_t size, const char *database, const char *table,
 							  const char *extension, unsigned flags);
+static unsigned (*decode_name)(const char *file, char *name, size_t size, bool quietly);
+static bool (*may_log_rows)(const MYSQL_THD thd);
 static my_bool (*is_galera_applier)(const MYSQL_THD thd); /* NULL in a build without Galera */
 static const my_bool *plugins_are_initialized;
 static const unsigned long *server_id;
@@ -71,6 +73,20 @@ command(void)
 	MYSQL_THD thd = idgen_mariadb.current_thd();
 
 	return thd == NULL ? -1 : idgen_mariadb.command(thd);
+}
+
+/* The format reads STATEMENT during LOCK TABLES, and a table is not asked again under that lock. */
+static bool
+logs_statements(void)
+{
+	return idgen_server_binlog_format() == IDGEN_BINLOG_STATEMENT &&
+		   may_log_rows(idgen_mariadb.current_thd());
+}
+
+static void
+read_name(const char *directory, char *name, size_t size)
+{
+	decode_name(directory, name, size, true);
 }
 
 /* Returns 0 or errno.  A partition or a temporary table has no file, and gets a size of 0. */
@@ -203,7 +219,7 @@ open_table(IdgenHandler *handler, const char *path, int mode, unsigned flags)
 		status = ((Open) idgen_autoinc_engine_open(handler))(handler, path, mode, flags);
 	if (status == 0 && size > 0 && idgen_adopted_parse((const char *) frm, size, &adopted) &&
 		find_column(frm, adopted.column))
-		status = idgen_autoinc_opened(handler, &adopted);
+		status = idgen_autoinc_opened(handler, path, &adopted);
 	free(frm);
 	return status;
 }
@@ -220,6 +236,8 @@ prepare(void)
 		   idgen_autoinc_find(&new_handler,
 							  "_Z15get_new_handlerP11TABLE_SHAREP11st_mem_rootP10handlerton") &&
 		   idgen_autoinc_find(&begin_memory, "init_alloc_root") &&
+		   idgen_autoinc_find(&decode_name, "_Z21filename_to_tablenamePKcPcmb") &&
+		   idgen_autoinc_find(&may_log_rows, "thd_sqlcom_can_generate_row_events") &&
 		   idgen_autoinc_find(&end_memory, "free_root") &&
 		   idgen_autoinc_find(&server_id, "server_id") &&
 		   idgen_autoinc_find(&plugins_are_initialized, "plugins_are_initialized") &&
@@ -227,6 +245,7 @@ prepare(void)
 			   .engine_class = "_ZTV8ha_maria",
 			   .open = "_ZN8ha_maria4openEPKcij",
 			   .close = "_ZN8ha_maria5closeEv",
+			   .reset = "_ZN8ha_maria5resetEv",
 			   .table_flags = "_ZNK8ha_maria11table_flagsEv",
 			   .get_auto_increment = "_ZN8ha_maria18get_auto_incrementEyyyPyS0_",
 			   .write_row = "_ZN8ha_maria9write_rowEPKh",
@@ -234,7 +253,9 @@ prepare(void)
 			   .open_table = (IdgenMethod) open_table,
 			   .find_field = find_field,
 			   .is_applying = is_applying,
-			   .command = command});
+			   .command = command,
+			   .logs_statements = logs_statements,
+			   .read_name = read_name});
 }
 
 /*

@@ -1,8 +1,8 @@
--- An adopted table shows one of these tokens, to draw from a tag whoever inserts into it.
-CREATE TABLE IF NOT EXISTS idgen.adoption_token (
-    token CHAR(32) CHARACTER SET ascii NOT NULL PRIMARY KEY,
+-- The adopted tables of these databases draw from these tags, whoever inserts into them.
+CREATE TABLE IF NOT EXISTS idgen.adoption (
     tag VARCHAR(128) COLLATE @binary@ NOT NULL,
-    KEY (tag)
+    db VARCHAR(64) COLLATE @binary@ NOT NULL,
+    PRIMARY KEY (tag, db)
 ) ENGINE = InnoDB COMMENT = 'idgen format 1';
 
 -- Before its first key for an adopted table, idgen inserts a row here and rolls it back.

@@ -103,10 +103,10 @@ BEGIN
 END//
 
 -- A note marks a table whose AUTO_INCREMENT idgen serves. src/mysql/adopted.h describes it.
-CREATE OR REPLACE FUNCTION idgen.note_for(generator TEXT, tag TEXT, token TEXT) RETURNS TEXT
+CREATE OR REPLACE FUNCTION idgen.note_for(generator TEXT, tag TEXT) RETURNS TEXT
 DETERMINISTIC SQL SECURITY INVOKER COMMENT 'internal: the note for a generator'
 RETURN CONCAT('[served by idgen: ', CONCAT_WS(' ', generator,
-    IF(idgen.literal(tag) LIKE '\\_%', CONCAT('%', HEX(tag)), tag), token), ']')//
+    IF(idgen.literal(tag) LIKE '\\_%', CONCAT('%', HEX(tag)), tag)), ']')//
 
 CREATE OR REPLACE FUNCTION idgen.call_of_note(source LONGTEXT) RETURNS TEXT
 DETERMINISTIC SQL SECURITY INVOKER

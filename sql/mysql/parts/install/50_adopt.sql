@@ -49,6 +49,10 @@ RETURN CONCAT('[', JSON_QUOTE(CONCAT(
 @mariadb         ' system_versioning_alter_history = @idgen_other')), ']')//
 @mysql         ' information_schema_stats_expiry = @idgen_other')), ']')//
 
+CREATE OR REPLACE FUNCTION idgen.escaped(content TEXT) RETURNS TEXT DETERMINISTIC SQL SECURITY INVOKER
+COMMENT 'internal: a string for where the servers take no hexadecimal one, under the sql_mode of a script'
+RETURN CONCAT('''', REPLACE(REPLACE(REPLACE(content, '\\', '\\\\'), '''', ''''''), '\n', '\\n'), '''')//
+
 CREATE OR REPLACE PROCEDURE idgen.refuse(problem TEXT, tbl VARCHAR(64)) SQL SECURITY INVOKER
 COMMENT 'internal: fails unless the problem is NULL, and names the table unless that is'
 IF problem IS NOT NULL THEN
@@ -75,6 +79,19 @@ RETURN CASE
     WHEN generator = 'ulid' AND IFNULL(size, 0) < 26 THEN 'the column must be a CHAR(26)'
 END//
 
+CREATE OR REPLACE FUNCTION idgen.is_writable_replica() RETURNS BOOLEAN READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'internal: does this server take writes and also follow another? False if the caller may not know'
+BEGIN
+    DECLARE follows BOOLEAN;
+    DECLARE EXIT HANDLER FOR 1142 RETURN FALSE;
+
+@mariadb     SELECT MAX(variable_value) <> '0' INTO follows
+@mariadb     FROM information_schema.global_status WHERE variable_name = 'SLAVES_RUNNING';
+@mysql     SELECT COUNT(*) > 0 INTO follows FROM performance_schema.replication_connection_status
+@mysql     WHERE service_state = 'ON' AND channel_name NOT LIKE 'group\\_replication\\_%';
+    RETURN follows AND NOT @@global.read_only;
+END//
+
 -- `tbl` is NULL unless a whole database is being adopted. Its new tags are then shared, if they can be.
 CREATE OR REPLACE FUNCTION idgen.tag_steps(tag TEXT, largest BIGINT, tbl VARCHAR(64)) RETURNS TEXT
 READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: checks that a tag suits a column, or creates it'
@@ -84,6 +101,10 @@ BEGIN
     DECLARE is_in_fleet BOOLEAN DEFAULT @@global.@setting@coordinator <> '';
     DECLARE is_misspelt BOOLEAN;
 
+    -- Each would take the other's reservations for a failover.
+    IF IF(tag_end IS NULL, NOT is_in_fleet, idgen_tag_status(tag, 'shared_as') IS NULL) AND idgen.is_writable_replica() THEN
+        CALL idgen.refuse('two primaries cannot draw from one local tag; give it shared_as, or use snowflake', tbl);
+    END IF;
     IF tag_end IS NOT NULL THEN
         CALL idgen.refuse(CASE
             WHEN tag_end <= largest THEN NULL
@@ -195,8 +216,7 @@ BEGIN
     IF CHAR_LENGTH(CONCAT(remark, draw)) < 1000 THEN
         SET remark = LTRIM(CONCAT(remark, ' [filled by ', draw, ']'));
     END IF;
-    RETURN CONCAT(clause, IF(remark = '', '',
-        CONCAT(' COMMENT ''', REPLACE(REPLACE(REPLACE(remark, '\\', '\\\\'), '''', ''''''), '\n', '\\n'), '''')));
+    RETURN CONCAT(clause, IF(remark = '', '', CONCAT(' COMMENT ', idgen.escaped(remark))));
 END//
 
 -- Makes a column AUTO_INCREMENT unless it `counts` already, and sets its table's note or removes it.
@@ -207,11 +227,11 @@ RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the ALTE
 BEGIN
     DECLARE checks LONGTEXT DEFAULT idgen.checks_of(db, tbl);
     DECLARE clauses LONGTEXT DEFAULT '';
-    DECLARE clause, options TEXT;
+    DECLARE clause, options, remark TEXT;
 
     WHILE JSON_LENGTH(checks) > 0 DO
         SET clause = JSON_UNQUOTE(JSON_EXTRACT(checks, '$[0][1]'));
-        IF (idgen.is_guard(clause, col) OR clause LIKE '''[served by idgen: %') AND JSON_EXTRACT(checks, '$[0][2]') = 0 THEN
+        IF idgen.is_guard(clause, col) AND JSON_EXTRACT(checks, '$[0][2]') = 0 THEN
             SET clauses = CONCAT(clauses, 'DROP CONSTRAINT ', idgen.quoted(JSON_UNQUOTE(JSON_EXTRACT(checks, '$[0][0]'))), ', ');
         END IF;
         SET checks = JSON_REMOVE(checks, '$[0]');
@@ -221,14 +241,19 @@ BEGIN
 @mysql     FROM information_schema.tables_extensions WHERE table_schema = db AND table_name = tbl;
 @mysql     SET options = IF(note IS NULL, JSON_REMOVE(options, '$.idgen'), JSON_SET(options, '$.idgen', note));
 @mysql     RETURN CONCAT(clauses, IF(counts, '', CONCAT(idgen.restated(db, tbl, col, ' AUTO_INCREMENT', NULL), ', ')),
-@mysql         'SECONDARY_ENGINE_ATTRIBUTE = ''', REPLACE(REPLACE(IF(options = '{}', '', options), '\\', '\\\\'), '''', ''''''), '''');
-@mariadb     -- MODIFY drops a column's CHECK, partitioning drops CONNECTION, and DROP COLUMN a CHECK of the table
-@mariadb     -- that names no column. So there are two notes. In brackets, a CHECK is added without a copy.
-@mariadb     SELECT MAX(create_options) INTO options FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
-@mariadb     SET clause = CONCAT(' CHECK (''', note, ''' IS NOT NULL)');
-@mariadb     RETURN CONCAT(clauses, idgen.restated(db, tbl, col, ' AUTO_INCREMENT', NULL), IFNULL(clause, ''),
-@mariadb         IF(options LIKE '%partitioned%' AND note IS NOT NULL, CONCAT(', ADD (CONSTRAINT idgen', clause, ')'), ''),
-@mariadb         ', CONNECTION = ''', IF(options LIKE '%partitioned%', '', IFNULL(note, '')), '''');
+@mysql         'SECONDARY_ENGINE_ATTRIBUTE = ', idgen.escaped(IF(options = '{}', '', options)));
+@mariadb     -- MODIFY drops a column's CHECK, so there is a second note. That is the CONNECTION, which no tool looks
+@mariadb     -- at. Partitioning drops that, so a partitioned table has it in its comment.
+@mariadb     SELECT MAX(create_options), MAX(table_comment) INTO options, remark
+@mariadb     FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
+@mariadb     SET clause = REGEXP_REPLACE(remark, ' ?\\[served by idgen: [^]]*\\]', '');
+@mariadb     IF options LIKE '%partitioned%' AND note IS NOT NULL THEN
+@mariadb         SET clause = CONCAT_WS(' ', NULLIF(clause, ''), note);
+@mariadb     END IF;
+@mariadb     RETURN CONCAT(clauses, idgen.restated(db, tbl, col, ' AUTO_INCREMENT', NULL),
+@mariadb         IFNULL(CONCAT(' CHECK (''', note, ''' IS NOT NULL)'), ''),
+@mariadb         ', CONNECTION = ''', IF(options LIKE '%partitioned%', '', IFNULL(note, '')), '''',
+@mariadb         IF(HEX(clause) = HEX(remark), '', CONCAT(', COMMENT ', idgen.escaped(clause))));
 END//
 
 -- Copies of the table keep the CHECK and the comment, but lose the trigger. The CHECK then
@@ -312,7 +337,7 @@ BEGIN
 END//
 
 -- `caller` is 'column', 'database', or 'trigger' for trigger_sql, which gets a lone statement where that will do.
-CREATE OR REPLACE FUNCTION idgen.adoption(
+CREATE OR REPLACE FUNCTION idgen.adoption_steps(
     db VARCHAR(64), tbl VARCHAR(64), col VARCHAR(64), generator VARCHAR(64), tag TEXT, caller TEXT)
 RETURNS LONGTEXT READS SQL DATA SQL SECURITY INVOKER COMMENT 'internal: the steps that adopt one column'
 BEGIN
@@ -327,7 +352,8 @@ BEGIN
     SELECT MAX(column_name), MAX(column_type), MAX(character_maximum_length), MAX(extra), MAX(is_nullable) = 'YES'
     INTO col, full_type, size, extras, nullable FROM information_schema.columns
     WHERE table_schema = db AND table_name = tbl AND LOWER(column_name) = LOWER(col);
-    SELECT MAX(table_type) INTO table_kind FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
+    SELECT MAX(table_type), MAX(table_schema) INTO table_kind, db
+    FROM information_schema.tables WHERE table_schema = db AND table_name = tbl;
     CALL idgen.refuse(CASE
         WHEN full_type IS NULL THEN 'there is no such column, or you may not see it'
         WHEN table_kind = 'VIEW' THEN 'that is a view; give its table'
@@ -356,7 +382,7 @@ BEGIN
 
     IF will_count THEN
         IF generator <> 'auto_increment' THEN
-            SET note = idgen.note_for(generator, tag, IF(tag IS NULL, NULL, CONVERT(idgen_adoption_token(tag) USING utf8mb4)));
+            SET note = idgen.note_for(generator, tag);
         END IF;
         SET change_table = CONCAT('ALTER TABLE ', target, ' ', idgen.noting_clauses(db, tbl, col, counts, note));
     ELSE
@@ -381,6 +407,8 @@ BEGIN
         idgen.vital_step(CONCAT('CREATE TRIGGER ', home, 'idgen_trial', creation, 'DO 0')),
         idgen.step(IF(creation IS NULL, NULL, CONCAT('DROP TRIGGER ', home, 'idgen_trial'))),
         IF(generator IN ('segment', 'snowflake'), idgen.advance_step(db, tbl, col, tag, table_kind = 'SYSTEM VERSIONED'), ''),
+        idgen.vital_step(IF(will_count AND tag IS NOT NULL, CONCAT('SELECT idgen_allow_adoption(',
+            idgen.literal(tag), ', ', idgen.literal(db), ') INTO @idgen_allowed'), NULL)),
         IF(creation IS NULL AND drops = '', idgen.step(change_table), idgen.vital_step(change_table)),
         drops,
         IF(creation IS NULL, '', idgen.step(CONCAT('CREATE TRIGGER ', home, idgen.trigger_title(db, tbl, col, drops),
@@ -415,7 +443,7 @@ BEGIN
 
     -- Under SET, the function would lock the rows that it reads.
 @mariadb     SET STATEMENT sql_quote_show_create = 1 FOR
-    SELECT idgen.adoption(db, tbl, col, generator, tag, 'column') INTO steps;
+    SELECT idgen.adoption_steps(db, tbl, col, generator, tag, 'column') INTO steps;
     IF steps LIKE '%ADD CHECK (%' THEN
         SELECT MAX(idgen.blank(column_type)) INTO blank FROM information_schema.columns
         WHERE table_schema = db AND table_name = tbl AND LOWER(column_name) = LOWER(col);
@@ -460,7 +488,7 @@ BEGIN
 @mysql             FROM information_schema.tables_extensions WHERE table_schema = db AND table_name = tbl;
             IF is_way_back OR NOT is_served THEN
 @mariadb                 SET STATEMENT sql_quote_show_create = 1 FOR
-                SELECT CONCAT(steps, idgen.adoption(db, tbl, col, generator, CONCAT(tag_prefix, tbl), 'database')) INTO steps;
+                SELECT CONCAT(steps, idgen.adoption_steps(db, tbl, col, generator, CONCAT(tag_prefix, tbl), 'database')) INTO steps;
             END IF;
         END LOOP;
     END;
@@ -472,7 +500,7 @@ CREATE OR REPLACE FUNCTION idgen.trigger_sql(
 RETURNS TEXT READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'returns the statement that creates a trigger, or all those of adopt_sql if that alone is unsafe'
 BEGIN
-    DECLARE steps LONGTEXT DEFAULT idgen.adoption(db, tbl, col, generator, tag, 'trigger');
+    DECLARE steps LONGTEXT DEFAULT idgen.adoption_steps(db, tbl, col, generator, tag, 'trigger');
     DECLARE script TEXT;
 
     IF steps LIKE 'CREATE%' THEN

@@ -162,7 +162,7 @@ SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in an AUTO_INCRE
 BEGIN
     DECLARE label TEXT DEFAULT CONCAT(db, '.', tbl, '.', col);
     DECLARE problem TEXT;
-    DECLARE has_token BOOLEAN;
+    DECLARE is_listed BOOLEAN;
 
     -- A replica may be unable to insert, and has no need to until it is promoted.
     IF NOT @@global.read_only THEN
@@ -173,12 +173,11 @@ BEGIN
     END IF;
     CALL idgen.note(findings, problem IS NOT NULL, 'error', 'not_served', label, problem, NULL);
 
-    SELECT COUNT(*) INTO has_token FROM idgen.adoption_token
-    WHERE tag = name AND LOCATE(CONCAT(' ', token, ']'), notes);
-    CALL idgen.note(findings, name IS NOT NULL AND NOT has_token AND @@global.@setting@require_privileges,
+    SELECT COUNT(*) INTO is_listed FROM idgen.adoption a WHERE a.tag = name AND a.db = db;
+    CALL idgen.note(findings, name IS NOT NULL AND NOT is_listed AND @@global.@setting@require_privileges,
         'warning', 'foreign_adoption', label,
-        'the table was adopted on another server, or by hand, so only accounts that may draw from its tag can insert; '
-        'if it may use that tag, run the statements that the fix returns', adopt);
+        'the table was adopted in another database or on another server, so only accounts that may draw can insert; '
+        'if it may use its tag, run the statements that the fix returns', adopt);
 @mariadb     CALL idgen.note(findings, notes NOT LIKE '%][%', 'warning', 'fragile_adoption', label,
 @mariadb         'ALTER TABLE has dropped one of idgen''s two notes from the table, and without the other the server''s own '
 @mariadb         'counter would take over; run the statements that the fix returns', adopt);
@@ -231,6 +230,34 @@ BEGIN
     END LOOP;
 END//
 
+-- Such a table has lost its notes, or was made after the others were adopted.
+CREATE OR REPLACE PROCEDURE idgen.check_left_out(INOUT findings LONGTEXT, filled LONGTEXT)
+SQL SECURITY INVOKER COMMENT 'internal: the tables that count for themselves, where most of a database does not'
+BEGIN
+    DECLARE label TEXT;
+    DECLARE each_column CURSOR FOR
+        SELECT name FROM (
+            SELECT CONCAT(c.table_schema, '.', c.table_name, '.', c.column_name) AS name, f.place,
+                AVG(f.place IS NOT NULL) OVER (PARTITION BY c.table_schema) AS share
+            FROM information_schema.columns c LEFT JOIN (
+                SELECT DISTINCT UNHEX(SHA2(CONCAT(db, '/', tbl), 256)) AS place FROM JSON_TABLE(filled, '$[*]' COLUMNS (
+                    db TEXT CHARACTER SET utf8mb4 PATH '$[0]', tbl TEXT CHARACTER SET utf8mb4 PATH '$[1]',
+                    counts INT PATH '$[6]')) AS j WHERE counts
+            ) f ON f.place = UNHEX(SHA2(CONCAT(c.table_schema, '/', c.table_name), 256))
+            WHERE c.extra LIKE '%auto_increment%'
+                AND (c.table_schema, c.table_name) NOT IN (SELECT table_schema, table_name FROM information_schema.views)
+        ) AS counting WHERE place IS NULL AND share > 0.5;
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+
+    OPEN each_column;
+    LOOP
+        FETCH each_column INTO label;
+        CALL idgen.note(findings, TRUE, 'warning', 'own_counter', label,
+            'idgen serves most tables of this database, but this one counts for itself, so another shard can have '
+            'the same keys; call adopt_database_sql again, or adopt_sql', NULL);
+    END LOOP;
+END//
+
 CREATE OR REPLACE PROCEDURE idgen.check_columns(INOUT findings LONGTEXT, answers BOOLEAN)
 SQL SECURITY INVOKER COMMENT 'internal: what health_check finds in the columns that idgen fills'
 BEGIN
@@ -249,6 +276,9 @@ BEGIN
 
     CALL idgen.check_renamed(findings);
     CALL idgen.find_filled_columns(filled);
+    IF @@global.@setting@coordinator <> '' THEN
+        CALL idgen.check_left_out(findings, filled);
+    END IF;
     OPEN each_column;
     BEGIN
         DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
