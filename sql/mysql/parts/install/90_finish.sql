@@ -1,4 +1,4 @@
-@mysql -- Whoever could call trigger_sql also needs the functions that it calls.
+@mysql -- Gives back the grants that replacing the routines has dropped.
 @mysql DELIMITER //
 @mysql CREATE OR REPLACE PROCEDURE idgen.restore_grants()
 @mysql BEGIN
@@ -9,7 +9,7 @@
 @mysql         FROM JSON_TABLE(@idgen_grants, '$[*]' COLUMNS (
 @mysql             user TEXT PATH '$[0]', host TEXT PATH '$[1]', kind TEXT PATH '$[2]', name TEXT PATH '$[3]')) AS g
 @mysql         JOIN information_schema.routines r ON r.routine_schema = 'idgen' AND r.routine_type = g.kind
-@mysql             AND (r.routine_name = g.name OR g.name = 'trigger_sql' AND r.routine_comment LIKE 'internal:%');
+@mysql             AND r.routine_name = g.name;
 @mysql     DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
 @mysql
 @mysql     OPEN grants;
@@ -22,6 +22,26 @@
 @mysql CALL idgen.restore_grants();
 @mysql DROP PROCEDURE idgen.restore_grants;
 @mysql
+-- Whoever could adopt also needs the routines that adopting calls now.
+DELIMITER //
+CREATE OR REPLACE PROCEDURE idgen.extend_grants()
+BEGIN
+    DECLARE account, place TEXT;
+    DECLARE adopters CURSOR FOR
+        SELECT DISTINCT user, host FROM mysql.procs_priv
+        WHERE db = 'idgen' AND routine_name IN ('adopt_sql', 'trigger_sql') AND FIND_IN_SET('Execute', proc_priv);
+    DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+
+    OPEN adopters;
+    LOOP
+        FETCH adopters INTO account, place;
+        CALL idgen.grant_adoption(account, place);
+    END LOOP;
+END//
+DELIMITER ;
+CALL idgen.extend_grants();
+DROP PROCEDURE idgen.extend_grants;
+
 -- The tables that an earlier release adopted go on taking inserts: their triggers' definers get the tags.
 DELIMITER //
 CREATE OR REPLACE PROCEDURE idgen.grant_adopted_tags()
