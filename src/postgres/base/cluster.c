@@ -11,9 +11,16 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_namespace.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/resowner.h"
+
+/* The longest outlasts deadlock_timeout, and is shorter than a worker waits for a batch. */
+#define FIRST_TURN_MS 50
+#define LONGEST_TURN_MS 2000
 
 typedef struct Scan
 {
@@ -165,4 +172,57 @@ idgen_citus_remote_tables(void)
 		return NIL;
 	read_tables();
 	return tables.remote;
+}
+
+/* False if the time ran out.  A subtransaction that commits leaves its lock to its parent. */
+static bool
+lock_within(Oid sequence, LOCKMODE mode, int milliseconds)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		set_config_option("lock_timeout", psprintf("%d", milliseconds), PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+		LockRelationOid(sequence, mode);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+	return error == NULL;
+}
+
+/*
+ * A transaction that has drawn here may be waiting for a worker, whose request for a batch
+ * would queue behind us.  No deadlock detector sees that circle.  So we leave the queue now
+ * and then, which lets such requests through.  Under a lock_timeout, the last wait is plain.
+ */
+void
+idgen_citus_lock_in_turns(Oid sequence, LOCKMODE mode)
+{
+	int64 waited = 0;
+
+	if (ConditionalLockRelationOid(sequence, mode))
+		return;
+	for (int turn = FIRST_TURN_MS; LockTimeout == 0 || waited + turn < LockTimeout;
+		 turn = Min(turn * 2, LONGEST_TURN_MS))
+	{
+		if (lock_within(sequence, mode, turn))
+			return;
+		waited += turn;
+	}
+	LockRelationOid(sequence, mode);
 }

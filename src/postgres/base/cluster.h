@@ -22,4 +22,7 @@ extern bool idgen_citus_has_shards(Oid table);
 /* The tables whose rows another node may commit by itself.  Good until the next call. */
 extern const List *idgen_citus_remote_tables(void);
 
+/* On the coordinator, locks a tag against draws without holding up the workers' refills. */
+extern void idgen_citus_lock_in_turns(Oid sequence, LOCKMODE mode);
+
 #endif

@@ -12,12 +12,6 @@
 #include "storage/lock.h"
 #include "utils/lsyscache.h"
 
-#if PG_VERSION_NUM >= 170000
-#define idgen_lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
-#else
-#define idgen_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
-#endif
-
 static bool has_drawn; /* in this transaction */
 
 /* Every write locks its table in this mode, before it computes any value. */
