@@ -131,6 +131,8 @@ for my $level (qw(replica minimal))
 	fails($node->session->error("SELECT $_"),
 		'XX001', qr/damaged/, "$level: $_ refuses a zeroed page")
 	  for q{idgen_nextval('s')}, q{idgen_segment('order')}, 'idgen_snowflake()';
+	succeeds($node->session->error(q{SELECT idgen_create_segment('new'), idgen_segment('new')}),
+		"$level: and other counters go on");
 	$node->stop;
 }
 

@@ -240,10 +240,13 @@ look(int role)
 {
 	IdgenSettings settings = *idgen_settings();
 	const IdgenLayout *layout = settings.layout_problem[0] == '\0' ? &settings.layout : NULL;
-	int32 taken = layout != NULL ? origin_node(layout) : IDGEN_NODE_UNSET;
+	int32 taken = IDGEN_NODE_UNSET;
 	IdgenIncarnation incarnation;
 	IdgenStart start;
 
+	/* The mark is read only for a new node id, and cannot be under our lock. */
+	if (layout != NULL && idgen_incarnation_read(".", &incarnation) != IDGEN_RESTARTED)
+		taken = origin_node(layout);
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	if (idgen_load(&state->role) < role)
 	{
