@@ -100,8 +100,9 @@ read_settled(void)
 	if (settled.is_complete)
 		return settled;
 	settled.position = lineage.began_at;
-	settled.cause =
-		lineage.began_at == lineage.copied_at ? IDGEN_CAUSE_COPY : IDGEN_CAUSE_SWITCHOVER;
+	if (lineage.began_at != InvalidXLogRecPtr)
+		settled.cause =
+			lineage.began_at == lineage.copied_at ? IDGEN_CAUSE_COPY : IDGEN_CAUSE_SWITCHOVER;
 	if (settled.timeline < idgen_timeline())
 		settled.position = idgen_timeline_end(settled.timeline) - 1;
 	restores = get_relname_relid("skip_owed", idgen_objects()->schema);
