@@ -84,6 +84,8 @@ idgen_sequence_lock(Oid sequence, LOCKMODE mode, bool give_way)
 		CurrentResourceOwner = TopTransactionResourceOwner;
 	if (give_way)
 		locked = ConditionalLockRelationOid(sequence, mode);
+	else if (mode >= ShareLock && idgen_citus_group() == IDGEN_COORDINATOR_GROUP)
+		idgen_citus_lock_in_turns(sequence, mode);
 	else
 		LockRelationOid(sequence, mode);
 	CurrentResourceOwner = owner;
