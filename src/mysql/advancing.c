@@ -9,6 +9,7 @@
 
 #include "core/decode.h"
 #include "mysql/functions.h"
+#include "mysql/cluster.h"
 #include "mysql/leases.h"
 #include "mysql/privileges.h"
 #include "mysql/snowflakes.h"
@@ -44,7 +45,7 @@ IDGEN_INTEGER_FUNCTION(advance_segment)
 	(void) udf;
 	if (!read_past(args, 1, &past, &error) ||
 		!read_tag(args, IDGEN_PRIVILEGE_ADMIN, &tag, &error) ||
-		!idgen_tag_advance(tag, past, &error))
+		!idgen_tag_advance(tag, past, &error) || !idgen_cluster_void_batches(&error))
 		return idgen_function_raise(&error, is_null);
 	return 1;
 }
@@ -65,7 +66,7 @@ IDGEN_INTEGER_FUNCTION(raise_segment)
 	(void) udf;
 	if (!read_past(args, 1, &past, &error) || !read_tag(args, privilege, &tag, &error) ||
 		(idgen_load(&tag->state.is_shared) && !idgen_tag_reserve(tag, 1, &unused, &error)) ||
-		!idgen_tag_advance(tag, past, &error))
+		!idgen_tag_advance(tag, past, &error) || !idgen_cluster_void_batches(&error))
 		return idgen_function_raise(&error, is_null);
 	return 1;
 }

@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "mysql/cluster.h"
 #include "mysql/functions.h"
 #include "mysql/incarnation.h"
 #include "mysql/privileges.h"
@@ -34,7 +35,8 @@ bool
 idgen_copies_is_ours(const IdgenTagRow *row)
 {
 	if (row->last.incarnation != 0)
-		return idgen_incarnation_is_named(row->last.incarnation);
+		return idgen_incarnation_is_named(row->last.incarnation) ||
+			   row->last.incarnation == idgen_cluster_name();
 	return row->last.server_id == row->server_id && idgen_incarnation_is_upgrade();
 }
 
@@ -85,7 +87,7 @@ IdgenReservation
 idgen_copies_sign(const IdgenTagRow *row, int64_t limit)
 {
 	return (IdgenReservation){.server_id = row->server_id,
-							  .incarnation = idgen_incarnation_id(),
+							  .incarnation = idgen_cluster_signature(),
 							  .birth = row->last.birth,
 							  .ticket = row->last.ticket,
 							  .is_inherited = row->last.is_inherited,
@@ -229,8 +231,8 @@ take_over_all(IdgenJob *job, IdgenQuery *query)
 	bool succeeded;
 	IdgenList names;
 
-	if (!idgen_incarnation_require(query->error) || !idgen_query_require_writable(query) ||
-		!list_tags(query, &names))
+	if (!idgen_incarnation_require(query->error) || !idgen_cluster_visit(query) ||
+		!idgen_query_require_writable(query) || !list_tags(query, &names))
 		return false;
 	job->value = 0;
 	succeeded = idgen_query_begin(query);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "core/node.h"
+#include "mysql/cluster.h"
 #include "mysql/functions.h"
 #include "mysql/incarnation.h"
 #include "mysql/leases.h"
@@ -28,6 +29,7 @@ idgen_engine_start(void)
 	idgen_snowflakes_expire();
 	idgen_settings_publish();
 	idgen_leases_start();
+	idgen_cluster_start();
 
 	config = idgen_config();
 	if (config->snowflake_error.code != 0)
@@ -85,8 +87,12 @@ SHOW(node_source)
 		return;
 	if (config->node != IDGEN_NODE_UNSET)
 		show_text(text, "setting");
-	else if (config->snowflake_error.code == 0)
-		show_text(text, config->coordinator[0] == '\0' ? "random" : "lease");
+	else if (config->snowflake_error.code != 0)
+		return;
+	else if (config->coordinator[0] != '\0')
+		show_text(text, "lease");
+	else
+		show_text(text, idgen_cluster_node() != IDGEN_NODE_UNSET ? "cluster" : "random");
 }
 
 SHOW(layout)
@@ -194,7 +200,7 @@ SHOW(setting_error)
 SHOW(incarnation)
 {
 	if (idgen_config()->installed)
-		snprintf(text, IDGEN_MESSAGE_SIZE, "%016" PRIx64, idgen_incarnation_id());
+		snprintf(text, IDGEN_MESSAGE_SIZE, "%016" PRIx64, idgen_cluster_signature());
 }
 
 SHOW(version)

@@ -11,11 +11,16 @@
 
 #include <openssl/crypto.h>
 
+#include "mysql/cluster.h"
+#include "mysql/cluster_view.h"
+
 #define ER_BAD_DB_ERROR 1049
 #define ER_NO_SUCH_TABLE 1146
+#define ER_ERROR_DURING_COMMIT 1180
 #define ER_LOCK_WAIT_TIMEOUT 1205
 #define ER_LOCK_DEADLOCK 1213
 #define ER_SP_DOES_NOT_EXIST 1305
+#define ER_ROLLBACK_DURING_COMMIT 3101
 
 /* A new session copies the global settings, which could be anything. */
 #define SESSION_SETTINGS                                                                                             \
@@ -33,6 +38,11 @@ run(IdgenQuery *query, const char *text, FILE *list)
 	*reply = (IdgenReply){.list = list};
 	if (idgen_server_run(query->sql, text, reply))
 		return true;
+
+	/* Another member of a group has changed the same row first. */
+	if (reply->code == ER_ROLLBACK_DURING_COMMIT ||
+		(reply->code == ER_ERROR_DURING_COMMIT && idgen_cluster_name() != 0))
+		reply->code = ER_LOCK_DEADLOCK;
 	switch (reply->code)
 	{
 		case 0:
@@ -59,7 +69,7 @@ open_session(IdgenQuery *query)
 {
 	if (query->sql != NULL)
 		return true;
-	query->sql = idgen_server_open(query->error);
+	query->sql = idgen_server_open(query->is_replicated, query->error);
 	return query->sql != NULL && run(query, SESSION_SETTINGS, NULL);
 }
 
@@ -142,6 +152,7 @@ idgen_query_end(IdgenQuery *query)
 	if (query->sql != NULL)
 		idgen_server_close(query->sql);
 	query->sql = NULL;
+	query->is_replicated = false;
 	OPENSSL_cleanse(query->reply.value, sizeof(query->reply.value)); /* it may be a secret */
 }
 
@@ -169,8 +180,8 @@ idgen_query_role(IdgenQuery *query, IdgenRole *role)
 	int64_t value;
 
 	if (!idgen_query(query, "SELECT IF(%s, '%d', IF(@@global.read_only, '%d', '%d'))",
-					 IDGEN_SQL_IS_MULTI_PRIMARY, IDGEN_ROLE_MULTI_PRIMARY, IDGEN_ROLE_READ_ONLY,
-					 IDGEN_ROLE_PRIMARY) ||
+					 idgen_cluster_name() != 0 ? "FALSE" : IDGEN_SQL_IS_MULTI_PRIMARY,
+					 IDGEN_ROLE_MULTI_PRIMARY, IDGEN_ROLE_READ_ONLY, IDGEN_ROLE_PRIMARY) ||
 		!idgen_query_integers(query, 1, &value))
 		return false;
 	*role = (IdgenRole) value;
@@ -188,6 +199,12 @@ idgen_query_require_writable(IdgenQuery *query)
 
 bool
 idgen_query_begin(IdgenQuery *query)
+{
+	return idgen_view_enter(query) && idgen_query_begin_local(query);
+}
+
+bool
+idgen_query_begin_local(IdgenQuery *query)
 {
 	/* READ COMMITTED, so that no gap lock keeps a user from inserting a tag. */
 	return idgen_query(query, "SET SESSION sql_log_bin = 1, binlog_format = 'ROW'") &&

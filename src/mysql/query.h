@@ -17,6 +17,7 @@ typedef struct IdgenQuery
 {
 	IdgenError *error;
 	IdgenSql *sql;
+	bool is_replicated; /* the session is one for Galera; see idgen_view_enter */
 	IdgenReply reply;
 } IdgenQuery;
 
@@ -50,7 +51,8 @@ typedef enum IdgenRole
 {
 	IDGEN_ROLE_PRIMARY,
 	IDGEN_ROLE_READ_ONLY,
-	IDGEN_ROLE_MULTI_PRIMARY
+	IDGEN_ROLE_MULTI_PRIMARY /* it is set up as one of several, but is in no cluster that idgen
+								knows */
 } IdgenRole;
 
 extern bool idgen_query_role(IdgenQuery *query, IdgenRole *role);
@@ -60,6 +62,9 @@ extern bool idgen_query_require_writable(IdgenQuery *query);
 
 /* Starts a transaction that will reach the binary log as rows. */
 extern bool idgen_query_begin(IdgenQuery *query);
+
+/* The same for one that is rolled back.  It runs in this thread, and a cluster never sees it. */
+extern bool idgen_query_begin_local(IdgenQuery *query);
 
 /* Returns once the commit is as durable as this server can make it. */
 extern bool idgen_query_commit(IdgenQuery *query);

@@ -143,7 +143,8 @@ typedef struct IdgenReply
 /* The adapter calls this with the value of each row. */
 extern void idgen_reply_add(IdgenReply *reply, const char *text, size_t length);
 
-extern IdgenSql *idgen_server_open(IdgenError *error);
+/* Only on Galera does a session that `is_replicated` differ; see mariadb/galera.c. */
+extern IdgenSql *idgen_server_open(bool is_replicated, IdgenError *error);
 extern void idgen_server_close(IdgenSql *sql);
 extern void idgen_server_allow_all(IdgenSql *sql);
 

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "core/node.h"
+#include "mysql/cluster.h"
 #include "mysql/incarnation.h"
 #include "mysql/leases.h"
 #include "mysql/marks.h"
@@ -38,7 +39,7 @@ idgen_snowflakes_prepare(void)
 }
 
 static bool
-is_node_random(const IdgenConfig *config)
+is_node_unset(const IdgenConfig *config)
 {
 	return config->node == IDGEN_NODE_UNSET && config->coordinator[0] == '\0';
 }
@@ -46,12 +47,16 @@ is_node_random(const IdgenConfig *config)
 bool
 idgen_snowflakes_find_rules(const IdgenConfig *config, IdgenSnowflakeRules *rules)
 {
+	int32_t node;
+
 	*rules = config->rules;
 	if (config->coordinator[0] != '\0')
 		return idgen_leases_get(config, &rules->lease);
+	node = config->node != IDGEN_NODE_UNSET ? config->node : idgen_cluster_node();
 	rules->lease = idgen_lease_forever(
-		is_node_random(config) ? idgen_node_of_draw(&rules->layout, idgen_incarnation_node_draw())
-							   : config->node);
+		node != IDGEN_NODE_UNSET
+			? node
+			: idgen_node_of_draw(&rules->layout, idgen_incarnation_node_draw()));
 	return true;
 }
 
@@ -83,12 +88,16 @@ extend_mark(IdgenJob *job, IdgenQuery *query)
 	/* If the settings or the lease have gone meanwhile, the caller finds that out for itself. */
 	if (idgen_load(&extended_us) > job->value || config->snowflake_error.code != 0)
 		return true;
-	if (is_node_random(config) && !(idgen_incarnation_require(query->error) &&
-									avoid_taken_node(&config->rules.layout, query)))
+	if (!idgen_cluster_visit(query) ||
+		(is_node_unset(config) &&
+		 !(idgen_incarnation_require(query->error) && idgen_cluster_require_node(query) &&
+		   (idgen_cluster_name() != 0 || avoid_taken_node(&config->rules.layout, query)))))
 		return false;
 	if (!idgen_snowflakes_find_rules(config, &rules))
 		return true;
-	if (!idgen_marks_extend(&mark, &idgen_snowflakes, &rules, config->coordinator[0] != '\0',
+	if (!idgen_marks_extend(&mark, &idgen_snowflakes, &rules,
+							config->coordinator[0] != '\0' ||
+								(idgen_cluster_name() != 0 && is_node_unset(config)),
 							query))
 		return false;
 	idgen_store(&extended_us, began_us);

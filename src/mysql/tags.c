@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mysql/cluster.h"
 #include "mysql/sharing.h"
+
+#define CLUSTER_TRIES 10
 
 /* Guards every tag's last_error. */
 static pthread_mutex_t error_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +35,7 @@ check_tag(IdgenEntry *entry, IdgenQuery *query)
 	IdgenSegment *segment = &tag->state.segment;
 	int64_t committed = idgen_load(&tag->state.committed);
 	IdgenStored ours = {0};
+	int64_t reserved; /* by idgen, on any member of a cluster */
 	IdgenTagRow row;
 
 	if (!idgen_tagrow_open(&row, entry->name, query) || !idgen_query_require_writable(query) ||
@@ -51,7 +55,8 @@ check_tag(IdgenEntry *entry, IdgenQuery *query)
 
 	/* We pass the core the limit that it wrote itself, so that it compares only the rules. */
 	ours.limit = idgen_load(&segment->receipt.limit);
-	if (row.limit < committed || (row.limit > idgen_load(&tag->state.written) && !row.is_foreign) ||
+	reserved = idgen_cluster_name() != 0 ? row.last.limit : idgen_load(&tag->state.written);
+	if (row.limit < committed || (row.limit > reserved && !row.is_foreign) ||
 		(!idgen_segment_is_current(segment, &row.rules, &ours) &&
 		 ours.limit == idgen_load(&segment->receipt.limit)))
 		idgen_segment_discard(segment);
@@ -88,17 +93,24 @@ job_for(IdgenTag *tag, bool (*run)(IdgenJob *, IdgenQuery *), int64_t value)
 	return job;
 }
 
+/* In a cluster another member may reserve at the same time, and then only one commit succeeds. */
 static bool
 prefetch(IdgenJob *job, IdgenQuery *query)
 {
 	IdgenTag *tag = job->subject;
 	IdgenTagStore store;
 
-	return idgen_tagstore_open(&store, job->name, &tag->state, query) &&
-		   finish(tag,
-				  idgen_segment_prefetch(&tag->state.segment, &store.store, &store.row.rules,
-										 &idgen_host),
-				  query->error);
+	for (int tries = idgen_cluster_name() != 0 ? CLUSTER_TRIES : 1;;)
+	{
+		if (idgen_tagstore_open(&store, job->name, &tag->state, query) &&
+			finish(tag,
+				   idgen_segment_prefetch(&tag->state.segment, &store.store, &store.row.rules,
+										  &idgen_host),
+				   query->error))
+			return true;
+		if (query->error->code != IDGEN_ER_TIMEOUT || --tries == 0)
+			return false;
+	}
 }
 
 static __attribute__((noinline)) void

@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "mysql/cluster.h"
 #include "mysql/incarnation.h"
 #include "mysql/room.h"
 #include "mysql/sharing.h"
@@ -23,12 +24,13 @@ check_server(IdgenQuery *query)
 {
 	IdgenRole role;
 
-	if (!idgen_incarnation_require(query->error) || !idgen_query_role(query, &role))
+	if (!idgen_incarnation_require(query->error) || !idgen_cluster_visit(query) ||
+		!idgen_query_role(query, &role))
 		return false;
 	if (role == IDGEN_ROLE_MULTI_PRIMARY)
 		return idgen_fail(query->error, IDGEN_ER_REFUSED,
-						  "segments are not safe on Galera or on multi-primary Group Replication;"
-						  " use idgen_snowflake(), with a node id for each server");
+						  "this server is set up as one of several primaries, but is no member of"
+						  " MariaDB's Galera or of a running group; join one, and run install.sql");
 	if (!idgen_query(query, "SELECT 1 FROM DUAL WHERE " IDGEN_SQL_LOSES_COMMITS))
 		return false;
 	if (query->reply.rows > 0)
@@ -46,7 +48,10 @@ store_lock(void *context)
 
 	pthread_mutex_lock(&store->state->mutex);
 	if (check_server(store->row.query) && idgen_query_begin(store->row.query))
+	{
+		store->store.has_other_writers = store->row.is_foreign || idgen_cluster_name() != 0;
 		return true;
+	}
 	pthread_mutex_unlock(&store->state->mutex);
 	return false;
 }
@@ -158,8 +163,5 @@ idgen_tagstore_open(IdgenTagStore *store, const char *name, IdgenTagState *state
 		{store, store_lock, store_read, store_write, store_sync, store_unlock, .allocate = NULL},
 		.state = state,
 		.past = IDGEN_NONE};
-	if (!idgen_tagrow_open(&store->row, name, query))
-		return false;
-	store->store.has_other_writers = store->row.is_foreign;
-	return true;
+	return idgen_tagrow_open(&store->row, name, query);
 }

@@ -235,34 +235,4 @@ like(
 );
 $replica->crash;
 
-# Several primaries: a Galera cluster of one, or Group Replication as it is configured before it starts.
-my $cluster = Idgen::MySQL->new(
-	'cluster',
-	settings => { node_id => 3 },
-	options  => is_mariadb
-	? {
-		'wsrep-on'               => 'ON',
-		'wsrep-provider'         => '/usr/lib/galera/libgalera_smm.so',
-		'binlog-format'          => 'ROW',
-		'wsrep-cluster-address'  => 'gcomm://',
-		'wsrep-node-address'     => '127.0.0.1',
-		'wsrep-provider-options' => 'gcache.size=1M;gmcast.listen_addr=tcp://127.0.0.1:'
-		  . PostgreSQL::Test::Cluster::get_free_port()
-	  }
-	: {
-		'plugin-load'                                 => 'group_replication.so',
-		'loose-group-replication-start-on-boot'       => 'OFF',
-		'loose-group-replication-single-primary-mode' => 'OFF'
-	}
-);
-wait_until('the cluster takes statements',
-	sub { !$cluster->sql->error('SELECT * FROM idgen.leaf_alloc') });
-$cluster->create_tag('order');
-like(
-	$cluster->sql->error(q{SELECT idgen_segment('order')}),
-	qr/^1290: .* not safe on Galera/,
-	'several primaries get no segments'
-);
-is($cluster->sql->value('SELECT idgen_snowflake()') >> 12 & 1023, 3, 'but snowflakes');
-
 done_testing();

@@ -279,7 +279,7 @@ end_thread(void)
 }
 
 IdgenSql *
-idgen_server_open(IdgenError *error)
+idgen_server_open(bool is_replicated, IdgenError *error)
 {
 	Session *session;
 	void *security;

@@ -4,6 +4,7 @@
  */
 #include "mysql/mariadb/mariadb.h"
 
+#include "mysql/mariadb/galera.h"
 #include "mysql/server.h"
 
 #define UPDATE_ACL (1ULL << 2)
@@ -124,6 +125,15 @@ idgen_server_warn(const char *message)
 								  message);
 }
 
+/* Galera does not know this session, so it must not take it for one of its own. */
+static bool
+connect_locally(IdgenSql *sql)
+{
+	return idgen_mariadb.sql->mysql_real_connect_local_func(sql->client) &&
+		   (!idgen_galera_is_loaded() ||
+			idgen_server_run(sql, "SET SESSION wsrep_on = 0", &(IdgenReply){0}));
+}
+
 /*
  * We create the worker's THD ourselves.  A shutdown does not wait for the one
  * that the SQL service would create, and closes the binary log while it runs.
@@ -132,21 +142,22 @@ idgen_server_warn(const char *message)
  * other, a COMMIT through the SQL service can return before the log is synced.
  */
 IdgenSql *
-idgen_server_open(IdgenError *error)
+idgen_server_open(bool is_replicated, IdgenError *error)
 {
 	IdgenSql *sql = *idgen_mariadb.is_shutting_down ? NULL : calloc(1, sizeof(IdgenSql));
 
+	idgen_fail(error, IDGEN_ER_FAILED, "the server is shutting down, or is out of memory");
 	if (sql != NULL && !idgen_mariadb.begin_thread())
 	{
 		sql->thd = idgen_mariadb.create_thd();
 		if (!*idgen_mariadb.is_shutting_down)
 			sql->client = idgen_mariadb.sql->mysql_init_func(NULL);
-		if (sql->client != NULL && idgen_mariadb.sql->mysql_real_connect_local_func(sql->client))
+		if (sql->client != NULL &&
+			(is_replicated ? idgen_galera_connect(sql->client, error) : connect_locally(sql)))
 			return sql;
 	}
 	if (sql != NULL)
 		idgen_server_close(sql);
-	idgen_fail(error, IDGEN_ER_FAILED, "the server is shutting down, or is out of memory");
 	return NULL;
 }
 

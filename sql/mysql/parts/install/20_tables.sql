@@ -31,6 +31,15 @@ CREATE TABLE IF NOT EXISTS idgen.snowflake_mark (
     writes BIGINT NOT NULL DEFAULT 1
 ) ENGINE = InnoDB COMMENT = 'idgen format 1';
 
+-- On Galera or Group Replication: the members' node ids, and in the row '' the cluster's own name.
+CREATE TABLE IF NOT EXISTS idgen.cluster_member (
+    `member` VARBINARY(100) NOT NULL PRIMARY KEY,
+    cluster BIGINT NOT NULL,
+    node_id INT UNIQUE,
+    beat BIGINT NOT NULL DEFAULT 0,
+    notice BIGINT NOT NULL DEFAULT 0
+) ENGINE = InnoDB COMMENT = 'idgen format 1';
+
 CREATE TABLE IF NOT EXISTS idgen.mask_key (
     name VARCHAR(128) COLLATE @binary@ NOT NULL PRIMARY KEY,
     secret VARBINARY(32) NOT NULL DEFAULT (RANDOM_BYTES(32)),

@@ -49,12 +49,6 @@ BEGIN
 @mariadb         'error', 'unsafe_setting', 'innodb_flush_log_at_trx_commit',
 @mariadb         'a crash can undo a reservation, so segments are refused; change the option file too',
 @mariadb         'SET GLOBAL innodb_flush_log_at_trx_commit = 1');
-@mariadb     CALL idgen.note(findings, has_tags AND @@global.wsrep_on,
-@mysql     CALL idgen.note(findings, has_tags AND EXISTS (
-@mysql             SELECT 1 FROM performance_schema.global_variables WHERE (variable_name, variable_value)
-@mysql             IN (('wsrep_on', 'ON'), ('group_replication_single_primary_mode', 'OFF'))),
-        'error', 'unsafe_setting', 'replication',
-        'several servers write to the tags, so segments are refused; use snowflakes', NULL);
     CALL idgen.note(findings, has_local_tags AND @@global.@setting@failover_margin = 0,
         'warning', 'unsafe_setting', '@setting@failover_margin',
         'tags do not jump, so a promoted replica or a restored backup repeats their IDs; change the option file too',

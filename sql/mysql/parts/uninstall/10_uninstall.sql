@@ -37,7 +37,7 @@ CALL idgen.check_unused();
 DROP PROCEDURE idgen.check_unused;
 
 @mysql UNINSTALL COMPONENT 'file://component_idgen';
-@mysql DROP USER IF EXISTS 'idgen.worker'@'localhost';
+DROP USER IF EXISTS 'idgen.worker'@'localhost';
 @mysql
 DROP VIEW IF EXISTS idgen.segments, idgen.series_counters;
 DROP TRIGGER IF EXISTS idgen.series_is_created;

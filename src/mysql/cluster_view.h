@@ -1,0 +1,35 @@
+/*
+ * cluster_view.h
+ *		What Galera or Group Replication says of its members.
+ */
+#ifndef IDGEN_MYSQL_CLUSTER_VIEW_H
+#define IDGEN_MYSQL_CLUSTER_VIEW_H
+
+#include "mysql/query.h"
+
+#define IDGEN_MEMBER_SIZE 64
+#define IDGEN_MAX_MEMBERS 128
+
+typedef struct IdgenView
+{
+	bool is_possible; /* the server has the software of a cluster loaded */
+	bool is_member;   /* the rest is set only then */
+	bool is_writable;
+	int size;
+
+	/* No name occurs again once the whole cluster has stopped, nor in one started from a copy. */
+	char self[IDGEN_MEMBER_SIZE];
+	char members[IDGEN_MAX_MEMBERS][IDGEN_MEMBER_SIZE];
+	char quoted[IDGEN_MAX_MEMBERS * (IDGEN_MEMBER_SIZE + 3)]; /* all of them, as a list for IN */
+} IdgenView;
+
+/* False while the server is starting, when a thread of ours must not run SQL yet. */
+extern bool idgen_view_can_be_read(void);
+
+/* Makes the query's next transaction one that the cluster certifies, on its latest data. */
+extern bool idgen_view_enter(IdgenQuery *query);
+
+/* Fails on a member that is cut off from the majority.  A member's session gets all privileges. */
+extern bool idgen_view_read(IdgenView *view, IdgenQuery *query);
+
+#endif
