@@ -2,8 +2,6 @@
  * reading.c
  *		The functions that find the time and the node in an ID, and the ID for a time.
  */
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "core/base32.h"
@@ -48,16 +46,24 @@ find_layout(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 }
 
 static bool
-read_snowflake(IdgenCall *call, const IdgenUdfArgs *args, int64_t *id,
-			   char time[IDGEN_TIME_TEXT_SIZE], IdgenError *error)
+read_snowflake(IdgenCall *call, const IdgenUdfArgs *args, int64_t *id, IdgenError *error)
 {
-	const IdgenLayout *layout = &call->layout;
+	return find_layout(call, args, error) &&
+		   idgen_argument_id(args, idgen_layout_max_id(&call->layout), id, error);
+}
 
-	if (!find_layout(call, args, error) ||
-		!idgen_argument_id(args, idgen_layout_max_id(layout), id, error))
-		return false;
-	idgen_time_format(idgen_layout_time_of(layout, idgen_layout_tick_of(layout, *id)), time);
-	return true;
+static size_t
+write_time_of(const IdgenLayout *layout, int64_t id, char *text)
+{
+	return idgen_time_format(idgen_layout_time_of(layout, idgen_layout_tick_of(layout, id)), text);
+}
+
+/* Writes the text before a JSON value, and the number, which is null if it is negative. */
+static inline char *
+write_member(char *text, const char *before, int64_t number)
+{
+	text = stpcpy(text, before);
+	return number < 0 ? stpcpy(text, "null") : idgen_digits_write(text, (uint64_t) number, 1);
 }
 
 static bool
@@ -86,36 +92,35 @@ IDGEN_TEXT_FUNCTION(snowflake_time)
 
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
-	if (!read_snowflake(udf->call, args, &id, result, &error))
+	if (!read_snowflake(udf->call, args, &id, &error))
 		return idgen_function_raise_text(&error, is_null);
-	*length = strlen(result);
+	*length = write_time_of(&udf->call->layout, id, result);
 	return result;
 }
 
 IDGEN_TEXT_FUNCTION(snowflake_decode)
 {
 	const IdgenLayout *layout = &udf->call->layout;
-	char time[IDGEN_TIME_TEXT_SIZE];
-	char halves[2][24] = {"null", "null"};
+	bool has_halves;
+	char *next;
 	IdgenError error;
 	int64_t node;
 	int64_t id;
 
 	if (idgen_function_has_null(args, is_null))
 		return NULL;
-	if (!read_snowflake(udf->call, args, &id, time, &error))
+	if (!read_snowflake(udf->call, args, &id, &error))
 		return idgen_function_raise_text(&error, is_null);
 	node = idgen_layout_node_of(layout, id);
-	if (layout->node_bits == 2 * HALF_BITS)
-	{
-		snprintf(halves[0], sizeof(halves[0]), "%" PRId64, node >> HALF_BITS);
-		snprintf(halves[1], sizeof(halves[1]), "%" PRId64, node % (1 << HALF_BITS));
-	}
-	*length = (unsigned long) snprintf(
-		result, 255,
-		"{\"created_at\": \"%s\", \"node_id\": %" PRId64
-		", \"datacenter_id\": %s, \"worker_id\": %s, \"sequence\": %" PRId64 "}",
-		time, node, halves[0], halves[1], idgen_layout_sequence_of(layout, id));
+	has_halves = layout->node_bits == 2 * HALF_BITS;
+	next = stpcpy(result, "{\"created_at\": \"");
+	next += write_time_of(layout, id, next);
+	next = write_member(next, "\", \"node_id\": ", node);
+	next = write_member(next, ", \"datacenter_id\": ", has_halves ? node >> HALF_BITS : -1);
+	next = write_member(next, ", \"worker_id\": ", has_halves ? node % (1 << HALF_BITS) : -1);
+	next = write_member(next, ", \"sequence\": ", idgen_layout_sequence_of(layout, id));
+	*next++ = '}';
+	*length = (unsigned long) (next - result);
 	return result;
 }
 

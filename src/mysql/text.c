@@ -12,6 +12,8 @@
 
 #include <openssl/crypto.h>
 
+#define DAY_MS 86400000
+
 /* Past the end of any layout, and still safe to multiply by a thousand. */
 #define MAX_SECONDS (INT64_MAX / 2000)
 
@@ -48,16 +50,58 @@ idgen_integer_parse(const char *text, int64_t *value)
 	return errno == 0 && end != text && *end == '\0';
 }
 
+char *
+idgen_digits_write(char *text, uint64_t number, int width)
+{
+	for (uint64_t rest = number, digits = 1; rest >= 10; rest /= 10)
+		if (++digits > (uint64_t) width)
+			width++;
+	for (int i = width - 1; i >= 0; i--, number /= 10)
+		text[i] = (char) ('0' + number % 10);
+	return text + width;
+}
+
+static inline char *
+write_pair(char *text, char separator, int number)
+{
+	text[0] = separator;
+	text[1] = (char) ('0' + number / 10);
+	text[2] = (char) ('0' + number % 10);
+	return text + 3;
+}
+
+/* The C library takes a lock to work out a date, so a thread keeps its last one. */
 size_t
 idgen_time_format(int64_t unix_ms, char text[IDGEN_TIME_TEXT_SIZE])
 {
-	int milliseconds = (int) ((unix_ms % 1000 + 1000) % 1000);
-	time_t seconds = (unix_ms - milliseconds) / 1000;
-	struct tm parts;
-	size_t length = strftime(text, IDGEN_TIME_TEXT_SIZE, "%F %T", gmtime_r(&seconds, &parts));
+	static _Thread_local struct
+	{
+		int64_t midnight_ms;
+		size_t length; /* 0 at first */
+		char text[24];
+	} date;
+	int in_day = (int) ((unix_ms % DAY_MS + DAY_MS) % DAY_MS);
+	char *next;
 
-	return length +
-		   (size_t) snprintf(text + length, IDGEN_TIME_TEXT_SIZE - length, ".%03d", milliseconds);
+	if (date.length == 0 || date.midnight_ms != unix_ms - in_day)
+	{
+		time_t seconds = (unix_ms - in_day) / 1000;
+		struct tm parts = {0};
+
+		gmtime_r(&seconds, &parts);
+		next = idgen_digits_write(date.text, (uint64_t) idgen_max(parts.tm_year + 1900, 0), 4);
+		next = write_pair(write_pair(next, '-', parts.tm_mon + 1), '-', parts.tm_mday);
+		date.length = (size_t) (next - date.text);
+		date.midnight_ms = unix_ms - in_day;
+	}
+	memcpy(text, date.text, sizeof(date.text));
+	next = write_pair(text + date.length, ' ', in_day / 3600000);
+	next = write_pair(next, ':', in_day / 60000 % 60);
+	next = write_pair(next, ':', in_day / 1000 % 60);
+	next = write_pair(next, '.', in_day / 10 % 100);
+	*next++ = (char) ('0' + in_day % 10);
+	*next = '\0';
+	return (size_t) (next - text);
 }
 
 /* Steps over a fraction of a second, if there is one, and returns its whole milliseconds. */
@@ -144,16 +188,21 @@ idgen_hex_parse(const char *text, unsigned char *bytes, size_t capacity)
 {
 	size_t size = 0;
 
-	for (; *(text += strspn(text, "-")) != '\0'; text += 2)
+	for (;; text += 2)
 	{
-		int high = OPENSSL_hexchar2int((unsigned char) text[0]);
-		int low = OPENSSL_hexchar2int((unsigned char) text[1]);
+		int high;
+		int low;
 
+		while (*text == '-')
+			text++;
+		if (*text == '\0')
+			return size;
+		high = OPENSSL_hexchar2int((unsigned char) text[0]);
+		low = OPENSSL_hexchar2int((unsigned char) text[1]);
 		if (high < 0 || low < 0 || size == capacity)
 			return 0;
 		bytes[size++] = (unsigned char) (high << 4 | low);
 	}
-	return size;
 }
 
 bool

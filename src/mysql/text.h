@@ -19,6 +19,9 @@ extern uint64_t idgen_text_hash(uint64_t hash, const char *text);
 /* False unless all of the text is a number that fits. */
 extern bool idgen_integer_parse(const char *text, int64_t *value);
 
+/* Writes at least `width` decimal digits and no terminator, and returns their end. */
+extern char *idgen_digits_write(char *text, uint64_t number, int width);
+
 /* Writes 2026-01-31 23:59:59.123, in UTC, and returns the length. */
 extern size_t idgen_time_format(int64_t unix_ms, char text[IDGEN_TIME_TEXT_SIZE]);
 
