@@ -1,7 +1,7 @@
 # bench.pl PREFIX...
 #
-# Compares the generators with each server's own, and writes docs/mysql-speed.md with the new figures to
-# $IDGEN_OUTPUT. An empty prefix is MariaDB. Without arguments, measures one server for the parent.
+# Times every function and way to insert beside each server's own, and writes docs/performance.md with the
+# main ratios to $IDGEN_OUTPUT. An empty prefix is MariaDB. Without arguments, measures one server for the parent.
 use strict;
 use warnings;
 
@@ -30,19 +30,52 @@ my @CALLED  = (
 	$NEXT,          'UUID()',            'idgen_uuid()', 'idgen_uuid_bin()',
 	$RANGE
 );
+
+# The other functions are called a tenth as often, each beside the server's nearest. Their arguments
+# are variables, which hold other IDs of other days in each round.
+my %OTHERS = (
+	'UUID()' =>
+	  [ 'idgen_uuid_v4()', 'idgen_uuid_v4_bin()', 'idgen_ulid()', q{idgen_typeid('user')} ],
+	'UUID_SHORT()' => [
+		'idgen_snowflake_for_shard(1, 2)', 'idgen_last_snowflake()',
+		q{idgen_currval('order')},         q{idgen_number('parcel')},
+		'idgen_snowflake_time(@id)',       'idgen_snowflake_decode(@id)',
+		'idgen_uuid_time(@uuid)',          'idgen_ulid_time(@ulid)',
+		q{idgen_status('node_id')}
+	],
+	'UNIX_TIMESTAMP(@time)' =>
+	  [ map { "idgen_$_(\@time)" } qw(snowflake_floor uuid_floor uuid_floor_bin) ],
+	'CONV(@id, 10, 32)' =>
+	  [ 'idgen_encode(@id)', 'idgen_ulid_encode(@uuid)', q{idgen_typeid_encode('user', @uuid)} ],
+	'CONV(@code, 32, 10)' => [
+		'idgen_decode(@code)',          'idgen_try_decode(@code)',
+		'idgen_ulid_decode(@ulid)',     'idgen_ulid_decode_bin(@ulid)',
+		'idgen_typeid_decode(@typeid)', 'idgen_typeid_decode_bin(@typeid)'
+	],
+	'AES_ENCRYPT(@id, @code)' => [ q{idgen_mask(@id, 'key')}, q{idgen_unmask(@id, 'key')} ]
+);
+my $VARIABLES = q{SET @time = CONCAT(NOW(3) - INTERVAL FLOOR(RAND() * 1e8) SECOND),
+	@id = idgen_snowflake_floor(@time) + CAST(RAND() * 4e6 AS SIGNED), @uuid = idgen_uuid(), @ulid = idgen_ulid(),
+	@code = idgen_encode(idgen_snowflake()), @typeid = idgen_typeid('user')};
 my @SENT = ("SELECT $SEGMENT", $TICKET);
 
 # Each table is filled in each way, in one transaction, so that no commit hides the difference.
-my $ROWS = 10_000;
-my %TABLES =
-  (local => [ 'segment', 'order' ], shared => [ 'segment', 'share' ], snowflake => ['snowflake']);
+my $ROWS   = 10_000;
+my %TABLES = (
+	local     => [ 'segment', 'order' ],
+	shared    => [ 'segment', 'share' ],
+	snowflake => ['snowflake'],
+	trigger   => [ 'segment', 'order' ]
+);
 my %FILLS = (
 	'INSERT ... SELECT' => ["INSERT INTO TABLE (n) SELECT n FROM numbers LIMIT $ROWS"],
 	'1,000 VALUES'      =>
 	  [ ('INSERT INTO TABLE (n) VALUES ' . join ', ', ('(1)') x 1000) x ($ROWS / 1000) ],
-	'single rows' => ['CALL fill_TABLE()']
+	'single rows' => ['CALL fill_TABLE()'],
+	'LOAD DATA'   => [q{LOAD DATA INFILE '../rows' INTO TABLE TABLE (n)}],
+	upserts       =>
+	  ["INSERT INTO TABLE (n) SELECT n FROM numbers LIMIT $ROWS ON DUPLICATE KEY UPDATE n = 0"]
 );
-my @FILLED = map { "$_, plain" } sort keys %FILLS;
 
 # What is divided by what.
 my @RATIOS = (
@@ -56,9 +89,21 @@ my @RATIOS = (
 	[ $TICKET,             $SEGMENT ]
 );
 
+push @RATIOS, [ "idgen_snowflake_$_(\@id)", 'UUID_SHORT()' ] for qw(time decode);
+for my $fill ('single rows', 'INSERT ... SELECT')
+{
+	push @RATIOS, map { [ "$fill, $_", "$fill, plain" ] } qw(local shared snowflake);
+}
+
+# These are printed, but left out of the manual.
+my @MORE_RATIOS;
+for my $own (sort keys %OTHERS)
+{
+	push @MORE_RATIOS, map { [ $_, $own ] } @{ $OTHERS{$own} };
+}
 for my $fill (sort keys %FILLS)
 {
-	push @RATIOS, map { [ "$fill, $_", "$fill, plain" ] } sort keys %TABLES;
+	push @MORE_RATIOS, map { [ "$fill, $_", "$fill, plain" ] } sort keys %TABLES;
 }
 
 sub median
@@ -81,7 +126,9 @@ sub create_tables
 	for my $kind ('plain', sort keys %TABLES)
 	{
 		$server->sql->run(
-			"CREATE TABLE of_$kind (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT)",
+			"CREATE TABLE of_$kind (id BIGINT PRIMARY KEY"
+			  . ($kind eq 'trigger' ? q{} : ' AUTO_INCREMENT')
+			  . ', n INT)',
 			"CREATE PROCEDURE fill_of_$kind() BEGIN
 				DECLARE i INT DEFAULT 0;
 				WHILE i < $ROWS DO INSERT INTO of_$kind (n) VALUES (1); SET i = i + 1; END WHILE;
@@ -102,7 +149,7 @@ sub fill_tables
 	{
 		for my $kind (@kinds)
 		{
-			my @statements = map { s/TABLE/of_$kind/r } @{ $FILLS{$fill} };
+			my @statements = map { s/TABLE(?= ?[(])/of_$kind/r } @{ $FILLS{$fill} };
 			$sql->run("TRUNCATE of_$kind", "INSERT INTO of_$kind (n) VALUES (0)", 'BEGIN');
 			push @{ $costs->{"$fill, $kind"} }, nanoseconds($sql, @statements) / $ROWS;
 			$sql->run('COMMIT');
@@ -129,6 +176,11 @@ sub measure
 		"SELECT BENCHMARK(5 * $CALLS, $SEGMENT), BENCHMARK(5 * $CALLS, $SHARED), idgen_snowflake()"
 	);
 
+	$sql->run(
+		q{INSERT INTO idgen.mask_key (name) VALUES ('key')},
+		q{INSERT INTO idgen.series (name, format) VALUES ('parcel', 'P-{YYYY}-{n:6}')},
+		"SELECT n FROM numbers LIMIT $ROWS INTO OUTFILE '${\ $server->directory}/rows'"
+	);
 	create_tables($server);
 
 	for my $round (1 .. $ROUNDS)
@@ -139,6 +191,10 @@ sub measure
 		wait_until('the clock has caught up', sub { $server->status('ahead_by') == 0 });
 		push @{ $costs{$_} }, nanoseconds($sql, "SELECT BENCHMARK($CALLS, $_)") / $CALLS
 		  for grep { is_mariadb || $_ ne $NEXT } @CALLED;
+		$sql->run($VARIABLES);
+		push @{ $costs{$_} },
+		  nanoseconds($sql, 'SELECT BENCHMARK(' . $CALLS / 10 . ", $_)") / ($CALLS / 10)
+		  for (grep { !/^UUID/ } sort keys %OTHERS), map { @{$_} } @OTHERS{ sort keys %OTHERS };
 		push @{ $costs{$_} }, nanoseconds($sql, ($_) x $STATEMENTS) / $STATEMENTS for @SENT;
 	}
 	my ($version) = $sql->value('SELECT VERSION()') =~ /^([\d.]+)/;
@@ -168,25 +224,37 @@ sub ratio
 		  0 .. $#{ $costs->{$above} // [] });
 }
 
-sub report
+sub times_table
 {
 	my @servers = @_;
-	my @names   = map { $_->{name} } @servers;
-	my $text    = table_row('Nanoseconds', @names) . table_row('---', ('--:') x @names);
-	for my $what (@CALLED, @SENT, @FILLED)
+	my $text =
+	  table_row('Nanoseconds', map { $_->{name} } @servers) . table_row('---', ('--:') x @servers);
+	for my $what (sort keys %{ $servers[0]{costs} })
 	{
 		$text .= table_row("`$what`", map { figure(@{ $_->{costs}{$what} // [] }) } @servers);
 	}
-	$text .= "\n" . table_row('Ratio', @names) . table_row('---', ('--:') x @names);
-	for my $ratio (@RATIOS)
+	return $text;
+}
+
+sub ratios_table
+{
+	my ($ratios, @servers) = @_;
+	my $text =
+	  table_row('Ratio', map { $_->{name} } @servers) . table_row('---', ('--:') x @servers);
+	for my $ratio (@{$ratios})
 	{
 		my ($above, $below) = @{$ratio};
 		$text .=
 		  table_row("`$above` / `$below`", map { ratio($_->{costs}, $above, $below) } @servers);
 	}
+	return $text;
+}
+
+sub conditions
+{
 	my @processors = output('cat', '/proc/cpuinfo') =~ /^model name\s*: (.*)/mg;
 	return
-		"$text\nMedians of $ROUNDS rounds, on "
+		"Medians of $ROUNDS rounds, on "
 	  . @processors
 	  . ' cores of '
 	  . ($processors[0] // 'an unnamed processor') . ".\n";
@@ -205,13 +273,15 @@ if (!@ARGV)
 	exit 0;
 }
 
-my $report = report(map { decode_json(output('env', "IDGEN_MYSQL=$_", $^X, $0)) } @ARGV);
-tell_user($report);
+my @servers = map { decode_json(output('env', "IDGEN_MYSQL=$_", $^X, $0)) } @ARGV;
+my $report  = ratios_table(\@RATIOS, @servers) . "\n" . conditions();
+tell_user(times_table(@servers), ratios_table(\@MORE_RATIOS, @servers), $report);
 
-my $manual = output('cat', 'docs/mysql-speed.md');
-$manual =~ s/(<!-- figures -->\n).*(<!-- end of figures -->)/$1$report$2/s
-  or croak 'docs/mysql-speed.md has no markers';
-open my $file, '>', "$ENV{IDGEN_OUTPUT}/mysql-speed.md"
-  or croak "could not create mysql-speed.md: $!";
+my $manual = output('cat', 'docs/performance.md');
+$manual =~
+  s/(^## MariaDB and MySQL\n.*?<!-- figures -->\n).*?(<!-- end of figures -->)/$1$report$2/ms
+  or croak 'docs/performance.md has no markers';
+open my $file, '>', "$ENV{IDGEN_OUTPUT}/performance.md"
+  or croak "could not create performance.md: $!";
 print {$file} $manual;
-close $file or croak "could not write mysql-speed.md: $!";
+close $file or croak "could not write performance.md: $!";
