@@ -73,7 +73,7 @@ insert_proof(IdgenJob *job, IdgenQuery *query)
 
 	is_proving = true;
 	key_in_proof = 0;
-	has_run = idgen_query_begin(query) &&
+	has_run = idgen_query_begin_local(query) &&
 			  idgen_query(query, "SET auto_increment_increment = 1, auto_increment_offset = 1") &&
 			  idgen_query(query, "INSERT INTO idgen.proof VALUES ()") &&
 			  idgen_query(query, "SELECT CONCAT(MAX(id)) FROM idgen.proof") &&
