@@ -56,10 +56,10 @@ demo-mysql: ## take order numbers on two MariaDB shards from one counter on a th
 	@$(MAKE) -s -j$(JOBS) all mariadb
 	@IDGEN_MYSQL= $(SANDBOX) perl test/mysql/demo.pl
 
-bench-mysql: ## compare the generators with MariaDB's and MySQL's own, and update docs/mysql-speed.md
+bench-mysql: ## compare every function and way to insert with MariaDB's and MySQL's own, and update docs/performance.md
 	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES) redis-server libhiredis-dev
 	@$(MAKE) -s -j$(JOBS) all mariadb mysql
 	@$(SANDBOX) perl test/mysql/bench.pl '' $(foreach version,$(MYSQL_VERSIONS),"$(call mysql_prefix,$(version))")
-	@cp build/output/mysql-speed.md docs/mysql-speed.md
+	@cp build/output/performance.md docs/performance.md
 
 .PHONY: test-mysql test-mysql-update test-mysql-clients torture-mysql demo-mysql bench-mysql
