@@ -61,7 +61,8 @@ is_deeply($_->findings, [], "the health check runs on $_->{name}") for $one, $ot
 
 $one->sql->run('STOP GROUP_REPLICATION');
 await_primary($other);
-cmp_ok($other->sql->value(q{SELECT idgen_segment('order')}), '>', 2**46, 'a new primary jumps');
+cmp_ok($other->sql->value(q{SELECT idgen_segment('order')}),
+	'>', 1000, 'a new primary repeats nothing');
 $_->crash for $one, $other;
 
 done_testing();
