@@ -3,7 +3,7 @@
 -- idgen_resync passes NULL, and advances only where the rows prove that right. A series is named as it
 -- begins to count here, by its creation or on leaving a shared counter. It then goes on above whatever
 -- its own columns hold.
-CREATE OR REPLACE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
+CREATE FUNCTION idgen_private.resync_series(only_series text) RETURNS SETOF idgen_private.step
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET datestyle = iso
 AS $$
 DECLARE

@@ -1,14 +1,15 @@
-# Prints the speed of series on MariaDB or MySQL, beside the counter table that they replace.
+# Reports the speed of series on MariaDB or MySQL, beside the counter table that they replace.
 use strict;
 use warnings;
 
 use lib 'test/mysql/lib';
 
+use Carp qw(croak);
 use Idgen::MySQL;
 use List::Util  qw(pairkeys pairs);
 use Time::HiRes qw(time);
 
-my $ROUNDS = 7;
+my $ROUNDS = 5;
 
 # Commits are not flushed, or the disk would hide the difference.
 my $server = Idgen::MySQL->new('bench',
@@ -65,7 +66,9 @@ for my $case ((pairs @cases) x $ROUNDS)
 	$sql->run(@statements);
 	push @{ $samples{ $case->key } }, (time - $began) / $count * 1e6;
 }
-printf "%s, the median of %d rounds\n", $sql->value('SELECT VERSION()'), $ROUNDS;
-printf "%-42s %8.2f us a number\n", $_, (sort { $a <=> $b } @{ $samples{$_} })[ $ROUNDS / 2 ]
+open my $report, '>', "$ENV{IDGEN_OUTPUT}/series-speed.txt" or croak "could not write the report: $!";
+printf {$report} "%s, the median of %d rounds\n", $sql->value('SELECT VERSION()'), $ROUNDS;
+printf {$report} "%-42s %8.2f us a number\n", $_, (sort { $a <=> $b } @{ $samples{$_} })[ $ROUNDS / 2 ]
   for pairkeys @cases;
+close $report or croak "could not write the report: $!";
 $server->stop;

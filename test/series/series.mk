@@ -13,7 +13,7 @@ bench-mysql-series: ## compare series with a counter table, on MariaDB and MySQL
 	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES)
 	@$(MAKE) -s -j$(JOBS) all mariadb mysql
 	@for prefix in '' $(foreach version,$(MYSQL_VERSIONS),"$(call mysql_prefix,$(version))"); do \
-		IDGEN_MYSQL=$$prefix $(SANDBOX) perl test/series/mysql_bench.pl || exit; \
+		IDGEN_MYSQL=$$prefix $(SANDBOX) perl test/series/mysql_bench.pl && cat build/output/series-speed.txt || exit; \
 	done
 
 .PHONY: test-scopes bench-mysql-series

@@ -110,7 +110,7 @@ begin_period(const IdgenSeries *series, int64 floor)
 {
 	IdgenCounter *tag = idgen_tag_open(series->tag, RowExclusiveLock);
 
-	/* A lost counter must be neither mended nor made anew: others may have begun this period. */
+	/* Other servers may have begun this period, so they keep their batches. */
 	if (tag->shared_as != NULL && !idgen_citus_is_mirror(tag->shared_as))
 		idgen_fleet_raise(tag->shared_as, &tag->rules, idgen_sequence_read(tag->sequence).limit,
 						  floor);

@@ -7,7 +7,8 @@ use warnings;
 use Bench::Report qw(at_least at_most costs ratio targets);
 use Bench::Rounds qw(interleave);
 use Carp          qw(croak);
-use List::Util    qw(pairkeys pairmap);
+use List::Util    qw(pairkeys pairmap pairs);
+use Time::HiRes qw(time);
 
 my $SETUP = <<~'SQL';
 	SELECT idgen_create_series('daily', 'ORD-{YYYY}{MM}{DD}-{n:6}'),
@@ -74,7 +75,7 @@ sub _bulk
 		),
 		at_least(
 			'gapless in bulk: at least %s times as fast as the upsert',
-			ratio($samples, $UPSERT, $GAPLESS), 1
+			ratio($samples, $UPSERT, $GAPLESS), 2
 		),
 	);
 }
@@ -180,6 +181,73 @@ sub _scopes
 	);
 }
 
+# Each job is a script for so many units, which is rolled back, and its smaller size.
+my @JOBS = (
+	'gapless rows over 20 scopes' => [
+		10_000, q{INSERT INTO invoices (scope) SELECT n %% 20 FROM generate_series(1, %d) n}
+	],
+	'gapless rows, every other one a conflict' => [
+		10_000,
+		q{INSERT INTO invoices (id, scope) SELECT -n / 2, n %% 20 FROM generate_series(1, %d) n
+		ON CONFLICT DO NOTHING}
+	],
+	'gapless statements in a transaction' => [
+		4000, q{DO $$ BEGIN FOR i IN 1 .. %d LOOP INSERT INTO invoices (scope) VALUES (1); END LOOP; END $$}
+	],
+	'rows written and searched for gaps' => [
+		10_000,
+		q{INSERT INTO invoices (scope) SELECT n %% 20 FROM generate_series(1, %d) n;
+		SELECT count(*) FROM idgen_series_gaps('invoice')}
+	],
+	'series created, each with a table' => [
+		100,
+		q{DO $$ BEGIN FOR i IN 1 .. %d LOOP
+			PERFORM idgen_create_series('s' || i);
+			EXECUTE format('CREATE TABLE t%%s (n varchar(20) DEFAULT idgen_number(%%L))', i, 's' || i);
+		END LOOP; END $$}
+	]
+);
+
+sub _job_timer
+{
+	my ($session, $script, $units) = @_;
+	return sub {
+		$session->run('VACUUM invoices');
+		my $began = time;
+		$session->run('BEGIN; ' . sprintf $script, $units);
+		my $milliseconds = (time - $began) * 1000;
+		$session->run('ROLLBACK');
+		return $milliseconds;
+	};
+}
+
+sub _growth
+{
+	my ($bench, $server) = @_;
+	my $session = $server->session;
+	$session->run(<<~'SQL');
+		SELECT idgen_create_series('invoice', gapless => true);
+		CREATE TABLE invoices (id serial PRIMARY KEY, scope int, number bigint);
+		CREATE TRIGGER number BEFORE INSERT ON invoices
+			FOR EACH ROW EXECUTE FUNCTION idgen_set_number('number', 'invoice', 'scope');
+		SQL
+	my (@timers, @targets);
+	for my $job (pairs @JOBS)
+	{
+		my ($name, $units, $script) = ($job->key, @{ $job->value });
+		my @sizes = map { $_ * $bench->scaled($units) } 1, 10;
+		push @timers,  map { ("$_ $name" => _job_timer($session, $script, $_)) } @sizes;
+		push @targets, [ $name, map { "$_ $name" } reverse @sizes ];
+	}
+	my $samples = interleave($bench->rounds(3), @timers);
+	return (
+		costs('Ten times the work', 'ms', $samples, pairkeys @timers),
+		map {
+			at_most("ten times the $_->[0]: at most %s times the cost", ratio($samples, @{$_}[ 1, 2 ]), 15)
+		} @targets
+	);
+}
+
 sub run
 {
 	my ($bench) = @_;
@@ -188,6 +256,7 @@ sub run
 	my @parts = (
 		_bulk($bench, $server),
 		(map { _statements($bench, $server, $_) } 1, 8),
+		_growth($bench, $server),
 		_scopes($bench, $server)
 	);
 	return join(q{}, "### Series\n\n", grep { !ref } @parts) . targets(grep { ref } @parts);
