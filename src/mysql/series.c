@@ -129,8 +129,8 @@ static bool
 read_series_at(IdgenSeries *series, int64_t minute, IdgenQuery *query)
 {
 	const IdgenSeriesSettings *known = series->settings;
-	IdgenSeriesSettings settings;
-	int64_t fields[FIELDS];
+	IdgenSeriesSettings settings = {0};
+	int64_t fields[FIELDS] = {0};
 
 	if (!read_row(series->entry.name, minute, query, &settings, fields))
 		return false;
@@ -235,8 +235,8 @@ idgen_series_begin_period(IdgenTag *tag, int64_t floor, IdgenError *error)
 bool
 idgen_series_read_jump_rules(const char *tag, IdgenQuery *query, IdgenJumpRules *rules)
 {
-	IdgenSeriesSettings settings;
-	int64_t fields[FIELDS];
+	IdgenSeriesSettings settings = {0};
+	int64_t fields[FIELDS] = {0};
 
 	if (!read_row(tag + strlen(IDGEN_SERIES_TAG_PREFIX), present_minute(), query, &settings,
 				  fields))

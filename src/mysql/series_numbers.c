@@ -118,11 +118,11 @@ begin_draws(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 {
 	char tag[IDGEN_NAME_SIZE];
 	IdgenSeries *series;
-	Draws *draws;
+	Draws *draws = (Draws *) call->text;
 
-	if (call->text == NULL && (call->text = malloc(sizeof(Draws))) == NULL)
+	if (draws == NULL && (draws = malloc(sizeof(Draws))) == NULL)
 		return idgen_fail_memory(error);
-	draws = (Draws *) call->text;
+	call->text = (char *) draws;
 	series = open_series(call, args, false, &draws->settings, error);
 	if (series == NULL)
 		return false;

@@ -24,11 +24,24 @@ END $$;
 
 CREATE FUNCTION skip_odd() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN RETURN CASE WHEN NEW.id % 2 = 0 THEN NEW END; END $$;
-CREATE TABLE log (id int);
+CREATE TABLE log (number int);
 CREATE FUNCTION log_row() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN INSERT INTO log VALUES (NEW.id); RETURN NEW; END $$;
 CREATE FUNCTION invalidate() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN GRANT SELECT ON invoices TO public; REVOKE SELECT ON invoices FROM public; RETURN NEW; END $$;
+CREATE FUNCTION log_row_again() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO log VALUES (NEW.id); RETURN NEW; END $$;
+CREATE FUNCTION grant_again() RETURNS void LANGUAGE sql AS $$ GRANT SELECT ON invoices TO public $$;
+CREATE FUNCTION fail_inside() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    BEGIN
+        PERFORM grant_again();
+        RAISE division_by_zero;
+    EXCEPTION WHEN division_by_zero THEN
+        PERFORM FROM invoices;
+    END;
+    RETURN NEW;
+END $$;
 CREATE FUNCTION add_1000() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN NEW.number := NEW.number + 1000; RETURN NEW; END $$;
 CREATE FUNCTION redirect() RETURNS trigger LANGUAGE plpgsql
@@ -37,6 +50,7 @@ CREATE FUNCTION pg_temp.later(name text, event text DEFAULT 'INSERT') RETURNS te
     RETURN format('CREATE TRIGGER z_%s BEFORE %s ON invoices FOR EACH ROW EXECUTE FUNCTION %1$s(); ', name, event);
 
 \set rows 'INSERT INTO invoices (id) VALUES (1), (1), (2), (1), (2), (3), (3) '
+\set draft 'INSERT INTO invoices VALUES (1, ''b''); UPDATE invoices SET number = NULL, firm = ''a''; '
 \set first 'INSERT INTO invoices (id) VALUES (1), (3); INSERT INTO invoices (id) SELECT generate_series(1, 4) '
 SELECT is(pg_temp.numbers_after(statements), expected, name) FROM (VALUES
     (repeat('INSERT INTO invoices (id) VALUES (1) ON CONFLICT DO NOTHING; ', 2), '1, then 2',
@@ -50,11 +64,11 @@ SELECT is(pg_temp.numbers_after(statements), expected, name) FROM (VALUES
         'a row that becomes an update takes none'),
     (:'first' || 'ON CONFLICT (id) DO UPDATE SET note = ''seen'' WHERE false', '1 3 2 4, then 5',
         'nor one whose update is passed over'),
-    (:'first' || 'ON CONFLICT (id) DO UPDATE SET number = excluded.number', '3 4 5 6, then 7',
-        'but a number that the update stores stays drawn'),
-    ('INSERT INTO invoices (id) VALUES (1); WITH l AS (INSERT INTO log VALUES (1) RETURNING id) '
+    (:'draft' || 'INSERT INTO invoices (id) VALUES (1), (2) ON CONFLICT (id) DO UPDATE SET number = excluded.number',
+        '1 2, then 3', 'but a number that the update gives a draft stays drawn'),
+    (:'draft' || 'WITH l AS (INSERT INTO log VALUES (1) RETURNING 1 AS id) '
         'INSERT INTO invoices (id) VALUES (1), (2) '
-        'ON CONFLICT (id) DO UPDATE SET number = excluded.number, note = (SELECT id FROM l)', '2 3, then 4',
+        'ON CONFLICT (id) DO UPDATE SET number = excluded.number, note = (SELECT id FROM l)', '1 2, then 3',
         'also if another insert runs in the middle of that update'),
     (pg_temp.later('skip_odd') || 'INSERT INTO invoices (id) SELECT generate_series(1, 5)', '1 2, then 3',
         'a row that a later trigger skips takes none'),
@@ -69,6 +83,12 @@ SELECT is(pg_temp.numbers_after(statements), expected, name) FROM (VALUES
     ('CREATE TABLE elsewhere () INHERITS (invoices); ' || pg_temp.later('redirect')
         || 'INSERT INTO invoices (id) VALUES (1), (2)', '1 2, then 3',
         'a row that a trigger stores in another table keeps its number'),
+    ('CREATE TABLE elsewhere (a int, b text, c bigint, d text); ' || pg_temp.later('redirect')
+        || 'INSERT INTO invoices (id) VALUES (1), (2)', ', then 3', 'under whatever name'),
+    (pg_temp.later('log_row') || pg_temp.later('log_row_again', 'UPDATE') || :'first'
+        || 'ON CONFLICT (id) DO UPDATE SET note = ''seen''', '1 3 2 4, then 5', 'an upsert may be logged too'),
+    (pg_temp.later('fail_inside') || 'INSERT INTO invoices (id) VALUES (1), (2) RETURNING grant_again()',
+        '1 2, then 3', 'a stored row keeps its number though a rollback hid the write'),
     ('ALTER TABLE invoices ADD second int; CREATE TRIGGER second BEFORE INSERT ON invoices FOR EACH ROW '
         'EXECUTE FUNCTION idgen_set_number(second, invoice, firm); ' || :'rows' || 'ON CONFLICT DO NOTHING',
         '1 3 5, then 7', 'two numbers of one row both go back'),
@@ -80,6 +100,16 @@ SELECT is(pg_temp.numbers_after(pg_temp.later('skip_odd') || 'INSERT INTO invoic
     'MERGE INTO invoices USING generate_series(1, 5) n ON id = n WHEN MATCHED THEN UPDATE SET note = ''seen'' '
     'WHEN NOT MATCHED THEN INSERT (id) VALUES (n)'), '1 2, then 3', 'nor does a row that MERGE fails to store')
 WHERE current_setting('server_version_num')::int >= 150000;
+
+SELECT pg_temp.refuses(:'first' || 'ON CONFLICT (id) DO UPDATE SET number = excluded.number', '27000', 'another number');
+SELECT is(pg_temp.numbers_after('CREATE OR REPLACE TRIGGER number BEFORE INSERT OR UPDATE ON invoices FOR EACH ROW '
+    'EXECUTE FUNCTION idgen_set_number(number, invoice, firm); ' || :'first'
+    || 'ON CONFLICT (id) DO UPDATE SET number = excluded.number'), '1 3 2 4, then 5',
+    'a trigger that also fires on updates has such a row keep its number');
+
+SELECT idgen_create_series('joined', '{scope}{n:2}', gapless => true);
+SELECT pg_temp.refuses('CREATE TRIGGER joined BEFORE INSERT ON invoices FOR EACH ROW EXECUTE FUNCTION '
+    'idgen_set_number(number, joined, firm); INSERT INTO invoices VALUES (1, ''01'')', '42804', 'drop the start');
 
 SELECT pg_temp.later('skip_odd') \gexec
 COPY invoices (id, firm) FROM stdin;

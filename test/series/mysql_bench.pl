@@ -45,10 +45,10 @@ sub singly
 }
 
 my @cases = (
-	'bulk: a counter table'             => bulk($UPSERT,                  2000),
-	'bulk: a series'                    => bulk(q{idgen_number('daily')}, 100_000),
-	'bulk: gapless'                     => bulk($GAPLESS,                 2000),
-	'bulk: gapless, ten times the rows' => bulk($GAPLESS,                 20_000),
+	'bulk: a counter table'                   => bulk($UPSERT,                  2000),
+	'bulk: a series'                          => bulk(q{idgen_number('daily')}, 100_000),
+	'bulk: gapless'                           => bulk($GAPLESS,                 2000),
+	'bulk: gapless, ten times the rows'       => bulk($GAPLESS,                 20_000),
 	'one row: a counter table, in a function' => singly("SELECT $UPSERT"),
 	'one row: a counter table, in the client' => singly(
 		q{INSERT INTO counters VALUES ('client', 'a', CURRENT_DATE, LAST_INSERT_ID(1))
@@ -66,9 +66,11 @@ for my $case ((pairs @cases) x $ROUNDS)
 	$sql->run(@statements);
 	push @{ $samples{ $case->key } }, (time - $began) / $count * 1e6;
 }
-open my $report, '>', "$ENV{IDGEN_OUTPUT}/series-speed.txt" or croak "could not write the report: $!";
+open my $report, '>', "$ENV{IDGEN_OUTPUT}/series-speed.txt"
+  or croak "could not write the report: $!";
 printf {$report} "%s, the median of %d rounds\n", $sql->value('SELECT VERSION()'), $ROUNDS;
-printf {$report} "%-42s %8.2f us a number\n", $_, (sort { $a <=> $b } @{ $samples{$_} })[ $ROUNDS / 2 ]
+printf {$report} "%-42s %8.2f us a number\n", $_,
+  (sort { $a <=> $b } @{ $samples{$_} })[ $ROUNDS / 2 ]
   for pairkeys @cases;
 close $report or croak "could not write the report: $!";
 $server->stop;

@@ -33,3 +33,15 @@ idgen_column_text(IdgenColumnText *reader, HeapTuple row, TupleDesc columns)
 		result[bpchartruelen(result, (int) strlen(result))] = '\0';
 	return result;
 }
+
+bool
+idgen_column_is_blank(TupleDesc columns, int column, Datum value)
+{
+	Form_pg_attribute attribute = TupleDescAttr(columns, column - 1);
+	text *written;
+
+	if (attribute->attlen != -1 || !OidIsValid(attribute->attcollation))
+		return false;
+	written = DatumGetTextPP(value);
+	return bpchartruelen(VARDATA_ANY(written), (int) VARSIZE_ANY_EXHDR(written)) == 0;
+}

@@ -22,4 +22,8 @@ extern void idgen_column_text_init(IdgenColumnText *reader, TupleDesc columns, i
 /* NULL for a null.  A char(n) loses its padding, as it does when it is passed as text. */
 extern char *idgen_column_text(IdgenColumnText *reader, HeapTuple row, TupleDesc columns);
 
+/* Is a value of this column empty, or only spaces?  Forms and ORMs send that, and char(n) pads it.
+ */
+extern bool idgen_column_is_blank(TupleDesc columns, int column, Datum value);
+
 #endif

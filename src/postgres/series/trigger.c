@@ -127,8 +127,7 @@ new_numbering(Relation table, const Trigger *trigger, MemoryContext context)
 	scope_column = find_column(table, trigger, ARG_SCOPE_COLUMN);
 	numbering->date_column = find_column(table, trigger, ARG_DATE_COLUMN);
 
-	numbering->is_text = TupleDescAttr(columns, numbering->column - 1)->attlen == -1 &&
-						 TupleDescAttr(columns, numbering->column - 1)->attcollation != InvalidOid;
+	numbering->is_text = OidIsValid(TupleDescAttr(columns, numbering->column - 1)->attcollation);
 	numbering->modifier = TupleDescAttr(columns, numbering->column - 1)->atttypmod;
 	getTypeInputInfo(SPI_gettypeid(columns, numbering->column), &function,
 					 &numbering->input_parameter);
@@ -191,18 +190,13 @@ read_date(const Numbering *numbering, HeapTuple row, TupleDesc columns, DateADT 
 	return true;
 }
 
-/* Forms and ORMs send an empty string for a field that was left blank, and char(n) pads that. */
 static bool
 has_number(const Numbering *numbering, HeapTuple row, TupleDesc columns, Datum *value)
 {
 	bool null;
-	text *written;
 
 	*value = heap_getattr(row, numbering->column, columns, &null);
-	if (null || !numbering->is_text)
-		return !null;
-	written = DatumGetTextPP(*value);
-	return bpchartruelen(VARDATA_ANY(written), (int) VARSIZE_ANY_EXHDR(written)) > 0;
+	return !null && !idgen_column_is_blank(columns, numbering->column, *value);
 }
 
 static const char *
@@ -241,6 +235,13 @@ draw(Numbering *numbering, const TriggerData *data, HeapTuple row)
 	value = read_scope(numbering, row, columns);
 	number = idgen_number_draw(numbering->series, value,
 							   read_date(numbering, row, columns, &date) ? &date : NULL, &drawn);
+	if (unlikely(!numbering->is_text && numbering->series->format.has_scope &&
+				 strchr("0+ ", *VARDATA_ANY(number)) != NULL))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" would drop the start of \"%s\", which tells it from another "
+					   "scope's number",
+					   SPI_fname(columns, numbering->column), text_to_cstring(number)),
+				errhint("Use a text column, or scopes that do not begin with a zero."));
 	value = InputFunctionCall(&numbering->input, text_to_cstring(number),
 							  numbering->input_parameter, numbering->modifier);
 	if (drawn.counter != NULL)
@@ -256,6 +257,8 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 	Numbering *numbering;
 	TupleDesc columns;
 	bool is_update;
+	bool is_given;
+	Datum earlier;
 	HeapTuple row;
 	Datum value;
 
@@ -270,11 +273,15 @@ idgen_pg_set_number(PG_FUNCTION_ARGS)
 	row = is_update ? data->tg_newtuple : data->tg_trigtuple;
 
 	/* A row that has a number keeps it: it is being restored, or moved to another partition. */
-	if (has_number(numbering, row, columns, &value))
+	is_given = has_number(numbering, row, columns, &value);
+	if (is_given &&
+		!(is_update && idgen_row_watch_has_drawn(data->tg_relation, numbering->column, value)))
 		return PointerGetDatum(row);
 
-	/* So does one that is saved by a client that read it while it was a draft. */
-	if (!is_update || !has_number(numbering, data->tg_trigtuple, columns, &value))
+	/* So does one that a client saves from an old copy, or that an upsert would number again. */
+	if (is_update && has_number(numbering, data->tg_trigtuple, columns, &earlier))
+		value = earlier;
+	else if (!is_given)
 		value = draw(numbering, data, row);
 	return PointerGetDatum(
 		heap_modify_tuple_by_cols(row, columns, 1, &numbering->column, &value, &(bool){false}));

@@ -10,20 +10,23 @@
  * write has come by then, the number goes back to its counter.
  *
  * The invariant: a number goes back only if no write has put a new value into its
- * column, and no trigger has inserted into another table with a column of that name.
- * In any doubt it stays drawn, since a gap is better than a repeat.
+ * column.  A trigger that writes anything and then discards the row may have stored it
+ * elsewhere.  In that and any other doubt the number stays drawn, since a gap is better
+ * than a repeat.
  */
 #include "postgres/series/unstored.h"
 
 #include "access/tableam.h"
 #include "executor/executor.h"
-#include "executor/spi.h"
 #include "lib/ilist.h"
 #include "utils/datum.h"
+#include "utils/fmgrprotos.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+
+#include "postgres/series/column_text.h"
 
 /* What the heap's callbacks take beside the row. */
 #if PG_VERSION_NUM >= 190000
@@ -58,6 +61,8 @@ struct IdgenRowWatch
 	MemoryContextCallback statement_end;
 	MemoryContextCallback row_end;
 	bool awaits_row_end;
+	int trigger_depth;     /* within our trigger */
+	bool may_be_elsewhere; /* a later trigger has written, and the row has not been seen since */
 
 	Relation table; /* the executor keeps it open */
 	Oid table_id;
@@ -79,6 +84,19 @@ static TableAmRoutine watched_heap;
 static ExecutorEnd_hook_type next_hook;
 
 #define WATCH(iterator) dlist_container(IdgenRowWatch, node, (iterator).cur)
+
+static int
+trigger_depth(void)
+{
+	return DatumGetInt32(DirectFunctionCall1(pg_trigger_depth, 0));
+}
+
+/* Is it the statement's own executor that is running, rather than one of the row's triggers? */
+static bool
+is_outside_triggers(const IdgenRowWatch *watch)
+{
+	return trigger_depth() < watch->trigger_depth;
+}
 
 static void
 forget(IdgenRowWatch *watch)
@@ -106,11 +124,19 @@ stop(IdgenRowWatch *watch)
 		watch->table->rd_tableam = heap;
 }
 
+/* Unlike table_slot_create, this does not pass through make_slot. */
+static TupleTableSlot *
+own_slot(const IdgenRowWatch *watch)
+{
+	return MakeSingleTupleTableSlot(RelationGetDescr(watch->table),
+									heap->slot_callbacks(watch->table));
+}
+
 /* Does a version of a row have this value in the column?  Any value, if `value` is NULL. */
 static bool
 version_has(const IdgenRowWatch *watch, ItemPointer place, Snapshot snapshot, const Datum *value)
 {
-	TupleTableSlot *slot = table_slot_create(watch->table, NULL);
+	TupleTableSlot *slot = own_slot(watch);
 	bool has = table_tuple_fetch_row_version(watch->table, place, snapshot, slot);
 
 	if (has && value != NULL)
@@ -130,7 +156,7 @@ give_back(IdgenRowWatch *watch)
 	Assert(watch->stage == STAGE_WAITING);
 
 	/* A draft that is gone without an update has moved to another partition. */
-	if (watch->table->rd_tableam == &watched_heap &&
+	if (watch->table->rd_tableam == &watched_heap && !watch->may_be_elsewhere &&
 		(!ItemPointerIsValid(&watch->draft) ||
 		 version_has(watch, &watch->draft, SnapshotSelf, NULL)) &&
 		idgen_gapless_move(watch->counter, watch->n, watch->n - 1))
@@ -148,6 +174,33 @@ take_again(IdgenRowWatch *watch)
 				errhint("In ON CONFLICT DO UPDATE, leave column \"%s\" as it is.",
 						NameStr(watch->column_name)));
 	stop(watch);
+}
+
+static bool
+is_drawn_value(const IdgenRowWatch *watch, Datum value)
+{
+	return datum_image_eq(value, watch->value, watch->by_value, watch->length);
+}
+
+/* An upsert has passed on the number of the row that it discarded.  A draft may take it. */
+static void
+check_is_draft(const IdgenRowWatch *watch, ItemPointer replaced)
+{
+	TupleTableSlot *slot = own_slot(watch);
+	bool null = true;
+	Datum earlier = 0;
+
+	if (table_tuple_fetch_row_version(watch->table, replaced, SnapshotAny, slot))
+		earlier = slot_getattr(slot, watch->column, &null);
+	if (!null && !idgen_column_is_blank(RelationGetDescr(watch->table), watch->column, earlier))
+		ereport(
+			ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+			errmsg("this upsert would give another number to a row of \"%s\" that has one",
+				   RelationGetRelationName(watch->table)),
+			errhint("Create the trigger as BEFORE INSERT OR UPDATE, which keeps the row's number, "
+					"or leave column \"%s\" out of DO UPDATE.",
+					NameStr(watch->column_name)));
+	ExecDropSingleTupleTableSlot(slot);
 }
 
 /* A row has been written to a watched table.  `replaced` is NULL unless it was updated. */
@@ -171,17 +224,20 @@ note_write(Relation table, TupleTableSlot *slot, ItemPointer replaced)
 				   ItemPointerEquals(replaced, &watch->draft);
 		if (is_draft)
 			ItemPointerSetInvalid(&watch->draft);
+		if (is_outside_triggers(watch))
+			watch->may_be_elsewhere = false;
 		value = slot_getattr(slot, watch->column, &null);
 		if (null ||
 			(replaced != NULL && !is_draft && version_has(watch, replaced, SnapshotAny, &value)))
 			continue;
+		if (replaced != NULL && !is_draft && !is_claimed && is_drawn_value(watch, value))
+			check_is_draft(watch, replaced);
 		if (watch->stage == STAGE_WAITING)
 		{
 			is_claimed = true;
 			stop(watch);
 		}
-		else if (replaced != NULL && !is_claimed &&
-				 datum_image_eq(value, watch->value, watch->by_value, watch->length))
+		else if (replaced != NULL && !is_claimed && is_drawn_value(watch, value))
 			take_again(watch);
 	}
 }
@@ -216,41 +272,50 @@ update_row(Relation table, ItemPointer place, TupleTableSlot *slot, CommandId co
 	return result;
 }
 
-/* A trigger may store the row elsewhere and discard it here, as partitioning by inheritance does.
+/*
+ * The executor makes a slot for the table when it looks for the row's conflicts.  That shows
+ * that no trigger has discarded the row, whatever else they have written.
  */
-static void
-note_insert_into(Relation table)
+static const TupleTableSlotOps *
+make_slot(Relation table)
 {
-	dlist_mutable_iter each;
+	dlist_iter each;
 
-	dlist_foreach_modify(each, &watches)
+	dlist_foreach(each, &watches)
 	{
-		IdgenRowWatch *watch = WATCH(each);
-
-		if (watch->stage == STAGE_WAITING && watch->table != table &&
-			SPI_fnumber(RelationGetDescr(table), NameStr(watch->column_name)) > 0 &&
-			RelationGetNamespace(table) != idgen_objects()->schema)
-			stop(watch);
+		if (WATCH(each)->table == table && is_outside_triggers(WATCH(each)))
+			WATCH(each)->may_be_elsewhere = false;
 	}
+	return heap->slot_callbacks(table);
+}
+
+/* Does a statement write to anything but our counters? */
+static bool
+writes_for_user(const EState *state)
+{
+	ListCell *cell;
+
+	foreach (cell, state->es_opened_result_relations)
+		if (RelationGetNamespace(((ResultRelInfo *) lfirst(cell))->ri_RelationDesc) !=
+			idgen_objects()->schema)
+			return true;
+	return false;
 }
 
 static void
 on_executor_end(QueryDesc *query)
 {
+	bool writes = !dlist_is_empty(&watches) && writes_for_user(query->estate);
 	dlist_mutable_iter each;
-	ListCell *cell;
 
-	/* The statement's tables are about to be closed. */
+	/* The statement's own tables are about to be closed. */
 	dlist_foreach_modify(each, &watches)
 	{
 		if (WATCH(each)->statement == query->estate->es_query_cxt)
 			stop(WATCH(each));
+		else
+			WATCH(each)->may_be_elsewhere |= writes;
 	}
-	if (!dlist_is_empty(&watches) &&
-		((query->operation != CMD_UPDATE && query->operation != CMD_DELETE) ||
-		 query->plannedstmt->hasModifyingCTE))
-		foreach (cell, query->estate->es_opened_result_relations)
-			note_insert_into(((ResultRelInfo *) lfirst(cell))->ri_RelationDesc);
 	next_hook(query);
 }
 
@@ -303,10 +368,12 @@ on_relation_change(Datum argument, Oid relation)
 
 		if (OidIsValid(relation) && relation != watch->table_id)
 			continue;
-		if (watch->stage == STAGE_WAITING || watch->is_new_table)
+		if (watch->stage != STAGE_WAITING && !watch->is_new_table)
+			forget(watch);
+		else if (watch->table->rd_isvalid)
 			watch->table->rd_tableam = &watched_heap;
 		else
-			forget(watch);
+			stop(watch); /* during an abort: it will be rebuilt later, without a word */
 	}
 }
 
@@ -323,6 +390,7 @@ listen_once(void)
 
 	heap = GetHeapamTableAmRoutine();
 	watched_heap = *heap;
+	watched_heap.slot_callbacks = make_slot;
 	watched_heap.tuple_insert = insert_row;
 	watched_heap.tuple_complete_speculative = complete_insert;
 	watched_heap.tuple_update = update_row;
@@ -339,6 +407,7 @@ idgen_row_watch_create(const TriggerData *data, int column)
 	listen_once();
 	*watch = (IdgenRowWatch){.subtransaction = GetCurrentSubTransactionId(),
 							 .statement = statement,
+							 .trigger_depth = trigger_depth(),
 							 .statement_end = {.func = on_statement_end, .arg = watch},
 							 .row_end = {.func = on_row_end, .arg = watch},
 							 .table = data->tg_relation,
@@ -387,6 +456,7 @@ idgen_row_watch_begin(IdgenRowWatch *watch, const TriggerData *data, IdgenGaples
 	MemoryContextSwitchTo(row);
 	watch->counter = counter;
 	watch->n = n;
+	watch->may_be_elsewhere = false;
 	if (TRIGGER_FIRED_BY_UPDATE(data->tg_event))
 		watch->draft = data->tg_trigtuple->t_self;
 	else
@@ -398,4 +468,18 @@ idgen_row_watch_begin(IdgenRowWatch *watch, const TriggerData *data, IdgenGaples
 	watch->stage = STAGE_WAITING;
 	dlist_push_head(&watches, &watch->node);
 	table->rd_tableam = &watched_heap;
+}
+
+bool
+idgen_row_watch_has_drawn(Relation table, int column, Datum value)
+{
+	dlist_iter each;
+
+	dlist_foreach(each, &watches)
+	{
+		if (WATCH(each)->table == table && WATCH(each)->column == column &&
+			is_drawn_value(WATCH(each), value))
+			return true;
+	}
+	return false;
 }

@@ -21,4 +21,7 @@ extern void idgen_row_watch_prepare(IdgenRowWatch *watch);
 extern void idgen_row_watch_begin(IdgenRowWatch *watch, const TriggerData *data,
 								  IdgenGaplessCounter *counter, int64 n, Datum value);
 
+/* Was this value just drawn for the column, for a row that has not been stored? */
+extern bool idgen_row_watch_has_drawn(Relation table, int column, Datum value);
+
 #endif

@@ -8,7 +8,7 @@ use Bench::Report qw(at_least at_most costs ratio targets);
 use Bench::Rounds qw(interleave);
 use Carp          qw(croak);
 use List::Util    qw(pairkeys pairmap pairs);
-use Time::HiRes qw(time);
+use Time::HiRes   qw(time);
 
 my $SETUP = <<~'SQL';
 	SELECT idgen_create_series('daily', 'ORD-{YYYY}{MM}{DD}-{n:6}'),
@@ -55,8 +55,9 @@ sub _bulk
 {
 	my ($bench, $server) = @_;
 	my $session = $server->session;
-	my $daily   = $bench->bulk_timer(q{idgen_number('daily')}, $session);
-	my @timers  = (
+	$session->run('SET synchronous_commit = off');    # or one flush would outweigh the draws
+	my $daily  = $bench->bulk_timer(q{idgen_number('daily')}, $session);
+	my @timers = (
 		$UPSERT  => _vacuumed($bench, q{upserted('bulk')},        $bench->scaled(1000), $session),
 		$GAPLESS => _vacuumed($bench, q{idgen_number('gapless')}, $bench->scaled(1000), $session),
 		$DEFAULT => $daily,
@@ -183,16 +184,16 @@ sub _scopes
 
 # Each job is a script for so many units, which is rolled back, and its smaller size.
 my @JOBS = (
-	'gapless rows over 20 scopes' => [
-		10_000, q{INSERT INTO invoices (scope) SELECT n %% 20 FROM generate_series(1, %d) n}
-	],
+	'gapless rows over 20 scopes' =>
+	  [ 10_000, q{INSERT INTO invoices (scope) SELECT n %% 20 FROM generate_series(1, %d) n} ],
 	'gapless rows, every other one a conflict' => [
 		10_000,
 		q{INSERT INTO invoices (id, scope) SELECT -n / 2, n %% 20 FROM generate_series(1, %d) n
 		ON CONFLICT DO NOTHING}
 	],
 	'gapless statements in a transaction' => [
-		4000, q{DO $$ BEGIN FOR i IN 1 .. %d LOOP INSERT INTO invoices (scope) VALUES (1); END LOOP; END $$}
+		4000,
+		q{DO $$ BEGIN FOR i IN 1 .. %d LOOP INSERT INTO invoices (scope) VALUES (1); END LOOP; END $$}
 	],
 	'rows written and searched for gaps' => [
 		10_000,
@@ -236,14 +237,15 @@ sub _growth
 	{
 		my ($name, $units, $script) = ($job->key, @{ $job->value });
 		my @sizes = map { $_ * $bench->scaled($units) } 1, 10;
-		push @timers,  map { ("$_ $name" => _job_timer($session, $script, $_)) } @sizes;
+		push @timers, map { ("$_ $name" => _job_timer($session, $script, $_)) } @sizes;
 		push @targets, [ $name, map { "$_ $name" } reverse @sizes ];
 	}
 	my $samples = interleave($bench->rounds(3), @timers);
 	return (
 		costs('Ten times the work', 'ms', $samples, pairkeys @timers),
 		map {
-			at_most("ten times the $_->[0]: at most %s times the cost", ratio($samples, @{$_}[ 1, 2 ]), 15)
+			at_most("ten times the $_->[0]: at most %s times the cost",
+				ratio($samples, @{$_}[ 1, 2 ]), 15)
 		} @targets
 	);
 }
