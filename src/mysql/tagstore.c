@@ -141,7 +141,7 @@ store_sync(void *context)
 	}
 	idgen_store(&state->committed, idgen_load(&state->written));
 	idgen_store(&state->ticket, (int64_t) store->reservation.ticket);
-	if (store->jump_cause != IDGEN_NO_JUMP)
+	if (store->jump_cause != IDGEN_NO_JUMP && idgen_copies_margin(&store->row) != 0)
 		log_jump(store);
 	idgen_safe_lag_note(&state->safe_lag, &store->row, &store->reservation);
 	return true;

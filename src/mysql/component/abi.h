@@ -262,6 +262,14 @@ typedef struct Private
 	bool (*check_access)(Thd *thd, unsigned long wanted, const char *database, void *held,
 						 void *cache, bool whole_database, bool quietly);
 
+	/* 8.0's mysql_thd_attributes does not name the kind of a statement. */
+	int (*command)(const Thd *thd);
+	const struct
+	{
+		const char *text;
+		size_t length;
+	} * command_names;
+
 	void (*skip_grants)(void *security, const char *user, const char *host);
 
 	/* These are not called, but looked for in the stack. */

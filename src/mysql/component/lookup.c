@@ -39,6 +39,8 @@ static const struct
 	SYMBOL(thd_of_session, "_Z24srv_session_info_get_thdP11Srv_session"),
 	SYMBOL(close_session, "_Z17srv_session_closeP11Srv_session"),
 	SYMBOL(enter_stage, "thd_enter_stage"),
+	SYMBOL(command, "thd_sql_command"),
+	SYMBOL(command_names, "sql_statement_names"),
 	SYMBOL(skip_grants, "_ZN16Security_context11skip_grantsEPKcS1_"),
 	SYMBOL(set_up_function, "_ZN11udf_handler14call_init_funcEv"),
 	SYMBOL(prepare_statement, "_ZN18Prepared_statement7prepareEP3THDPKcmPP10Item_param"),

@@ -184,14 +184,9 @@ idgen_server_wants_binlog(void)
 bool
 idgen_server_is_creating_view(void)
 {
-	struct
-	{
-		const char *text;
-		size_t length;
-	} command = {0};
+	int command = idgen_private.command(current_thd());
 
-	idgen_services.mysql_thd_attributes->get(current_thd(), "sql_command", &command);
-	return command.length == strlen("create_view") && strcmp(command.text, "create_view") == 0;
+	return strcmp(idgen_private.command_names[command].text, "create_view") == 0;
 }
 
 /* No ALTER TABLE can call a loadable function here. */
