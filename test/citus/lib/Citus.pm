@@ -12,11 +12,11 @@ our @EXPORT_OK = qw(new_cluster new_citus_node add_worker add_clone address find
 my $LOOPBACK = '127.0.0.1';
 
 # Returns a running server with Citus and without idgen, which is in no cluster yet. Takes
-# settings, and new_node's option "clock".
+# settings, and new_node's options "clock" and "install_path".
 sub new_citus_node
 {
 	my ($name, %conf) = @_;
-	my $node = new_node($name, start => 0, clock => delete $conf{clock});
+	my $node = new_node($name, start => 0, delete %conf{qw(clock install_path)});
 	$node->configure(
 		shared_preload_libraries             => 'citus',
 		listen_addresses                     => $LOOPBACK,
