@@ -148,13 +148,18 @@ DROP TABLE own;
 -- Scopes.
 CREATE EXTENSION citext;
 CREATE TYPE region AS ENUM ('north', 'south');
+SELECT count(*) > 0 AS has_icu FROM pg_collation WHERE collname = 'und-x-icu' \gset
+\if :has_icu
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+\else
+CREATE COLLATION caseless FROM "C";
+\endif
 CREATE TABLE tickets (region region, folded citext, bytes bytea, amount numeric, caseless text COLLATE caseless,
     number char(10));
 SELECT idgen_create_series('ticket', gapless => true);
 SELECT pg_temp.refuses(format('CREATE TRIGGER t BEFORE INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION '
     'idgen_set_number(number, ticket, %s); INSERT INTO tickets DEFAULT VALUES', scope), '42804', 'scope column')
-FROM unnest('{folded,bytes,amount,caseless}'::text[]) scope;
+FROM unnest('{folded,bytes,amount,caseless}'::text[]) scope WHERE scope <> 'caseless' OR :'has_icu';
 CREATE TRIGGER number BEFORE INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION idgen_set_number(number, ticket, region);
 INSERT INTO tickets (region, number) VALUES ('north', ''), ('north', NULL), ('south', '');
 SELECT is(array_agg(number::int ORDER BY region, number), '{1,2,1}', 'a padded empty number is filled') FROM tickets;
