@@ -88,7 +88,6 @@ present_minute(void)
 		   60000;
 }
 
-/* Zeroes `settings` first, so that two can be compared as bytes. */
 static bool
 read_row(const char *name, int64_t minute, IdgenQuery *query, IdgenSeriesSettings *settings,
 		 int64_t fields[FIELDS])
@@ -114,7 +113,6 @@ read_row(const char *name, int64_t minute, IdgenQuery *query, IdgenSeriesSetting
 			" tables of zones with mysql_tzinfo_to_sql /usr/share/zoneinfo | mysql mysql",
 			name);
 
-	memset(settings, 0, sizeof(*settings));
 	settings->gapless = fields[FIELD_GAPLESS] != 0;
 	settings->start = fields[FIELD_START];
 	settings->closed_before = date_of(fields[FIELD_CLOSED_BEFORE]);
@@ -123,6 +121,16 @@ read_row(const char *name, int64_t minute, IdgenQuery *query, IdgenSeriesSetting
 		return false;
 	idgen_format_set_year_starts(&settings->format, (int) fields[FIELD_YEAR_STARTS]);
 	return true;
+}
+
+static bool
+are_alike(const IdgenSeriesSettings *a, const IdgenSeriesSettings *b)
+{
+	return a->start == b->start && a->gapless == b->gapless &&
+		   idgen_date_compare(a->closed_before, b->closed_before) == 0 &&
+		   a->format.width == b->format.width && a->format.year_starts == b->format.year_starts &&
+		   a->format.length == b->format.length &&
+		   memcmp(a->format.items, b->format.items, a->format.length * sizeof(uint16_t)) == 0;
 }
 
 static bool
@@ -135,8 +143,7 @@ read_series_at(IdgenSeries *series, int64_t minute, IdgenQuery *query)
 	if (!read_row(series->entry.name, minute, query, &settings, fields))
 		return false;
 
-	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both were zeroed, padding too */
-	if (known == NULL || memcmp(known, &settings, sizeof(settings)) != 0)
+	if (known == NULL || !are_alike(known, &settings))
 	{
 		IdgenSeriesSettings *copy = malloc(sizeof(settings));
 
