@@ -134,7 +134,8 @@ begin_draws(IdgenCall *call, const IdgenUdfArgs *args, IdgenError *error)
 			   idgen_fail(
 				   error, IDGEN_ER_NOT_FOUND,
 				   "series \"%.150s\" has lost its counter; restore idgen.leaf_alloc, or CALL"
-				   " idgen.drop_series and create it again above the numbers in use",
+				   " idgen.drop_series, run install.sql, and create it again above the numbers in"
+				   " use",
 				   series->entry.name);
 	draws->stamp = -1;
 	call->entry = &series->entry;

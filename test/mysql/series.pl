@@ -32,7 +32,7 @@ sub values_of
 
 sub findings
 {
-	return join ', ', grep { /series|missing|checked/ } @{ $server->findings };
+	return join ', ', grep { /series|missing|checked/ && !/gaps/ } @{ $server->findings };
 }
 
 $sql->run(
@@ -195,6 +195,35 @@ $sql->run($_->[3] =~ s/.* run //r)
   for grep { $_->[1] eq 'series_behind' } $server->call('health_check()');
 is(findings(), q{}, 'and what it says to run mends that');
 
+$sql->run(
+	q{INSERT INTO idgen.series (name, format, gapless) VALUES ('bill', '{YYYY}-{n}', TRUE), ('memo', '{scope}/{n}', TRUE)},
+	'CREATE TABLE bills (id INT PRIMARY KEY, firm CHAR(2), number VARCHAR(20), memo VARCHAR(20))',
+	q{CREATE TRIGGER bill BEFORE INSERT ON bills FOR EACH ROW
+		SET NEW.number = idgen.gapless_number('bill', NEW.firm, '2026-05-01'),
+			NEW.memo = idgen.gapless_number('memo', LOWER(NEW.firm), NULL)},
+	q{INSERT INTO bills (id, firm) VALUES (1, 'de'), (2, 'fr')}
+);
+is(join(q{ }, grep { /gaps (?:bill|memo)/ } @{ $server->findings }),
+	q{}, 'a complete series has no gaps');
+$sql->run(
+	q{INSERT IGNORE INTO bills (id, firm) VALUES (1, 'de'), (1, 'de'), (3, 'de'), (2, 'fr'), (2, 'nl')}
+);
+is(
+	join(q{ }, grep { /gaps (?:bill|memo)/ } @{ $server->findings }),
+	'series_gaps bill series_gaps memo',
+	'the check reports the numbers of rows that were discarded'
+);
+is(
+	join(', ',
+		map { "@{$_}" } $server->call(q{series_gaps('bill')}),
+		$server->call(q{series_gaps('memo')})),
+	'de 2026-01-01 2 3, fr 2026-01-01 2 2, nl 2026-01-01 1 1, de NULL 2 3, fr NULL 2 2, nl NULL 1 1',
+	'and a procedure lists them'
+);
+$sql->run(q{UPDATE idgen.series SET closed_before = '2027-01-01' WHERE name = 'bill'});
+like($sql->error(q{INSERT INTO bills (id, firm) VALUES (9, 'de')}),
+	qr/closed/, 'a period is closed at once');
+
 # Two sessions insert until the server is killed.
 my $ledger = Idgen::Ledger->new;
 $sql->run('DELETE FROM tickets', <<~'SQL');
@@ -240,5 +269,8 @@ like(
 	qr/lost its counter/,
 	'and it does not start over'
 );
+
+$sql->run('DROP TRIGGER idgen.series_is_created', 'ALTER TABLE bills DROP firm');
+like(findings(), qr/invalid_series idgen.series/, 'or that a restore has left out a trigger');
 
 done_testing();

@@ -68,6 +68,8 @@ THEN
         'idgen: only shared_as and closed_before of a series can change; for anything else create another series';
 ELSEIF NOT NEW.shared_as <=> OLD.shared_as THEN
     UPDATE idgen.leaf_alloc SET shared_as = NEW.shared_as WHERE biz_tag = CONCAT('idgen_series:', NEW.name);
+ELSE
+    DO idgen_refresh();
 END IF//
 
 -- With a binary log the servers refuse a function that is declared to write, so these two are not.
