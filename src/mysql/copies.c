@@ -5,7 +5,8 @@
  * The invariant is core/jump.c's: only the incarnation that wrote a limit may count
  * on from it.  A row names its writer in last_reservation, and so a promoted replica,
  * a clone and a restore elsewhere all find another's name there.  A row that has our
- * name but is behind idgen.reserved is a copy of our own past.
+ * name but is behind idgen.reserved is a copy of our own past.  So is any row of a
+ * table that a dump has created again, and the server then takes a new name.
  *
  * The jump is committed together with our name, so it is made once.
  */
@@ -20,6 +21,34 @@
 #include "mysql/privileges.h"
 #include "mysql/reserved.h"
 #include "mysql/room.h"
+
+/*
+ * The time at which its trigger was created stands for the table's own, which OPTIMIZE and
+ * ALTER TABLE change.  A cluster notices a restore in its own way.
+ */
+bool
+idgen_copies_notice_load(IdgenQuery *query)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* keeps readings in order */
+	int64_t stamp = 0;
+	bool succeeded;
+
+	if (idgen_cluster_name() != 0)
+		return true;
+	pthread_mutex_lock(&mutex);
+	succeeded = idgen_query_allow_all(query) &&
+				idgen_query(query, "SET SESSION time_zone = '+00:00'") &&
+				idgen_query(query, "SELECT CONCAT(IFNULL(ROUND(UNIX_TIMESTAMP(created) * 100), 1))"
+								   " FROM information_schema.triggers"
+								   " WHERE event_object_schema = 'idgen'"
+								   " AND event_object_table = 'leaf_alloc'"
+								   " AND trigger_name = 'name_incarnation'") &&
+				(query->reply.rows == 0 || idgen_query_integers(query, 1, &stamp)) &&
+				idgen_incarnation_note_tables((uint64_t) stamp, query->error);
+	pthread_mutex_unlock(&mutex);
+	idgen_query_end(query);
+	return succeeded;
+}
 
 /* A tag that is deleted and created again is another tag. */
 static uint64_t
@@ -140,7 +169,7 @@ idgen_copies_inspect(IdgenJob *job, IdgenQuery *query)
 	IdgenTagRow row;
 	int64_t limit;
 
-	if (!idgen_room_measure(IDGEN_ROOM_FOR_CHECK, query))
+	if (!idgen_copies_notice_load(query) || !idgen_room_measure(IDGEN_ROOM_FOR_CHECK, query))
 		return false;
 	if (!read_tag(&row, job->name, query, &limit, &cause))
 		return is_faulty_row(&row);
@@ -177,7 +206,7 @@ idgen_copies_announce(IdgenQuery *query)
 	int64_t count = 0;
 	IdgenList names;
 
-	if (!list_tags(query, &names))
+	if (!idgen_copies_notice_load(query) || !list_tags(query, &names))
 		return false;
 	for (const char *name = NULL; (name = idgen_list_next(&names, name)) != NULL;)
 	{
@@ -232,7 +261,8 @@ take_over_all(IdgenJob *job, IdgenQuery *query)
 	IdgenList names;
 
 	if (!idgen_incarnation_require(query->error) || !idgen_cluster_visit(query) ||
-		!idgen_query_require_writable(query) || !list_tags(query, &names))
+		!idgen_copies_notice_load(query) || !idgen_query_require_writable(query) ||
+		!list_tags(query, &names))
 		return false;
 	job->value = 0;
 	succeeded = idgen_query_begin(query);
@@ -252,4 +282,11 @@ IDGEN_INTEGER_FUNCTION(confirm_origin_stopped)
 		!idgen_work_call(&job, idgen_work_deadline(), &error))
 		return idgen_function_raise(&error, is_null);
 	return job.value;
+}
+
+/* For the install script, which must not take the rows of an old dump for this server's. */
+IDGEN_INTEGER_FUNCTION(is_upgrade)
+{
+	(void) udf;
+	return idgen_incarnation_is_upgrade();
 }

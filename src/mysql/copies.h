@@ -16,6 +16,9 @@ typedef enum IdgenJumpCause
 	IDGEN_JUMP_WENT_BACK  /* this one did, but has written it again since */
 } IdgenJumpCause;
 
+/* Call it before assessing rows.  It ends the query's session. */
+extern bool idgen_copies_notice_load(IdgenQuery *query);
+
 /* Does the row name this incarnation as its last writer? */
 extern bool idgen_copies_is_ours(const IdgenTagRow *row);
 

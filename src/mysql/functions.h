@@ -32,6 +32,7 @@
 	X(advance_snowflake, INTEGER, "i", VOLATILE)                                                   \
 	X(currval, INTEGER, "n", VOLATILE)                                                             \
 	X(confirm_origin_stopped, INTEGER, "", VOLATILE)                                               \
+	X(is_upgrade, INTEGER, "", VOLATILE)                                                           \
 	X(refresh, INTEGER, "", VOLATILE)                                                              \
 	X(reopen_fleet, INTEGER, "", VOLATILE)                                                         \
 	X(uuid, UUID, "", VOLATILE)                                                                    \

@@ -24,11 +24,11 @@
 enum
 {
 	NOTE_FORMER_NAME,
-	NOTE_IS_FIRST
+	NOTE_IS_UPGRADE,
+	NOTE_TABLES
 };
 
-/* Guards the incarnation's node_draw and is_written.  The rest changes only as the engine starts.
- */
+/* Guards these two. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static IdgenIncarnation current;
 static bool is_written;
@@ -65,6 +65,13 @@ renew(IdgenIncarnation *incarnation)
 								   IDGEN_NODE_UNSET);
 }
 
+/* The install script creates this table only after it has signed the rows of an earlier release. */
+static bool
+has_new_tables(void)
+{
+	return access("idgen/series.ibd", F_OK) == 0 || access("idgen/series.frm", F_OK) == 0;
+}
+
 /* With the mutex. */
 static bool
 write_current(IdgenError *error)
@@ -98,7 +105,7 @@ idgen_incarnation_begin(void)
 	if (start == IDGEN_FIRST_START)
 	{
 		found.notes[NOTE_FORMER_NAME] = read_former_name();
-		found.notes[NOTE_IS_FIRST] = true;
+		found.notes[NOTE_IS_UPGRADE] = !has_new_tables();
 	}
 	else if (start != IDGEN_RESTARTED)
 		idgen_warn("each tag that is not shared jumps before its next ID, and a node id that is not"
@@ -135,24 +142,63 @@ idgen_incarnation_require(IdgenError *error)
 	return succeeded;
 }
 
+/* The node id stays, since the marks' file is still this directory's own. */
+bool
+idgen_incarnation_note_tables(uint64_t stamp, IdgenError *error)
+{
+	bool succeeded = true;
+
+	pthread_mutex_lock(&mutex);
+	if (stamp != current.notes[NOTE_TABLES])
+	{
+		IdgenIncarnation next = {.node_draw = current.node_draw};
+
+		if (current.notes[NOTE_TABLES] == 0)
+			next = current;
+		else if (!renew(&next))
+			succeeded = idgen_check_status(IDGEN_NO_RANDOMNESS, error);
+		if (succeeded)
+		{
+			next.node_draw = current.node_draw;
+			next.notes[NOTE_TABLES] = stamp;
+			next.notes[NOTE_IS_UPGRADE] = false;
+			current = next;
+			succeeded = write_current(error);
+		}
+	}
+	pthread_mutex_unlock(&mutex);
+	return succeeded;
+}
+
+static IdgenIncarnation
+read_current(void)
+{
+	IdgenIncarnation copy;
+
+	pthread_mutex_lock(&mutex);
+	copy = current;
+	pthread_mutex_unlock(&mutex);
+	return copy;
+}
+
 uint64_t
 idgen_incarnation_id(void)
 {
-	return current.id;
+	return read_current().id;
 }
 
 bool
 idgen_incarnation_is_named(uint64_t id)
 {
-	return id != 0 && (id == current.id || id == current.notes[NOTE_FORMER_NAME]);
+	IdgenIncarnation copy = read_current();
+
+	return id != 0 && (id == copy.id || id == copy.notes[NOTE_FORMER_NAME]);
 }
 
-/* The install script creates this table only after it has signed the rows of an earlier release. */
 bool
 idgen_incarnation_is_upgrade(void)
 {
-	return current.notes[NOTE_IS_FIRST] != 0 && access("idgen/series.ibd", F_OK) != 0 &&
-		   access("idgen/series.frm", F_OK) != 0;
+	return read_current().notes[NOTE_IS_UPGRADE] != 0 && !has_new_tables();
 }
 
 uint64_t

@@ -16,6 +16,12 @@ extern void idgen_incarnation_end(void);
 /* Before anything is reserved: fails until the incarnation is on disk. */
 extern bool idgen_incarnation_require(IdgenError *error);
 
+/*
+ * `stamp` tells one creation of idgen's tables from another, or is 0 if that is not known.
+ * A change from a known one begins a new incarnation.
+ */
+extern bool idgen_incarnation_note_tables(uint64_t stamp, IdgenError *error);
+
 extern uint64_t idgen_incarnation_id(void);
 
 /* Is this its id, or the name under which idgen 0.2.0 reserved in this very directory? */

@@ -7,7 +7,8 @@
 
 #include "mysql/query.h"
 
-/* The install script's tables and routines, each without its first word.  The build writes this. */
+/* The install script's tables, routines and triggers, each without its first word.  The build
+ * writes this. */
 extern const char *const idgen_definitions[];
 extern const char idgen_sql_mode[];
 

@@ -25,7 +25,7 @@ check_server(IdgenQuery *query)
 	IdgenRole role;
 
 	if (!idgen_incarnation_require(query->error) || !idgen_cluster_visit(query) ||
-		!idgen_query_role(query, &role))
+		!idgen_copies_notice_load(query) || !idgen_query_role(query, &role))
 		return false;
 	if (role == IDGEN_ROLE_MULTI_PRIMARY)
 		return idgen_fail(query->error, IDGEN_ER_REFUSED,
@@ -122,7 +122,7 @@ log_jump(const IdgenTagStore *store)
 	idgen_warn("tag \"%.150s\" has jumped from %" PRId64 " to %" PRId64 ", because %s",
 			   store->row.name, store->jumped_from, idgen_load(&store->state->segment.reserved),
 			   store->jump_cause == IDGEN_JUMP_INHERITED
-				   ? "its row was last written by another server, or before this one was copied"
+				   ? "its row was last written by another server, or before a copy or a restore"
 				   : "its row has gone back to an earlier state, as in a restore");
 }
 

@@ -5,6 +5,7 @@ use warnings;
 use lib 'test/mysql/lib';
 
 use Idgen::MySQL qw(is_mariadb listening setting);
+use Idgen::Wait  qw(wait_until);
 use Test::More;
 
 my $ROOM = 2**53;
@@ -56,6 +57,14 @@ $origin->sql->run(
 	q{CREATE TRIGGER fill_parent BEFORE INSERT ON parents FOR EACH ROW SET NEW.id = idgen_segment('in_child')},
 	'CREATE TABLE children (parent VARCHAR(12), FOREIGN KEY (parent) REFERENCES parents (id))'
 );
+$origin->sql->run(
+	'CREATE DATABASE tenant',
+	'CREATE USER tenant@localhost',
+	'GRANT ALL ON tenant.* TO tenant@localhost',
+	'CREATE TABLE tenant.bait (id SMALLINT)',
+	q{CREATE DEFINER = tenant@localhost TRIGGER tenant.fill BEFORE INSERT ON tenant.bait FOR EACH ROW}
+	  . q{ SET NEW.id = idgen_segment('order')}
+);
 draw($origin, $_) for qw(order short odd in_int in_child in_text);
 
 my $node = $origin->status('node_id');
@@ -87,7 +96,8 @@ $origin->{options}{'server-id'} = 1;
 
 isnt($copy->status('node_id'), $node, 'a copy of the files draws another node id');
 is(scalar @{ codes($copy, 'jump_due') }, 7, 'its health check says that jumps are due');
-my @landings = jumps($copy, 'order', $ROOM, 'a tag jumps by 1 to 2% of its room');
+my @landings = jumps($copy, 'order', $ROOM,
+	"a tag jumps by 1 to 2% of its room, whatever a stranger's table says");
 like(
 	$copy->log_text,
 	qr/tag "order" has jumped from \d+ to @{[ $landings[0] - 1 ]}, because its row was last written by/,
@@ -141,19 +151,34 @@ is(draw($backup, 'new'), 1, 'and a new one does not');
 $backup->crash;
 
 # The origin goes back to its own dump, and has restarted since it drew.
-my @issued = map { ($origin->sql->draw("idgen_segment('$_')", 2500))[-1] } qw(order unused);
-$origin->crash->start->client($dump);
-$origin->sql->run('USE test');
-jumps($origin, $_, $ROOM, "a dump that is restored on its own server jumps: $_")
+my $rows =
+  $origin->dump_databases(qw(--no-create-info --replace --skip-triggers idgen --tables leaf_alloc));
+$origin->sql->draw("idgen_segment('$_')", 2500) for qw(order unused);
+$origin->crash->start->client("USE idgen;\n$rows");
+jumps($origin, $_, $ROOM, "rows that are restored on their own server jump: $_")
   for qw(order unused);
-like($origin->log_text, qr/because its row has gone back/, 'and says why');
-$issued[0] = $origin->max_id('odd');
-$origin->sql->run(q{UPDATE idgen.leaf_alloc SET max_id = 1 WHERE biz_tag = 'odd'});
-is(
-	draw($origin->crash->start, 'odd'),
-	$issued[0] | 1,
-	'a lowered max_id is put right, with no jump'
+like($origin->log_text, qr/because its row has gone back/, 'and say why');
+
+# Another server may have gone on from the dump, which this one cannot know.
+$origin->client($origin->dump_databases(qw(--skip-triggers idgen)));
+jumps($origin, 'order', $ROOM, 'a dump jumps even if its own server has not drawn since');
+wait_until(
+	'the trigger that the dump left out is back',
+	sub {
+		$origin->sql->value(
+			q{SELECT COUNT(*) FROM information_schema.triggers WHERE trigger_schema = 'idgen'}) > 1;
+	}
 );
+$origin->create_tag('new');
+is(draw($origin, 'new'), 1, 'so a new tag does not');
+$origin->client($origin->dump_databases('idgen'));
+jumps($origin->crash->start, 'order', $ROOM, 'and so does one with triggers');
+$origin->sql->run('CREATE VIEW watched AS SELECT * FROM idgen.segments');
+goes_on($origin->crash->start, 'order', "a view of the user's is no restore");
+draw($origin, 'odd');
+my $next = $origin->max_id('odd');
+$origin->sql->run(q{UPDATE idgen.leaf_alloc SET max_id = 1 WHERE biz_tag = 'odd'});
+is(draw($origin->crash->start, 'odd'), $next | 1, 'a lowered max_id is put right, with no jump');
 
 if (!is_mariadb)
 {

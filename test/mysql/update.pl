@@ -80,11 +80,9 @@ sub takes_orders
 	$numbers->add($server->sql->column("SELECT number FROM orders WHERE n = $round ORDER BY id"));
 	$snowflakes->is_rising("snowflakes rise $name");
 	$numbers->is_rising('and so do the numbers');
-	is(
-		$replica->catch_up($primary)->max_id('order'),
-		$primary->max_id('order'),
-		'and the replica follows'
-	) if $server == $primary;
+	cmp_ok($replica->catch_up($primary)->max_id('order'),
+		'>', $numbers->highest, 'and the replica follows')
+	  if $server == $primary;
 	return;
 }
 
@@ -116,7 +114,7 @@ sub update_pair
 	);
 	my $masked = $primary->sql->value(q{SELECT idgen_mask(1, 'key')});
 	takes_orders($primary, "under $release");
-	my $dump = $primary->dump_databases(qw(idgen test));
+	my $dump = $primary->dump_databases(qw(--add-drop-database idgen test));
 
 	install($replica->replace_library);
 	takes_orders($primary, 'with only the replica updated');
@@ -167,8 +165,16 @@ sub restore_dump
 	$target->sql->run(map { ("CREATE USER $_\@localhost", "GRANT ALL ON *.* TO $_\@localhost") }
 		  qw(owner tenant));
 	$target->client($dump);
+	is(
+		$target->sql->error(q{SELECT idgen_segment('early')}) =~ /^1290: .* install[.]sql/
+		? 'refused'
+		: $target->sql->value(q{SELECT idgen_currval('early')}) > 2**46 ? 'jumped'
+		: 'repeated',
+		$release eq '0.1.0' ? 'refused' : 'jumped',
+		'before the install script has run, a restored tag repeats nothing'
+	);
 	$target->script('install');
-	$target->sql->run('INSERT INTO orders (n) VALUES (-1)');
+	$target->sql->run('USE test', 'INSERT INTO orders (n) VALUES (-1)');
 	cmp_ok($target->sql->value('SELECT number FROM orders WHERE n = -1'),
 		'>', 2**46, "a tag from a dump of $release jumps");
 	cmp_ok($target->sql->value(q{SELECT idgen_segment('late')}), '>', 2**46, 'an unused one too');

@@ -14,7 +14,9 @@ USE idgen;
 SET @idgen_is_upgrade = EXISTS (
     SELECT 1 FROM information_schema.tables WHERE table_schema = 'idgen' AND table_name = 'leaf_alloc')
 AND NOT EXISTS (
-    SELECT 1 FROM information_schema.routines WHERE routine_schema = 'idgen' AND routine_name = 'grant_segment');
+    SELECT 1 FROM information_schema.routines WHERE routine_schema = 'idgen' AND routine_name = 'grant_segment')
+@mariadb AND EXISTS (SELECT 1 FROM information_schema.plugins WHERE plugin_name = 'idgen');
+@mysql AND EXISTS (SELECT 1 FROM mysql.component WHERE component_urn = 'file://component_idgen');
 
 @mariadb INSTALL PLUGIN IF NOT EXISTS idgen SONAME 'idgen_mariadb.so';
 @mariadb

@@ -65,6 +65,7 @@ DELIMITER ;
 
 -- Earlier releases named a tag's creator by its server_id at most. Only in an upgrade of a primary is
 -- such a row known to be this server's; in a dump it may be anybody's.
+SET @idgen_is_upgrade = @idgen_is_upgrade AND idgen_is_upgrade();
 SET @idgen_signature = IF(@idgen_is_upgrade AND NOT @@global.read_only, CONCAT(@signature@), NULL);
 
 -- idgen 0.1.0's table lacks the last two columns. A default signs its rows before any can be drawn from.
@@ -78,6 +79,9 @@ CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0', CONCAT(
         ADD CONSTRAINT shared_as_is_not_empty CHECK (shared_as <> '''')')));
 CALL idgen.run(IF(NOT @idgen_is_new, 'DO 0', 'ALTER TABLE idgen.leaf_alloc ALTER last_reservation SET DEFAULT NULL'));
 
+UPDATE idgen.leaf_alloc SET last_reservation = @idgen_signature, update_time = update_time
+WHERE @idgen_signature IS NOT NULL AND last_reservation = CONCAT('server=', @@global.server_id);
+
 -- A tag jumps unless its row names this incarnation. A copy may miss even the first reservation, so a
 -- new row names the incarnation that creates it. It names its shared counter too, so that the tag
 -- cannot leave that unnoticed before its first draw. src/mysql/reservation.h has the format.
@@ -85,6 +89,3 @@ CREATE TRIGGER IF NOT EXISTS idgen.name_incarnation BEFORE INSERT ON idgen.leaf_
 SET NEW.last_reservation = IFNULL(NEW.last_reservation, CONCAT(@first_reservation@, IFNULL(
     CONCAT(' counter=', IFNULL(NEW.`start`, 1), ',', NEW.increment, ',', NEW.max_value, ',', NEW.shared_as), '')));
 DROP TRIGGER IF EXISTS idgen.name_server;
-
-UPDATE idgen.leaf_alloc SET last_reservation = @idgen_signature, update_time = update_time
-WHERE @idgen_signature IS NOT NULL AND last_reservation = CONCAT('server=', @@global.server_id);

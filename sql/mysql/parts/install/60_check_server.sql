@@ -58,7 +58,7 @@ BEGIN
     WHERE event_object_schema = SUBSTRING_INDEX(leaf, '.', 1) AND event_object_table = SUBSTRING_INDEX(leaf, '.', -1)
         AND action_statement LIKE '%incarnation%';
     CALL idgen.note(findings, leaf = 'idgen.leaf_alloc' AND NOT names_server, 'error', 'outdated_tables', 'idgen',
-        'the tables come from a dump of an earlier release, so even a new tag jumps; run install.sql', NULL);
+        'the tables come from a dump of an earlier release, or lack their triggers, so even a new tag jumps; run install.sql', NULL);
     CALL idgen.note(findings, leaf <> 'idgen.leaf_alloc' AND has_local_tags AND NOT names_server,
         'warning', 'no_failover_margin', leaf,
         'the table cannot tell which server wrote a row: without the column last_reservation a copy repeats IDs, '

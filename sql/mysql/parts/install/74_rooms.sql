@@ -14,6 +14,27 @@ BEGIN
     RETURN IF(digits BETWEEN 1 AND 18, CAST(REPEAT('9', digits) AS SIGNED), largest);
 END//
 
+-- A tenant could make the jump of another's tag tiny, with a narrow column that only pretends to draw from it.
+CREATE OR REPLACE FUNCTION idgen.is_pretending(db_name VARCHAR(64), tbl VARCHAR(64), name TEXT) RETURNS BOOLEAN
+READS SQL DATA SQL SECURITY INVOKER
+COMMENT 'for idgen itself: is the table in the hands of accounts that may not draw from the tag?'
+BEGIN
+    DECLARE entitled, tenants BIGINT;
+
+    SELECT COUNT(*) INTO entitled FROM idgen.adoption a WHERE a.tag = name AND a.db = db_name;
+    IF entitled = 0 THEN
+        SELECT COUNT(*) INTO entitled FROM information_schema.triggers
+        WHERE event_object_schema = db_name AND event_object_table = tbl AND idgen.may_have(definer, 'draw', name);
+    END IF;
+    IF entitled > 0 OR NOT @@global.@setting@require_privileges THEN
+        RETURN FALSE;
+    END IF;
+    SELECT COUNT(*), SUM(idgen.may_have(account, 'draw', name)) INTO tenants, entitled FROM (
+        SELECT DISTINCT REPLACE(grantee, '''', '') AS account FROM information_schema.schema_privileges
+        WHERE db_name LIKE CONVERT(table_schema USING utf8mb4) COLLATE utf8mb4_bin) AS accounts;
+    RETURN tenants > 0 AND entitled = 0;
+END//
+
 -- The result is [[tag, largest], ...]. Any tag's IDs may be masked, so a mask key has '' for its tag.
 CREATE OR REPLACE PROCEDURE idgen.find_rooms(OUT rooms LONGTEXT) READS SQL DATA SQL SECURITY INVOKER
 COMMENT 'for idgen itself: the largest IDs that columns, their foreign keys and mask keys hold'
@@ -41,7 +62,8 @@ BEGIN
             WHERE generator = 'segment' AND tag <> ''
             UNION SELECT h.tag, l.db, l.tbl, l.col
             FROM holders h JOIN links l ON (l.to_db, l.to_tbl, l.to_col) = (h.db, h.tbl, h.col))
-        SELECT tag, idgen.capacity(db, tbl, col) FROM holders
+        SELECT tag, IF(idgen.capacity(db, tbl, col) < 9223372036854775807 AND NOT idgen.is_pretending(db, tbl, tag),
+            idgen.capacity(db, tbl, col), NULL) FROM holders
         UNION SELECT '', IF(digits IS NULL, CAST((1 << bits) - 1 AS SIGNED), CAST(REPEAT('9', digits) AS SIGNED))
         FROM idgen.mask_key;
     DECLARE EXIT HANDLER FOR NOT FOUND SET rooms = CONCAT('[', IFNULL(rooms, ''), ']');

@@ -68,4 +68,7 @@ DELIMITER ;
 CALL idgen.grant_adopted_tags();
 DROP PROCEDURE idgen.grant_adopted_tags;
 
+-- A routine of idgen 0.2.0 that nothing calls any more.
+DROP FUNCTION IF EXISTS idgen.adoption;
+
 SET sql_mode = @idgen_sql_mode;
