@@ -2,10 +2,9 @@
  * identity.c
  *		What a lessee keeps in its server's data directory.
  *
- * A server that crashed should get its lease back at once, but a copy of it must
- * not.  So a holder is named after what no copy shares: the running kernel, and
- * the inode and change time of a file that each start rewrites.  Whoever finds
- * that very file has the directory to itself, so its writer is dead.
+ * A server that crashed should get its lease back at once, but a copy of it must not.  So the
+ * file names the last holder together with its incarnation (core/incarnation.h).  The same
+ * incarnation has the directory to itself, so that holder is dead.
  */
 #include "coordinator/identity.h"
 
@@ -17,9 +16,7 @@
 #include <unistd.h>
 
 #include "coordinator/record.h"
-#include "core/platform.h"
 
-#define HOLDER_FILE "idgen.holder"
 #define MEMORY_FILE "idgen.fleet"
 
 #define MEMORY_FIELDS(memory)                                                                      \
@@ -28,101 +25,72 @@
 						  {"node", &(memory).node},                                                \
 						  {"health", &(memory).health_number},                                     \
 						  {"place", &(memory).place},                                              \
+{"incarnation", &(memory).incarnation}, \
+{"holder", &(memory).holder}, \
 						  {NULL, NULL}})
 
-static bool
-read_file(const char *directory, const char *name, char text[IDGEN_RECORD_TEXT_SIZE],
-		  struct stat *status)
+static void
+read_memory(const char *directory, IdgenLeaseMemory *memory)
 {
+	char text[IDGEN_RECORD_TEXT_SIZE] = "";
 	char path[PATH_MAX];
-	ssize_t length;
-	bool ok;
-	int fd;
+	FILE *file;
 
-	(void) snprintf(path, sizeof(path), "%s/%s", directory, name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	length = read(fd, text, IDGEN_RECORD_TEXT_SIZE - 1);
-	ok = length > 0 && fstat(fd, status) == 0;
-	text[ok ? length : 0] = '\0';
-	close(fd);
-	return ok;
-}
+	(void) snprintf(path, sizeof(path), "%s/" MEMORY_FILE, directory);
+	if ((file = fopen(path, "re")) != NULL)
+	{
+		if (fgets(text, sizeof(text), file) == NULL)
+			text[0] = '\0';
+		(void) fclose(file);
+	}
 
-/* Both files only save time or add caution, so a torn one may count as absent. */
-static bool
-write_file(const char *directory, const char *name, const IdgenField *fields, IdgenProblem *problem)
-{
-	char text[IDGEN_RECORD_TEXT_SIZE];
-	char path[PATH_MAX];
-	ssize_t length;
-	bool ok;
-	int fd;
-
-	idgen_fields_format(fields, text);
-	length = (ssize_t) strlen(text);
-	(void) snprintf(path, sizeof(path), "%s/%s", directory, name);
-	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR | S_IRGRP);
-	ok = fd >= 0 && write(fd, text, (size_t) length) == length && ftruncate(fd, length) == 0 &&
-		 fsync(fd) == 0;
-	if (!ok)
-		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "Could not write file \"%s\": %s.", name,
-					  strerror(errno));
-	if (fd >= 0)
-		close(fd);
-	return ok;
-}
-
-/* Returns 0 where there is no such file, or the system does not tell its boots apart. */
-static int64_t
-name_holder(const char *directory)
-{
-	uint64_t boot = idgen_boot_id();
-	char text[IDGEN_RECORD_TEXT_SIZE];
-	uint64_t hash = IDGEN_HASH_SEED;
-	struct stat status;
-
-	if (boot == 0 || !read_file(directory, HOLDER_FILE, text, &status))
-		return 0;
-	hash = idgen_hash(hash, &boot, sizeof(boot));
-	hash = idgen_hash(hash, text, strlen(text));
-	hash = idgen_hash(hash, &status.st_dev, sizeof(status.st_dev));
-	hash = idgen_hash(hash, &status.st_ino, sizeof(status.st_ino));
-	hash = idgen_hash(hash, &status.st_ctime, sizeof(status.st_ctime));
-	return (int64_t) (hash >> 2) + 1;
+	/* The file of an earlier release lacks the last fields. */
+	if (strstr(text, " health=") == NULL)
+		(void) snprintf(text + strlen(text), sizeof(text) - strlen(text),
+						" health=0 place=0 incarnation=0 holder=0");
+	if (!idgen_fields_parse(MEMORY_FIELDS(*memory), text))
+		*memory = (IdgenLeaseMemory){0};
 }
 
 bool
 idgen_identity_begin(void *directory, IdgenLessee *lessee, IdgenProblem *problem)
 {
-	char text[IDGEN_RECORD_TEXT_SIZE] = "";
-	struct stat status;
-	int64_t run;
+	IdgenLeaseMemory *memory = &lessee->memory;
+	uint64_t random;
 
-	/* The file of an earlier release lacks the last fields. */
-	if (read_file(directory, MEMORY_FILE, text, &status) && strstr(text, " health=") == NULL)
-		(void) snprintf(text + strlen(text), sizeof(text) - strlen(text), " health=0 place=0");
-	if (!idgen_fields_parse(MEMORY_FIELDS(lessee->memory), text))
-		lessee->memory = (IdgenLeaseMemory){0};
-
-	lessee->predecessor = name_holder(directory);
-	if (!lessee->host->random(&run, sizeof(run)))
+	read_memory(directory, memory);
+	if (lessee->incarnation != 0 && memory->incarnation == lessee->incarnation)
+		lessee->predecessor = memory->holder;
+	if (!lessee->host->random(&random, sizeof(random)))
 		return idgen_problem(problem, IDGEN_FLEET_BAD_SETTING, "Could not generate random values.");
-	run = (int64_t) ((uint64_t) run >> 2) + 1;
-	if (!write_file(directory, HOLDER_FILE, (const IdgenField[]){{"run", &run}, {NULL, NULL}},
-					problem))
-		return false;
-	lessee->holder = name_holder(directory);
-	if (lessee->holder == 0)
-		lessee->holder = run;
-	return true;
+	memory->incarnation = lessee->incarnation;
+	memory->holder = (int64_t) (random >> 2) + 1;
+	if (idgen_identity_save(directory, memory, problem))
+		lessee->holder = memory->holder;
+	return lessee->holder != 0;
 }
 
+/* The file only saves time or adds caution, so a torn one may count as absent. */
 bool
 idgen_identity_save(void *directory, const IdgenLeaseMemory *memory, IdgenProblem *problem)
 {
 	IdgenLeaseMemory saved = *memory;
+	char text[IDGEN_RECORD_TEXT_SIZE];
+	char path[PATH_MAX];
+	ssize_t length;
+	bool ok;
+	int fd;
 
-	return write_file(directory, MEMORY_FILE, MEMORY_FIELDS(saved), problem);
+	idgen_fields_format(MEMORY_FIELDS(saved), text);
+	length = (ssize_t) strlen(text);
+	(void) snprintf(path, sizeof(path), "%s/" MEMORY_FILE, (const char *) directory);
+	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR | S_IRGRP);
+	ok = fd >= 0 && write(fd, text, (size_t) length) == length && ftruncate(fd, length) == 0 &&
+		 fsync(fd) == 0;
+	if (!ok)
+		idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+					  "Could not write file \"" MEMORY_FILE "\": %s.", strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return ok;
 }

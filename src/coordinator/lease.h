@@ -26,6 +26,8 @@ typedef struct IdgenLeaseMemory
 	int64_t node;          /* one more than the id to try first */
 	int64_t health_number; /* these two are as in IdgenWitness */
 	int64_t place;
+	int64_t incarnation; /* these two are the lessee's, for its next run */
+	int64_t holder;
 } IdgenLeaseMemory;
 
 typedef struct IdgenLessee
@@ -37,6 +39,7 @@ typedef struct IdgenLessee
 	IdgenLayout layout;
 	int32_t wanted; /* a node id that is set by hand, or IDGEN_NODE_UNSET */
 	int64_t ttl_ms;
+	int64_t incarnation; /* of the data directory, or 0 if that is not known */
 	int64_t holder;      /* not 0, and new for each run of each server */
 	int64_t predecessor; /* 0, or a holder that is surely dead and whose marks this server has */
 	IdgenLeaseMemory memory;

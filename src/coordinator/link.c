@@ -18,7 +18,6 @@
 #include "coordinator/counter.h"
 #include "coordinator/driver.h"
 #include "coordinator/fleet.h"
-#include "coordinator/record.h"
 #include "coordinator/witness.h"
 #include "core/host.h"
 
@@ -404,6 +403,17 @@ idgen_link_inspect(IdgenLink *link, int64_t ttl_ms, IdgenFindings *findings, Idg
 	return true;
 }
 
+/* FNV-1a. */
+static int64_t
+hash_url(const char *url)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+	for (; *url != '\0'; url++)
+		hash = (hash ^ (unsigned char) *url) * UINT64_C(0x100000001b3);
+	return (int64_t) (hash >> 1);
+}
+
 static bool
 get_random(void *bytes, size_t size)
 {
@@ -423,7 +433,7 @@ idgen_link_create(const char *url, const char *password_file, bool (*interrupted
 	link->waiter.wait = wait_for;
 	link->backend = (IdgenBackend){link,          link_time, link_get,     link_swap, link_add,
 								   link_describe, &host,     &link->cache, &witness,  0};
-	link->backend.place = (int64_t) (idgen_hash(IDGEN_HASH_SEED, url, strlen(url)) >> 1);
+	link->backend.place = hash_url(url);
 
 	/* Links that share a token only hold each other up. */
 	if (!get_random(&link->waiter.token, sizeof(link->waiter.token)))

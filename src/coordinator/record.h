@@ -28,17 +28,6 @@ extern bool idgen_record_swap(const IdgenBackend *backend, const char *key,
 							  const IdgenRecord *found, const IdgenField *fields, int64_t number,
 							  bool *swapped, IdgenProblem *problem);
 
-#define IDGEN_HASH_SEED UINT64_C(0xcbf29ce484222325)
-
-/* FNV-1a. */
-static inline uint64_t
-idgen_hash(uint64_t hash, const void *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ ((const unsigned char *) bytes)[i]) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
 /* Each lost swap is another server's progress, but a call must end. */
 #define IDGEN_SWAP_TRIES 200
 

@@ -7,6 +7,7 @@
 #include "coordinator/identity.h"
 #include "coordinator/link.h"
 #include "coordinator/waiting.h"
+#include "mysql/incarnation.h"
 #include "mysql/snowflakes.h"
 #include "mysql/tags.h"
 #include "mysql/work.h"
@@ -127,7 +128,8 @@ keep_lease(IdgenLink *link)
 						  .context = ".",
 						  .lessee = {.host = &idgen_host,
 									 .backend = idgen_link_backend(link),
-									 .snowflake = &idgen_snowflakes}};
+									 .snowflake = &idgen_snowflakes,
+.incarnation = (int64_t) idgen_incarnation_id()}};
 	const IdgenConfig *config;
 
 	while ((config = idgen_config())->installed)

@@ -82,14 +82,14 @@ cmp_ok($origin->sql("SELECT $DRAW"),
 draw_on($origin);
 $ledger->is_unique('no snowflake was repeated');
 
-# As with a delta restore, the file that is the same in the backup stays untouched.
+# A restore in place that leaves untouched the files by which it would show.
 $other->stop;
-unlink $origin->backup_dir . '/before/idgen.holder';
+unlink map { $origin->backup_dir . "/before/idgen.$_" } qw(fleet incarnation);
 $ledger->add($origin->session->draw($DRAW, 20_000));
 for my $end (qw(stop crash))
 {
 	$origin->$end;
-	system_or_bail('find', $origin->data_dir, qw(-type f ! -name idgen.holder -delete));
+	system_or_bail('find', $origin->data_dir, qw(-type f ! -name idgen.fleet ! -name idgen.incarnation -delete));
 	system_or_bail('cp', '-a', $origin->backup_dir . '/before/.', $origin->data_dir);
 	$origin->start;
 	$origin->sql("SELECT idgen_advance_snowflake($ahead)");

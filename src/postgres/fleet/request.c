@@ -9,6 +9,7 @@
 
 #include "postgres/base/base.h"
 #include "postgres/shmem/settings.h"
+#include "postgres/store/store.h"
 
 #define NAP_MS 100
 #define LAUNCH_TIMEOUT_US 1000000
@@ -47,7 +48,8 @@ wake_worker(IdgenFleetShmem *shmem)
 	if (latch != NULL)
 		SetLatch(latch);
 	else if (launch)
-		(void) idgen_launch("idgen coordinator", "idgen_fleet_worker_main", false, 0, NULL);
+		(void) idgen_launch("idgen coordinator", "idgen_fleet_worker_main", false,
+(Datum) idgen_incarnation().id, NULL);
 }
 
 uint64

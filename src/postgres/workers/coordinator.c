@@ -171,6 +171,7 @@ leave(int code, Datum argument)
 	LWLockRelease(&shmem->lock);
 }
 
+/* The argument is the id of the data directory's incarnation. */
 void
 idgen_fleet_worker_main(Datum argument)
 {
@@ -184,7 +185,7 @@ idgen_fleet_worker_main(Datum argument)
 	keeper =
 		(IdgenKeeper){.server = &server,
 					  .context = DataDir,
-					  .lessee = {.host = &idgen_host, .snowflake = &idgen_server()->snowflake}};
+					  .lessee = {.host = &idgen_host, .incarnation = (int64) argument, .snowflake = &idgen_server()->snowflake}};
 	shmem = idgen_fleet_shmem();
 	LWLockAcquire(&shmem->lock, LW_EXCLUSIVE);
 	is_alone = shmem->worker == NULL;
