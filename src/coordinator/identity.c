@@ -25,8 +25,8 @@
 						  {"node", &(memory).node},                                                \
 						  {"health", &(memory).health_number},                                     \
 						  {"place", &(memory).place},                                              \
-{"incarnation", &(memory).incarnation}, \
-{"holder", &(memory).holder}, \
+						  {"incarnation", &(memory).incarnation},                                  \
+						  {"holder", &(memory).holder},                                            \
 						  {NULL, NULL}})
 
 static void

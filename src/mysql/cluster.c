@@ -17,6 +17,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/node.h"
 #include "mysql/cluster_view.h"
@@ -109,6 +110,33 @@ is_remembered(int64_t cluster)
 		found[0] = '\0';
 	(void) fclose(file);
 	return strcmp(found, expected) == 0;
+}
+
+/*
+ * Galera notes whether this member was the last one.  If it was not, and is forced to start
+ * the cluster again, it lacks the others' later reservations, and so must not know the name.
+ */
+static bool
+has_left_others(void)
+{
+	FILE *file = fopen("grastate.dat", "re");
+	bool has_left = false;
+	char line[100];
+
+	if (file == NULL)
+		return false;
+	while (fgets(line, sizeof(line), file) != NULL)
+		has_left |= strcmp(line, "safe_to_bootstrap: 0\n") == 0;
+	(void) fclose(file);
+	return has_left;
+}
+
+/* As the server's process ends, by when it has left the cluster.  A crash does not come here. */
+__attribute__((destructor)) static void
+forget_if_stale(void)
+{
+	if (seen.name != 0 && has_left_others())
+		unlink(NAME_FILE);
 }
 
 static int64_t

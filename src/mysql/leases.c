@@ -129,7 +129,7 @@ keep_lease(IdgenLink *link)
 						  .lessee = {.host = &idgen_host,
 									 .backend = idgen_link_backend(link),
 									 .snowflake = &idgen_snowflakes,
-.incarnation = (int64_t) idgen_incarnation_id()}};
+									 .incarnation = (int64_t) idgen_incarnation_id()}};
 	const IdgenConfig *config;
 
 	while ((config = idgen_config())->installed)

@@ -19,8 +19,17 @@ test-valkey: ## run the tests of the Redis coordinator on Valkey
 	@prefix=$$(test/tools/conda-env valkey valkey-server) && IDGEN_VALKEY=$$prefix \
 		$(MAKE) -s test T='$(patsubst %,test/coordinator/%.pl,conformance losses redis replicas)'
 
+# test/mysql/cluster.pl
+TEST_PACKAGES += galera-4 rsync lsof
+
+test/torture/fleet_cluster.pl: build/torture/check $(if $(IDGEN_MYSQL),mysql,mariadb)
+
+torture-cluster: MYSQL_VERSIONS = 8.4
+torture-cluster: ## torture three members of Galera, and then of Group Replication, with 100 faults each
+	+@export TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),10000000) TORTURE_FAULTS=$(or $(FAULTS),100) \
+		TEST_TIMEOUT=3600 MYSQL_VERSIONS='$(MYSQL_VERSIONS)' && $(call on_each_mysql,test/torture/fleet_cluster.pl)
+
 test-galera-coordinator: ## run the test of Galera as a coordinator
-	@test/tools/need galera-4 rsync lsof
 	@$(MAKE) -s test T=test/coordinator/galera.pl
 
-.PHONY: test-valkey test-galera-coordinator
+.PHONY: test-valkey torture-cluster test-galera-coordinator

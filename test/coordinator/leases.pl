@@ -89,7 +89,8 @@ $ledger->add($origin->session->draw($DRAW, 20_000));
 for my $end (qw(stop crash))
 {
 	$origin->$end;
-	system_or_bail('find', $origin->data_dir, qw(-type f ! -name idgen.fleet ! -name idgen.incarnation -delete));
+	system_or_bail('find', $origin->data_dir,
+		qw(-type f ! -name idgen.fleet ! -name idgen.incarnation -delete));
 	system_or_bail('cp', '-a', $origin->backup_dir . '/before/.', $origin->data_dir);
 	$origin->start;
 	$origin->sql("SELECT idgen_advance_snowflake($ahead)");

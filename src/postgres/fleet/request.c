@@ -49,7 +49,7 @@ wake_worker(IdgenFleetShmem *shmem)
 		SetLatch(latch);
 	else if (launch)
 		(void) idgen_launch("idgen coordinator", "idgen_fleet_worker_main", false,
-(Datum) idgen_incarnation().id, NULL);
+							(Datum) idgen_incarnation().id, NULL);
 }
 
 uint64

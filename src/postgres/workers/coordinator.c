@@ -182,10 +182,11 @@ idgen_fleet_worker_main(Datum argument)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	BackgroundWorkerUnblockSignals();
-	keeper =
-		(IdgenKeeper){.server = &server,
-					  .context = DataDir,
-					  .lessee = {.host = &idgen_host, .incarnation = (int64) argument, .snowflake = &idgen_server()->snowflake}};
+	keeper = (IdgenKeeper){.server = &server,
+						   .context = DataDir,
+						   .lessee = {.host = &idgen_host,
+									  .incarnation = (int64) argument,
+									  .snowflake = &idgen_server()->snowflake}};
 	shmem = idgen_fleet_shmem();
 	LWLockAcquire(&shmem->lock, LW_EXCLUSIVE);
 	is_alone = shmem->worker == NULL;
