@@ -57,7 +57,7 @@ jobs:
           - test-patroni
           - test-packages test-autopkgtest
           - fuzz
-          - torture-server IDS=5000000 FAULTS=100
+          - torture PARTS=server IDS=5000000 FAULTS=100
           - torture-mysql IDS=1000000 FAULTS=30
     steps:
       - run: >-
