@@ -53,7 +53,7 @@ SKIP:
 	skip 'waits have names from PostgreSQL 17', 1 if $node->pg_version < 17;
 	$node->reconfigure(synchronous_standby_names => 'absent');
 	$session = $node->session;
-	$session->start(q{SELECT idgen_segment_reserve('order', 1)});
+	$session->start(q{SELECT idgen_segment_reserve('order', 5000)});
 	await_blocked($observer, $session);
 	ok(
 		wait_until(

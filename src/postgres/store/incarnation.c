@@ -106,7 +106,8 @@ read_promotion(XLogRecPtr begin)
 
 	/* A timeline may begin with a page, whose header comes before its first record. */
 	if (begin % XLOG_BLCKSZ == 0)
-		begin += XLogSegmentOffset(begin, wal_segment_size) == 0 ? SizeOfXLogLongPHD : SizeOfXLogShortPHD;
+		begin += XLogSegmentOffset(begin, wal_segment_size) == 0 ? SizeOfXLogLongPHD
+																 : SizeOfXLogShortPHD;
 	XLogBeginRead(reader, begin);
 	for (int i = 0;
 		 i < RECORDS_BEFORE_END && promotion.time == 0 && XLogReadRecord(reader, &problem); i++)

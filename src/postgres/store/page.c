@@ -237,11 +237,13 @@ idgen_page_is_logged(Oid sequence)
 void
 idgen_page_raise_in_file(Relation sequence, Oid file, int64 increment, int64 max_value, int64 value)
 {
-	OpenPage open = {.relation = CreateFakeRelcacheEntry(idgen_relation_file(sequence))};
+	RelationData other = *sequence;
+	OpenPage open;
 	IdgenSequenceState state = {.increment = increment, .max_value = max_value};
 	XLogRecPtr lsn;
 
-	idgen_relation_file_number(open.relation) = file;
+	idgen_relation_file_number(&other) = file;
+	open.relation = CreateFakeRelcacheEntry(idgen_relation_file(&other));
 	lock_page(&open, true);
 	state.value = open.data->last_value;
 	if (state.value < value || (state.value == value && !open.data->is_called))

@@ -57,10 +57,11 @@ sub torture
 		'step the clock forward'      => sub { $self->_step_forward },
 		'restart with the clock back' => sub { $self->_crash(one_of(0.1, 2, 10, 3600)) },
 		'alter a generator'           => sub { $self->_alter },
-		'promote a slow standby'      => sub { $self->_promote },
-		'restart cleanly'             => sub { $self->{primary}->restart },
-		'move a sequence'             => sub { $moved->move($self->{primary}->session, $clients) },
-		'mix in plain nextval'        => sub { $moved->mix($self->{primary}->session, $clients) },
+		'promote a slow standby'      =>
+		  sub { $self->_promote; $moved->follow_jump($self->{primary}->session) },
+		'restart cleanly'      => sub { $self->{primary}->restart },
+		'move a sequence'      => sub { $moved->move($self->{primary}->session, $clients) },
+		'mix in plain nextval' => sub { $moved->mix($self->{primary}->session, $clients) },
 	);
 	return $run->finish($clients);
 }

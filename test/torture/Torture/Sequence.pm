@@ -44,6 +44,15 @@ sub _draw
 	return;
 }
 
+# After a promotion the sequence is wherever it has jumped to.
+sub follow_jump
+{
+	my ($self, $session) = @_;
+	$self->{stretch} = int($session->value("SELECT $self->{call}") / $STRETCH);
+	$self->{visited}{ $self->{stretch} }++;
+	return;
+}
+
 sub mix
 {
 	my ($self, $session, $clients) = @_;
