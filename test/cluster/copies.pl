@@ -81,7 +81,7 @@ sub copy_files
 	my ($from, $name) = @_;
 	my $copy = Idgen::Node->create($name);
 	system_or_bail(
-		qw(rsync --archive --delete --exclude postmaster.pid),
+		qw(rsync --archive --ignore-times --delete --exclude postmaster.pid),
 		$from->data_dir . '/',
 		$copy->data_dir
 	);

@@ -91,7 +91,7 @@ sub copied_files
 	my $copy = Torture::Server->create(next_name());
 	$origin->$stop;
 	system_or_bail(
-		qw(rsync --archive --delete --exclude postmaster.pid),
+		qw(rsync --archive --ignore-times --delete --exclude postmaster.pid),
 		$origin->data_dir . '/',
 		$copy->data_dir
 	);
