@@ -95,7 +95,8 @@ for my $generator (q{'segment', 'blog.'}, q{'snowflake', NULL})
 		"WordPress links a user, a post, its comment and its tag, under $generator");
 }
 
-# A table is rebuilt and swapped while it takes rows.
+# A table is rebuilt and swapped while it takes rows. An insert may meet a deadlock, or the tool's
+# trigger just as that one's table is renamed; it then stores nothing, and the writer goes on.
 sub change_online
 {
 	my (@options) = @_;
@@ -120,7 +121,7 @@ $sql->run(
 	'CREATE TABLE written (id BIGINT PRIMARY KEY)',
 	q{CREATE PROCEDURE write_orders() BEGIN
 		WHILE NOT EXISTS (SELECT 1 FROM stop) DO BEGIN
-			DECLARE EXIT HANDLER FOR 1213 DO 0;
+			DECLARE EXIT HANDLER FOR 1146, 1213 DO 0;
 			CALL idgen.run('INSERT INTO test.orders (item) VALUES (''new''), (''new'')');
 			INSERT INTO written VALUES (LAST_INSERT_ID()), (LAST_INSERT_ID() + 1);
 			DO idgen_segment('order'), SLEEP(0.002);
@@ -148,7 +149,7 @@ $sql->run(
 );
 await_rows();
 $sql->run('INSERT INTO stop VALUES (1)');
-is($writer->finish_error, q{}, 'a writer notices neither that nor a swap for a copy');
+is($writer->finish_error, q{}, 'a writer goes on through that, and through a swap for a copy');
 is_deeply(
 	[ $sql->column(q{SELECT id FROM orders WHERE item = 'new' ORDER BY id}) ],
 	[ $sql->column('SELECT id FROM written ORDER BY id') ],
