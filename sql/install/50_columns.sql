@@ -214,16 +214,16 @@ CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.holds_integers');
 -- The one rule by which a tool moves a counter unasked: only over rows that run on from it. Those
 -- beyond a wide hole may be another site's, and both sites would then issue the same IDs.
 CREATE FUNCTION idgen_private.rows_ahead(tables regclass[], columns name[], past bigint, high bigint,
-    start bigint, increment bigint, OUT top bigint, OUT run_on boolean)
+    start bigint, increment bigint, OUT top bigint, OUT run_on boolean, OUT reached bigint)
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idgen_pg_rows_ahead';
 COMMENT ON FUNCTION idgen_private.rows_ahead IS
-    'the largest value that a counter has yet to reach in these columns, and whether the rows run on to it';
+    'the largest value that a counter has yet to reach in these columns, whether the rows run on to it, and how far they do';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.rows_ahead');
 
 CREATE FUNCTION idgen_private.hole_note(top bigint, statement text) RETURNS text
     LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT format('the rows up to %s do not run on from the counter, so they may be another site''s; if '
+    SELECT format('some rows up to %s do not run on from the counter, so they may be another site''s; if '
         'so, give the counter a maximum below them, and if not, run %s', top, statement)
 $$;
 COMMENT ON FUNCTION idgen_private.hole_note IS 'what to decide about rows that do not run on from a counter';

@@ -63,6 +63,69 @@ COMMENT ON FUNCTION idgen_private.is_stand_in IS
     'whether a sequence only holds the currval of a column on a tag or on snowflakes';
 CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_stand_in');
 
+-- A table that was made LIKE the column's own has the same default, and no say over the sequence.
+CREATE FUNCTION idgen_private.stands_in_for(seq regclass) RETURNS SETOF pg_attrdef
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+AS $$
+    SELECT d.* FROM pg_depend, LATERAL (SELECT * FROM pg_attrdef WHERE oid = objid OFFSET 0) d
+    WHERE (classid, refclassid, refobjid) = ('pg_attrdef'::regclass, 'pg_class'::regclass, seq::oid)
+        AND strpos(adbin, format(':funcid %s ', 'idgen_private.key'::regproc::oid)) > 0
+        AND NOT EXISTS (SELECT FROM pg_depend own WHERE own.classid = 'pg_class'::regclass AND own.objid = seq
+            AND own.deptype = 'a' AND own.refobjid <> adrelid OFFSET 0)
+$$;
+COMMENT ON FUNCTION idgen_private.stands_in_for IS 'the default of the adopted column that has this sequence';
+
+-- setval on a stand-in is how tools report the keys that they have loaded. Anyone can write a default
+-- that names a tag, so the sequence's owner must be one who could advance it.
+CREATE FUNCTION idgen_private.raise_behind(seq regclass, past bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    owner regrole := (SELECT relowner FROM pg_class WHERE oid = seq);
+    behind text;
+BEGIN
+    FOR behind IN SELECT s.tag FROM idgen_private.stands_in_for(seq) d, idgen_private.generator_calls(d.adbin, 0) c,
+            LATERAL (SELECT * FROM idgen_private.segments WHERE tag = c.tag OFFSET 0) s
+        WHERE c.direct AND idgen_private.has_counter(s.tag)
+            AND (s.shared_as IS NOT NULL OR past > coalesce(s.max_id - s.cached * s.increment, s.start - 1))
+    LOOP
+        IF NOT (SELECT has_function_privilege(owner, p.oid, 'EXECUTE') FROM pg_proc p, pg_extension
+            WHERE extname = 'idgen' AND pronamespace = extnamespace AND proname = 'idgen_advance_segment'
+                AND probin IS NOT NULL)
+        THEN
+            RAISE insufficient_privilege USING
+                MESSAGE = format('the owner of sequence %s may not advance tag "%s", which fills its column', seq, behind),
+                HINT = format('Have the database''s owner call idgen_advance_segment(%L, %s).', behind, past);
+        END IF;
+        PERFORM idgen_private.advance_segment(behind, past);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.raise_behind IS 'advances the tag behind a stand-in that was set';
+
+CREATE FUNCTION idgen_private.keep_stand_ins() RETURNS event_trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    seq regclass;
+    is_restarted boolean;
+BEGIN
+    FOR seq IN SELECT objid FROM pg_event_trigger_ddl_commands()
+        WHERE object_type = 'sequence' AND EXISTS (SELECT FROM idgen_private.stands_in_for(objid))
+    LOOP
+        EXECUTE format('SELECT NOT is_called AND last_value <> 1 FROM %s', seq) INTO is_restarted;
+        IF is_restarted OR NOT idgen_private.is_stand_in(seq) OR idgen_private.oddity(seq) = 'cycles' THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('cannot restart or redefine sequence %s, whose column is on a tag or snowflakes', seq),
+                HINT = 'To pass some keys, use setval(). To count with the sequence again, adopt the column to ''serial''.';
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.keep_stand_ins IS 'refuses an ALTER SEQUENCE that would have a stand-in issue IDs';
+CREATE EVENT TRIGGER idgen_keep_stand_ins ON ddl_command_end WHEN TAG IN ('ALTER SEQUENCE')
+    EXECUTE FUNCTION idgen_private.keep_stand_ins();
+
 CREATE FUNCTION idgen_private.oddity(seq regclass) RETURNS text
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

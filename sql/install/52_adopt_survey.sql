@@ -138,11 +138,8 @@ BEGIN
 
     ahead := idgen_private.rows_ahead(ARRAY[tbl], ARRAY[col], top, counter.high, counter.start,
         counter.increment);
-    IF ahead.run_on THEN
-        top := greatest(top, ahead.top);
-    ELSE
-        unsure := ahead.top;
-    END IF;
+    top := greatest(top, ahead.reached);
+    unsure := CASE WHEN NOT ahead.run_on THEN ahead.top END;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.starting_point IS 'the ID above which a column''s new counter starts';

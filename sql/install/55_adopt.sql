@@ -223,17 +223,19 @@ BEGIN
     ELSIF generator = 'segment' THEN
         RETURN QUERY SELECT * FROM idgen_private.segment_steps(tbl, col, top, widen, tag, counting);
     ELSE
+        -- A stand-in cannot start anew while the default still has it as one.
+        RETURN NEXT (label, 'set default'::text,
+            format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT nextval(%L)', tbl, col, own_name));
         RETURN QUERY SELECT * FROM idgen_private.new_sequence_steps(tbl, col, own_name, top, widen, dry_run);
         RETURN NEXT idgen_private.serving_step(own_name, generator = 'sequence');
     END IF;
     IF generator IN ('snowflake', 'segment') AND NOT idgen_private.is_stand_in(own.seq) THEN
         RETURN NEXT idgen_private.stand_in_step(tbl, own_name);
     END IF;
-    RETURN NEXT (label, 'set default'::text,
-        format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', tbl, col, CASE generator
-            WHEN 'snowflake' THEN format('idgen_private.key(@extschema@.idgen_snowflake(), %L)', own_name)
-            WHEN 'segment' THEN format('idgen_private.key(@extschema@.idgen_segment(%L), %L)', tag, own_name)
-            ELSE format('nextval(%L)', own_name) END));
+    RETURN QUERY SELECT label, 'set default',
+            format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT idgen_private.key(@extschema@.%s, %L)', tbl, col,
+                coalesce('idgen_segment(' || quote_literal(tag) || ')', 'idgen_snowflake()'), own_name)
+        WHERE generator IN ('snowflake', 'segment');
     RETURN QUERY SELECT s.seq::text, 'drop sequence', format('DROP SEQUENCE %s', s.seq)
         FROM idgen_private.old_sequences(tbl, col) s
         WHERE s.identity_of IS NULL AND s.other_users IS NULL AND s.seq <> own.seq;

@@ -85,13 +85,15 @@ COMMENT ON FUNCTION idgen_private.stranger_note IS
 
 -- The next two judge a counter that is behind these columns, which are pairs. With no obstacle it may
 -- be advanced unasked. With one, `advance` is the statement to run if the rows are the counter's own,
--- or NULL if it is never right.
+-- or NULL if it is never right, and `reached` is the last of the rows that do run on from it. Those are
+-- looked for above its limit, and above the next value of its batches.
 CREATE FUNCTION idgen_private.judge_tag(tag_name text, tables regclass[], columns name[], top bigint,
-    OUT obstacle text, OUT advance text)
+    OUT obstacle text, OUT advance text, OUT reached bigint)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     t record;
+    ahead record;
 BEGIN
     SELECT * INTO t FROM idgen_private.segments WHERE tag = tag_name;
     IF top >= t.start + (t.max_value - t.start) / t.increment * t.increment THEN
@@ -99,29 +101,35 @@ BEGIN
         RETURN;
     END IF;
     advance := format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag_name, top);
-    IF NOT (idgen_private.rows_ahead(tables, columns, greatest(t.max_id, t.start - 1), top, t.start,
-        t.increment)).run_on THEN
+    ahead := idgen_private.rows_ahead(tables, columns, greatest(t.max_id, t.start - 1), top, t.start, t.increment);
+    IF NOT ahead.run_on THEN
         obstacle := idgen_private.hole_note(top, advance);
+        reached := coalesce(ahead.reached, (idgen_private.rows_ahead(tables, columns,
+            t.max_id - t.cached * t.increment, t.max_id, t.start, t.increment)).reached);
     END IF;
 END
 $$;
 COMMENT ON FUNCTION idgen_private.judge_tag IS 'whether and how to advance a tag past its columns'' rows';
 
 CREATE FUNCTION idgen_private.judge_sequence(seq regclass, tables regclass[], columns name[], top bigint,
-    OUT obstacle text, OUT advance text)
+    OUT obstacle text, OUT advance text, OUT reached bigint)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     rules pg_sequence := (SELECT s FROM pg_sequence s WHERE seqrelid = seq);
     reserved bigint := idgen_private.sequence_limit(seq);
+    ahead record;
 BEGIN
     IF top::numeric + rules.seqincrement > rules.seqmax THEN
         obstacle := format('it has no value above %s, so change the row or widen it', top);
         RETURN;
     END IF;
     advance := format('SELECT idgen_private.advance_sequence(%L, %s)', seq, top);
-    IF NOT (idgen_private.rows_ahead(tables, columns, reserved, top, reserved, rules.seqincrement)).run_on THEN
+    ahead := idgen_private.rows_ahead(tables, columns, reserved, top, reserved, rules.seqincrement);
+    IF NOT ahead.run_on THEN
         obstacle := idgen_private.hole_note(top, advance);
+        reached := coalesce(ahead.reached, (idgen_private.rows_ahead(tables, columns,
+            greatest(idgen_private.next_value(seq), 0) - 1, reserved, reserved, rules.seqincrement)).reached);
     END IF;
 END
 $$;
@@ -130,7 +138,7 @@ COMMENT ON FUNCTION idgen_private.judge_sequence IS 'whether and how to advance 
 -- A row for each counter that is behind, with the column that is furthest ahead of it, and one for
 -- each column that is ahead of the snowflakes. A row with no `top` is a column that was not searched.
 CREATE FUNCTION idgen_private.counters_behind(layout text, full_scan boolean)
-    RETURNS TABLE (label text, tag text, seq regclass, top bigint, obstacle text, advance text)
+    RETURNS TABLE (label text, tag text, seq regclass, top bigint, obstacle text, advance text, reached bigint)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
     WITH searched AS MATERIALIZED (
@@ -148,17 +156,17 @@ AS $$
     )
     SELECT idgen_private.column_name(tables[1], columns[1]), tag, seq, top, verdict.*
     FROM behind, LATERAL (
-        SELECT note, NULL WHERE note IS NOT NULL
+        SELECT note, NULL, NULL::bigint WHERE note IS NOT NULL
         UNION ALL
         SELECT * FROM idgen_private.judge_tag(tag, tables, columns, top) WHERE note IS NULL AND tag IS NOT NULL
         UNION ALL
         SELECT * FROM idgen_private.judge_sequence(seq, tables, columns, top)
         WHERE note IS NULL AND seq IS NOT NULL) verdict
     UNION ALL
-    SELECT idgen_private.column_name(tbl, col), NULL, NULL, top, NULL, NULL FROM searched
+    SELECT idgen_private.column_name(tbl, col), NULL, NULL, top, NULL, NULL, NULL FROM searched
     WHERE top IS NOT NULL AND num_nonnulls(tag, seq) = 0
     UNION ALL
-    SELECT idgen_private.column_name(tbl, col), NULL, NULL, NULL, NULL, NULL FROM searched WHERE NOT complete
+    SELECT idgen_private.column_name(tbl, col), NULL, NULL, NULL, NULL, NULL, NULL FROM searched WHERE NOT complete
 $$;
 COMMENT ON FUNCTION idgen_private.counters_behind IS 'the generators that have yet to issue what a column holds';
 

@@ -152,8 +152,8 @@ AS $$
     WITH behind AS MATERIALIZED (SELECT * FROM idgen_private.counters_behind(layout, full_scan))
     SELECT 'error', kind || '_behind', coalesce(tag, seq::text),
         format('%s holds %s, which the %s has yet to issue%s', label, top, kind, '; ' || obstacle),
-        CASE WHEN obstacle IS NOT NULL THEN NULL WHEN tag IS NOT NULL THEN advance
-            ELSE 'SELECT * FROM @extschema@.idgen_resync()' END
+        CASE WHEN obstacle IS NULL AND tag IS NOT NULL THEN advance
+            WHEN obstacle IS NULL OR reached IS NOT NULL THEN 'SELECT * FROM @extschema@.idgen_resync()' END
     FROM behind, LATERAL (SELECT CASE WHEN tag IS NULL THEN 'sequence' ELSE 'tag' END) counter(kind)
     WHERE num_nonnulls(tag, seq) > 0
     UNION ALL

@@ -134,8 +134,9 @@ BEGIN
     IF NOT ahead.run_on THEN
         PERFORM idgen_private.review(tag_name, idgen_private.hole_note(ahead.top,
             format('SELECT @extschema@.idgen_advance_segment(%L, %s)', tag_name, ahead.top)));
-    ELSIF ahead.top IS NOT NULL THEN
-        PERFORM idgen_private.advance_segment(tag_name, ahead.top);
+    END IF;
+    IF ahead.reached IS NOT NULL THEN
+        PERFORM idgen_private.advance_segment(tag_name, ahead.reached);
     END IF;
 END
 $$;

@@ -18,7 +18,8 @@ BEGIN
             FROM idgen_private.rebuild_tag(item.tag, item.tables, item.columns, item.unreadable);
     END LOOP;
 
-    FOR item IN SELECT tag, seq, max(top) AS top, obstacle, advance, coalesce(tag, seq::text) AS name
+    FOR item IN SELECT tag, seq, max(top) AS top, obstacle, advance, coalesce(tag, seq::text) AS name,
+            CASE WHEN obstacle IS NULL THEN max(top) ELSE max(reached) END AS past
         FROM idgen_private.counters_behind(layout, true) GROUP BY tag, seq, obstacle, advance
         ORDER BY seq IS NOT NULL, name, obstacle
     LOOP
@@ -30,14 +31,17 @@ BEGIN
                 'ahead of the clock to be taken for this server''s; see idgen_check()', item.top));
         ELSIF item.tag IS NOT NULL AND NOT idgen_private.has_counter(item.tag) THEN
             CONTINUE;
-        ELSIF item.obstacle IS NOT NULL THEN
+        ELSIF item.past IS NOT NULL AND item.tag IS NOT NULL THEN
+            PERFORM idgen_private.advance_segment(item.tag, item.past);
+            RETURN NEXT (item.name, 'advance'::text,
+                format('SELECT @extschema@.idgen_advance_segment(%L, %s)', item.tag, item.past));
+        ELSIF item.past IS NOT NULL THEN
+            PERFORM idgen_private.advance_sequence(item.seq, item.past);
+            RETURN NEXT (item.name, 'advance'::text,
+                format('SELECT idgen_private.advance_sequence(%L, %s)', item.seq, item.past));
+        END IF;
+        IF item.obstacle IS NOT NULL THEN
             RETURN NEXT idgen_private.decision(item.name, item.obstacle, item.advance);
-        ELSIF item.tag IS NOT NULL THEN
-            PERFORM idgen_private.advance_segment(item.tag, item.top);
-            RETURN NEXT (item.name, 'advance'::text, item.advance);
-        ELSE
-            PERFORM idgen_private.advance_sequence(item.seq, item.top);
-            RETURN NEXT (item.name, 'advance'::text, item.advance);
         END IF;
     END LOOP;
     RETURN QUERY SELECT * FROM idgen_private.resync_series(NULL);

@@ -14,7 +14,11 @@ use Test::More;
 my $QUERIES = 'docs/prometheus/queries.yaml';
 my $ALERTS  = getcwd . '/docs/prometheus/alerts.yaml';
 
-my $node = new_node('main', clock => 0, conf => { 'idgen.node_id' => 5 });
+my $node = new_node(
+	'main',
+	clock => 0,
+	conf  => { 'idgen.node_id' => 5, 'idgen.failover_margin' => 1_000_000 }
+);
 $node->sql(
 	q{CREATE ROLE exporter LOGIN IN ROLE pg_monitor;
 	SELECT idgen_create_segment('order'), idgen_create_segment('not "yet" used');

@@ -43,6 +43,7 @@ PostgreSQL::Test::Utils::system_or_bail(
 );
 symlink "$contrib/$_.so", "$libraries/$_.so" or die "$_.so: $!\n" for qw(autoinc refint);
 
+# The suite creates subscriptions, after which sequences would jump, so the jump is off.
 # Both runs have the same paths, and run one file at a time, so that they can be compared.
 sub run_suite
 {
@@ -56,6 +57,7 @@ sub run_suite
 			max_connections           => 30,
 			shared_buffers            => '128MB',
 			autovacuum                => 'off',
+			'idgen.failover_margin'   => 0,
 			max_wal_size              => '1GB',
 			'idgen.node_id'           => 1,
 			log_statement             => 'none'

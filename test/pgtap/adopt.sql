@@ -130,6 +130,19 @@ SELECT pg_temp.refuses_to_adopt(arguments, state, cause) FROM (VALUES
     ($$'one', 'id', tag => 'x'$$, '22023', 'no tag'),
     ($$'one', NULL$$, '22004', 'null')) refusal(arguments, state, cause);
 
+-- The old sequence of a column on a tag.
+CREATE TABLE reloaded (id bigserial);
+SELECT pg_temp.adopt($$'reloaded', 'id', 'segment'$$), pg_temp.insert_into('reloaded');
+SELECT setval(pg_get_serial_sequence('reloaded', 'id'), 3);
+SELECT is(pg_temp.insert_into('reloaded'), 4::bigint, 'setval on it raises the tag');
+SELECT setval('reloaded_id_seq', 5000, false), setval('reloaded_id_seq', 2);
+SELECT is(pg_temp.insert_into('reloaded'), 5000::bigint, 'also to a value that is yet to come, and never lowers it');
+SELECT pg_temp.refuses('ALTER SEQUENCE reloaded_id_seq ' || change, '55000', 'on a tag')
+FROM unnest('{INCREMENT 1,RESTART 9000,CYCLE}'::text[]) change;
+SELECT lives_ok('ALTER SEQUENCE reloaded_id_seq RENAME TO reloaded_seq', 'it can be renamed');
+SELECT setval('reloaded_seq', 70000), pg_temp.adopt($$'reloaded', 'id', 'serial'$$);
+SELECT cmp_ok(pg_temp.insert_into('reloaded'), '>', 70000::bigint, 'and the way back keeps what was set');
+
 -- Rights.
 CREATE ROLE owner;
 CREATE ROLE by_table;
@@ -162,6 +175,11 @@ SELECT is(concat_ws(' ', state, message), expected, who || ': ' || statement) FR
     ('by_view', $$INSERT INTO guarded_view (note) VALUES ('')$$, '00000'),
     ('by_role', $$INSERT INTO guarded (note) VALUES ('')$$, '00000')
 ) attempt(who, statement, expected), pg_temp.outcome(statement, who);
+CREATE SEQUENCE forged INCREMENT 9223372036854775807;
+ALTER SEQUENCE forged OWNER TO reader;
+CREATE TABLE forging (id bigint DEFAULT idgen_private.key(idgen_segment('guarded'), 'forged'));
+SELECT is(state, '42501', 'a default of one''s own gives no right to advance a tag')
+FROM pg_temp.outcome($$SELECT setval('forged', 900000)$$, 'reader');
 SELECT is(state, '42501', 'a role that could not insert cannot draw')
 FROM pg_temp.outcome($$SELECT idgen_segment('guarded')$$, 'reader');
 

@@ -74,7 +74,7 @@ INSERT INTO brim VALUES (setval('brim_id_seq', 32767));
 SELECT is(pg_temp.adopt(tbl::regclass, 'sequence'), steps, what) FROM (VALUES
     ('one', 'serve', 'a sequence may have other users'),
     ('loaded', 'serve', 'one that is behind its rows stays there'),
-    ('bare', 'create sequence, start sequence, serve, set default', 'a column without one gets one'),
+    ('bare', 'create sequence, set default, start sequence, serve', 'a column without one gets one'),
     ('brim', 'serve', 'one at its end too')) expected(tbl, steps, what);
 SELECT is(ARRAY[pg_temp.insert_into('loaded'), pg_temp.insert_into('bare')], '{1,42}',
     'only a new sequence starts above the rows');
@@ -130,7 +130,7 @@ SELECT cmp_ok(pg_temp.insert_into('plain', 'clerk'), '>', :last_id::bigint, 'abo
 ALTER TABLE tagged OWNER TO keeper;
 DELETE FROM tagged;
 SELECT is(pg_temp.adopt('tagged', 'serial'), 
-    'create sequence, start sequence, grant, grant, drop tag, give back, set default',
+    'create sequence, set default, start sequence, grant, grant, drop tag, give back',
     'a tag gives way to a sequence');
 SELECT is(ARRAY[pg_temp.insert_into('tagged', 'clerk'), pg_temp.insert_into('tagged', 'keeper')],
     '{102,104}', 'above all that it reserved, with its increment and its grants');

@@ -56,6 +56,22 @@ SELECT idgen_private.create_sequence('untagged', 'postgres');
 SELECT idgen_create_segment('untagged', start => 3, if_not_exists => true);
 SELECT is(pg_temp.insert_into('untagged'), 3::bigint, 'and keeps the start that it is given');
 
+-- Rows that do run on are passed even so, or the very next insert would fail.
+CREATE TABLE holed_tag (id bigserial PRIMARY KEY);
+CREATE TABLE holed (id bigserial PRIMARY KEY);
+INSERT INTO holed_tag SELECT generate_series(1, 10) UNION ALL SELECT generate_series(5000, 5100);
+INSERT INTO holed TABLE holed_tag;
+SELECT idgen_adopt('holed_tag', 'id', 'segment'), idgen_adopt('holed', 'id', 'sequence');
+SELECT is(pg_temp.insert_into('holed_tag'), 11::bigint, 'an adoption passes the rows below a hole');
+SELECT pg_temp.outcome(fix) FROM idgen_check() WHERE object = 'public.holed_id_seq';
+SELECT is(pg_temp.insert_into('holed'), 11::bigint, 'as does the check''s fix');
+INSERT INTO holed VALUES (12), (13);
+INSERT INTO holed_tag VALUES (12), (13);
+SELECT is(array_agg(action), '{advance,review,advance,review}', 'a resync does so within a batch, and asks about the rest')
+FROM idgen_resync() WHERE object ~ 'holed';
+SELECT ok(pg_temp.insert_into(tbl) BETWEEN 14 AND 4999, tbl || ' goes on in the hole')
+FROM unnest('{holed,holed_tag}'::regclass[]) tbl;
+
 -- What counts as running on: 100 values, and one more for every 100 rows, over all of a counter's tables.
 CREATE TABLE spread (id bigint) PARTITION BY HASH (id);
 CREATE TABLE spread_0 PARTITION OF spread FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -64,7 +80,7 @@ CREATE INDEX ON spread_0 (id DESC);
 CREATE FUNCTION pg_temp.ahead(ids bigint[], increment bigint DEFAULT 1) RETURNS text LANGUAGE sql AS $$
     DELETE FROM spread;
     INSERT INTO spread SELECT unnest(ids);
-    SELECT idgen_private.rows_ahead('{spread}', '{id}', 0, 9223372036854775807, 0, increment)::text;
+    SELECT (top, run_on)::text FROM idgen_private.rows_ahead('{spread}', '{id}', 0, 9223372036854775807, 0, increment);
 $$;
 SELECT is(pg_temp.ahead(ids, increment), expected, what) FROM (VALUES
     ('{-5,0,NULL}'::bigint[], 1, '(,t)', 'no row is ahead'),

@@ -229,15 +229,15 @@ search_relation(Search *search, Oid relation, const char *column)
 	return complete;
 }
 
-/* The result of both functions: a top that may be NULL, and a flag. */
-static Datum
-top_and_flag(FunctionCallInfo fcinfo, int64 top, bool flag)
+/* The result of both functions begins with a top that may be NULL, and a flag. */
+static IdgenRow
+top_and_flag(int64 top, bool flag)
 {
 	IdgenRow row = {0};
 
 	idgen_row_put(&row, top >= 0, Int64GetDatum(top));
 	idgen_row_put(&row, true, BoolGetDatum(flag));
-	return idgen_row_finish(fcinfo, &row);
+	return row;
 }
 
 PG_FUNCTION_INFO_V1(idgen_pg_column_max);
@@ -251,8 +251,9 @@ idgen_pg_column_max(PG_FUNCTION_ARGS)
 					 .full_scan = PG_GETARG_BOOL(6),
 					 .top = -1};
 	bool complete = search_relation(&search, PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)));
+	IdgenRow row = top_and_flag(search.top, complete);
 
-	return top_and_flag(fcinfo, search.top, complete);
+	return idgen_row_finish(fcinfo, &row);
 }
 
 /* For another node of a Citus cluster; see idgen_private.search_nodes. */
@@ -321,36 +322,44 @@ search_columns(FunctionCallInfo fcinfo, Search search)
 	return top;
 }
 
-/* Walks up through all the matches, and is false at the first hole that is too wide. */
-static bool
-has_no_wide_hole(FunctionCallInfo fcinfo, Search search)
+/* Walks up through the matches, and returns the last before a hole that is too wide, or -1. */
+static int64
+end_of_run(FunctionCallInfo fcinfo, Search search)
 {
+	Search nearest = search;
 	int64 reached = search.low - 1;
 	int64 rows = 0;
-	bool runs_on = true;
 	Datum match;
 	bool null;
+
+	/* Another site may have sent a great many rows, so look at the first hole before reading them.
+	 */
+	if ((search.high - search.low) / search.increment > MAX_HOLE)
+		nearest.high = search.low + MAX_HOLE * search.increment;
+	if (search_columns(fcinfo, nearest) < 0)
+		return -1;
 
 	search.matches =
 		tuplesort_begin_datum(INT8OID, Int8LessOperator, InvalidOid, false, work_mem, NULL, 0);
 	(void) search_columns(fcinfo, search);
 	tuplesort_performsort(search.matches);
-	while (runs_on && idgen_tuplesort_next_datum(search.matches, &match, &null))
+	while (idgen_tuplesort_next_datum(search.matches, &match, &null))
 	{
 		uint64 distance = (uint64) DatumGetInt64(match) - (uint64) reached;
 
-		runs_on = distance / search.increment <= (uint64) (MAX_HOLE + rows / ROWS_FOR_ONE_MORE);
+		if (distance / search.increment > (uint64) (MAX_HOLE + rows / ROWS_FOR_ONE_MORE))
+			break;
 		rows += distance > 0;
 		reached = DatumGetInt64(match);
 	}
 	tuplesort_end(search.matches);
-	return runs_on;
+	return rows > 0 ? reached : -1;
 }
 
 /*
- * Finds the largest value that a counter has yet to reach, and whether the rows
- * run on from the counter up to it.  If they do, the counter is about to collide
- * with them.  If not, they may be in a range that was left to another site.
+ * Finds the largest value that a counter has yet to reach, and how far the rows run
+ * on from the counter.  It is about to collide with those.  Any beyond them may be
+ * in a range that was left to another site.
  */
 PG_FUNCTION_INFO_V1(idgen_pg_rows_ahead);
 Datum
@@ -359,23 +368,20 @@ idgen_pg_rows_ahead(PG_FUNCTION_ARGS)
 	int64 past = Max(PG_GETARG_INT64(2), -1);
 	Search all = {
 		.high = PG_GETARG_INT64(3), .increment = Max(PG_GETARG_INT64(5), 1), .full_scan = true};
-	Search nearest;
-	int64 top;
+	int64 reached = -1;
+	int64 top = -1;
+	IdgenRow row;
 
-	if (past >= all.high)
-		return top_and_flag(fcinfo, -1, true);
-	all.low = past + 1;
-	all.start = PG_GETARG_INT64(4) % all.increment;
-	all.start += all.start < 0 ? all.increment : 0;
-	top = search_columns(fcinfo, all);
-	if (top < 0)
-		return top_and_flag(fcinfo, -1, true);
-
-	/* Another site may have sent a great many rows, so look at the first hole before reading them.
-	 */
-	nearest = all;
-	if ((all.high - all.low) / all.increment > MAX_HOLE)
-		nearest.high = all.low + MAX_HOLE * all.increment;
-	return top_and_flag(fcinfo, top,
-						search_columns(fcinfo, nearest) >= 0 && has_no_wide_hole(fcinfo, all));
+	if (past < all.high)
+	{
+		all.low = past + 1;
+		all.start = PG_GETARG_INT64(4) % all.increment;
+		all.start += all.start < 0 ? all.increment : 0;
+		top = search_columns(fcinfo, all);
+	}
+	if (top >= 0)
+		reached = end_of_run(fcinfo, all);
+	row = top_and_flag(top, reached >= top);
+	idgen_row_put(&row, reached >= 0, Int64GetDatum(reached));
+	return idgen_row_finish(fcinfo, &row);
 }

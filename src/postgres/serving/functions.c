@@ -6,6 +6,7 @@
  */
 #include "postgres/serving/serving.h"
 
+#include "catalog/pg_type.h"
 #include "commands/sequence.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
@@ -166,16 +167,30 @@ idgen_pg_served_lastval(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(read_value(idgen_last.ours));
 }
 
+/* A value that is set as not yet called must then count as called, or nextval could issue it. */
+static void
+raise_tag_behind(Oid stand_in, int64 value, bool is_called)
+{
+	if (!is_called && idgen_ordinary_is_batched(stand_in))
+		idgen_page_set(stand_in, value);
+	(void) idgen_execute_as_owner(
+		"SELECT idgen_private.raise_behind($1, $2)", 2, (Oid[]){REGCLASSOID, INT8OID},
+		(Datum[]){ObjectIdGetDatum(stand_in), Int64GetDatum(Max(value, 0) - !is_called)});
+}
+
 PG_FUNCTION_INFO_V1(idgen_pg_served_setval);
 Datum
 idgen_pg_served_setval(PG_FUNCTION_ARGS)
 {
 	IdgenKnown *known = idgen_known(PG_GETARG_OID(0));
+	bool is_called = PG_NARGS() == 2 || PG_GETARG_BOOL(2);
 	Datum result;
 
 	idgen_catch_up();
 	result = PG_NARGS() == 2 ? setval_oid(fcinfo) : setval3_oid(fcinfo);
-	if (PG_NARGS() == 2 || PG_GETARG_BOOL(2))
+	if (idgen_is_stand_in(known->sequence))
+		raise_tag_behind(known->sequence, PG_GETARG_INT64(1), is_called);
+	if (is_called)
 	{
 		known->value = known->server_value = PG_GETARG_INT64(1);
 		known->server_has_value = true;
