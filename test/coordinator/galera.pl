@@ -54,4 +54,9 @@ $ledger->add_concurrent(draw_together([ map { $_->session } @nodes ], $DRAW, 300
 $ledger->is_rising('two nodes serve one counter');
 is(jumps('order', @nodes), 0, 'and no loss is reported');
 
+$one->sql('SET GLOBAL innodb_flush_log_at_trx_commit = 2');
+like(status_error($west), qr/trx_commit = 1/, 'a node that syncs no commit is refused');
+$one->sql('SET GLOBAL innodb_flush_log_at_trx_commit = 1');
+ok(eventually($west, $DRAW), "until the error's advice is taken");
+
 done_testing();

@@ -205,7 +205,7 @@ find_start(Connection *connection, int64_t before_ms, int64_t *started, IdgenPro
 		   idgen_problem(problem, IDGEN_FLEET_UNREACHABLE, "MySQL's clock has been set back.");
 }
 
-/* A cluster counts as one server that never restarts, so its losses show only in the records. */
+/* A cluster counts as one server that never restarts, so it must be durable. */
 static bool
 driver_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
 {
@@ -231,7 +231,14 @@ driver_describe(void *context, IdgenPrimary *primary, IdgenProblem *problem)
 		return false;
 	primary->is_durable =
 		connection->is_innodb && (primary->is_durable || connection->may_flush > 0);
-	return connection->is_cluster || find_start(connection, now_ms, &primary->process, problem);
+	if (!connection->is_cluster)
+		return find_start(connection, now_ms, &primary->process, problem);
+	if (primary->is_durable)
+		return true;
+	idgen_problem(problem, IDGEN_FLEET_BAD_SETTING,
+				  "A cluster's restart does not show, so each node needs "
+				  "innodb_flush_log_at_trx_commit = 1, and idgen_fleet must be an InnoDB table.");
+	return idgen_problem_lasts(problem, true);
 }
 
 static bool
