@@ -46,6 +46,7 @@ typedef struct Roll
 
 static IdgenAtomic name;
 static IdgenAtomic node_plus_one;
+static IdgenAtomic is_outside; /* it belongs to a group, and has yet to join it or has left it */
 
 /* Held for a whole visit, and guards the rest. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -415,6 +416,8 @@ look_and_visit(IdgenView *view, bool is_for_draw, IdgenQuery *query)
 	pthread_mutex_lock(&mutex);
 	succeeded =
 		idgen_view_read(view, query) && (!view->is_member || visit(view, is_for_draw, query));
+	if (succeeded)
+		idgen_store(&is_outside, view->is_outside);
 	if (succeeded && !view->is_member)
 		publish(NULL);
 
@@ -471,6 +474,11 @@ idgen_cluster_require_node(IdgenQuery *query)
 {
 	int64_t until_us = idgen_system_monotonic_us() + PATIENCE_US;
 
+	/* A random id could be that of a member. */
+	if (idgen_load(&is_outside))
+		return idgen_fail(query->error, IDGEN_ER_REFUSED,
+						  "this member is cut off from its group, or is still joining, and so has no"
+						  " node id; draw on another");
 	while (idgen_cluster_name() != 0 && idgen_cluster_node() == IDGEN_NODE_UNSET)
 	{
 		if (idgen_system_monotonic_us() > until_us)

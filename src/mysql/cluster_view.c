@@ -81,10 +81,12 @@ idgen_view_enter(IdgenQuery *query)
 static bool
 find_software(IdgenView *view, IdgenQuery *query)
 {
-	if (!idgen_query(query, "SELECT 1 FROM performance_schema.global_variables"
+	if (!idgen_query(query, "SELECT CONCAT(@@global.read_only AND variable_value <> '')"
+							" FROM performance_schema.global_variables"
 							" WHERE variable_name = 'group_replication_group_name'"))
 		return false;
 	view->is_possible = query->reply.rows > 0;
+	view->is_outside = view->is_possible && query->reply.value[0] == '1';
 	return true;
 }
 
@@ -138,6 +140,7 @@ idgen_view_read(IdgenView *view, IdgenQuery *query)
 						  "this member is cut off from its cluster's majority, or is still joining;"
 						  " draw on another");
 	view->is_member = true;
+	view->is_outside = false;
 	view->is_writable = query->reply.value[2] == '1';
 	snprintf(view->self, sizeof(view->self), "%s", strrchr(query->reply.value, ' ') + 1);
 	return list_members(view, query);

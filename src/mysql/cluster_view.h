@@ -13,6 +13,7 @@
 typedef struct IdgenView
 {
 	bool is_possible; /* the server has the software of a cluster loaded */
+	bool is_outside;  /* it is set up for a group, is not in it, and is read-only meanwhile */
 	bool is_member;   /* the rest is set only then */
 	bool is_writable;
 	int size;

@@ -74,19 +74,11 @@ $cluster->isolate(
 	$three,
 	sub {
 		draw_on(1000, $one, $two);
-		if (is_mariadb)
-		{
-			like(
-				wait_until('it stops', sub { $three->session->error('DO idgen_snowflake()') }),
-				qr/cut off|not yet prepared/,
-				'a member that is cut off stops'
-			);
-		}
-		else
-		{
-			ok(wait_until('it knows', sub { $three->status('node_source') eq 'random' }),
-				'a member that is expelled gives up its node id');
-		}
+		like(
+			wait_until('it stops', sub { $three->session->error('DO idgen_snowflake()') }),
+			qr/cut off|not yet prepared/,
+			'a member that is cut off stops'
+		);
 	}
 );
 draw_on(1000, @members);

@@ -5,6 +5,7 @@ package Idgen::MySQL::Cluster;
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Idgen::MySQL qw(is_mariadb listening);
 use Idgen::Wait  qw(wait_until);
 use PostgreSQL::Test::Cluster;
@@ -128,12 +129,11 @@ sub await_ready
 		WHERE variable_name = 'wsrep_local_state_comment'}
 	  : q{SELECT member_state = 'ONLINE' FROM performance_schema.replication_group_members
 		WHERE member_id = @@server_uuid};
-	return wait_until(
-		'the member is ready',
-		sub {
-			return eval { $member->session->value($query) }
-		}
-	);
+	my $is_ready = sub {
+		return eval { $member->session->value($query) }
+	};
+	return 1 if eval { wait_until('the member is ready', $is_ready) };
+	croak $@, map { $_->client('SHOW FULL PROCESSLIST') } grep { $_->{daemon} } $self->members;
 }
 
 # Starts a member that was stopped. On Galera it can ask for a copy of another's files.
