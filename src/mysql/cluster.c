@@ -476,9 +476,10 @@ idgen_cluster_require_node(IdgenQuery *query)
 
 	/* A random id could be that of a member. */
 	if (idgen_load(&is_outside))
-		return idgen_fail(query->error, IDGEN_ER_REFUSED,
-						  "this member is cut off from its group, or is still joining, and so has no"
-						  " node id; draw on another");
+		return idgen_fail(
+			query->error, IDGEN_ER_REFUSED,
+			"this member is cut off from its group, or is still joining, and so has no"
+			" node id; draw on another");
 	while (idgen_cluster_name() != 0 && idgen_cluster_node() == IDGEN_NODE_UNSET)
 	{
 		if (idgen_system_monotonic_us() > until_us)

@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/atomic.h"
-
-static IdgenAtomic is_member; /* as last read */
-
 /* SELECT_VIEW gives: has it a majority, may it write, and its own name. */
 #ifdef IDGEN_MARIADB
 
@@ -70,12 +66,11 @@ idgen_view_enter(IdgenQuery *query)
 
 typedef bool StartedFlag;
 
-/* The setting fails a transaction outside a group, if the plugin is loaded. */
+/* A group certifies any session. A write that rests on a stale row fails, and is tried again. */
 bool
 idgen_view_enter(IdgenQuery *query)
 {
-	return !idgen_load(&is_member) ||
-		   idgen_query(query, "SET SESSION group_replication_consistency = 'BEFORE'");
+	return true;
 }
 
 static bool
@@ -132,8 +127,7 @@ idgen_view_read(IdgenView *view, IdgenQuery *query)
 	if (!find_software(view, query) ||
 		(view->is_possible && !(idgen_query_allow_all(query) && idgen_query(query, SELECT_VIEW))))
 		return false;
-	idgen_store(&is_member, view->is_possible && query->reply.rows > 0);
-	if (!idgen_load(&is_member))
+	if (!view->is_possible || query->reply.rows == 0)
 		return true;
 	if (query->reply.value[0] != '1')
 		return idgen_fail(query->error, IDGEN_ER_REFUSED,

@@ -27,7 +27,7 @@ typedef struct IdgenView
 /* False while the server is starting, when a thread of ours must not run SQL yet. */
 extern bool idgen_view_can_be_read(void);
 
-/* Makes the query's next transaction one that the cluster certifies, on its latest data. */
+/* Makes the query's next transaction one that the cluster certifies. */
 extern bool idgen_view_enter(IdgenQuery *query);
 
 /* Fails on a member that is cut off from the majority.  A member's session gets all privileges. */

@@ -5,7 +5,7 @@ package Idgen::MySQL::Cluster;
 use strict;
 use warnings;
 
-use Carp qw(croak);
+use Carp         qw(croak);
 use Idgen::MySQL qw(is_mariadb listening);
 use Idgen::Wait  qw(wait_until);
 use PostgreSQL::Test::Cluster;
@@ -62,6 +62,7 @@ sub _group_options
 		'single-primary-mode'         => $self->{single_primary} ? 'ON' : 'OFF',
 		'local-address'               => $self->{addresses}[$index],
 		'group-seeds'                 => $self->_others($index),
+		'components-stop-timeout'     => 4,    # a shutdown waits so long for a client's commit
 		'member-expel-timeout'        => 0,
 		'recovery-reconnect-interval' => 1,
 	);
@@ -141,7 +142,15 @@ sub rejoin
 {
 	my ($self, $member, $transfers_state) = @_;
 	unlink $member->directory . '/data/grastate.dat' if $transfers_state;
-	return $self->_enter($member->start);
+
+	# Galera exits if it finds the others busy with dropping this member's last run.
+	wait_until(
+		'the member starts',
+		sub {
+			return eval { $member->start }
+		}
+	);
+	return $self->_enter($member);
 }
 
 # Starts a cluster that was stopped, from the member that stopped last.
