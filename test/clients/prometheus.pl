@@ -143,7 +143,7 @@ $node->sql(
 alerts_are('a tag behind its column', ['IdgenCheckFindsErrors'], history($stepped, scrape()));
 
 $node->sql(
-	q{DROP TABLE orders; SELECT pg_create_physical_replication_slot('gone', true);
+	q{DROP TABLE orders; CHECKPOINT; SELECT pg_create_physical_replication_slot('gone', true);
 	SELECT idgen_segment_reserve('order', 700000)}
 );
 alerts_are('a slot that is near the margin', ['IdgenStandbyNearMargin'], history(scrape()));
