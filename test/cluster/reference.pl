@@ -71,8 +71,7 @@ has_all(
 	$reference,
 	'every SQLSTATE that the source raises is there',
 	grep  { !/XX000|57014/ }
-	  map { $codes =~ /^(\w{5})\s+E\s.*\b$_\b/m ? "| `$1` |" : () }
-	  $c =~ /\b(ERRCODE_\w+)/g,
+	  map { $codes =~ /^(\w{5})\s+E\s.*\b$_\b/m ? "| `$1` |" : () } $c =~ /\b(ERRCODE_\w+)/g,
 	$sql =~ /RAISE ([a-z_]+) USING/g
 );
 

@@ -50,7 +50,8 @@ $newcomer->start;
 $newcomer->session->error('SELECT idgen_snowflake()');
 is(
 	$central->sql(
-		q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'newcomer' AND wait_event = 'SyncRep'}),
+		q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'newcomer' AND wait_event = 'SyncRep'}
+	),
 	1,
 	'while a synchronous standby is away, a server keeps one connection waiting for it'
 );

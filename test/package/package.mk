@@ -34,8 +34,4 @@ test-images: ## build an image on each base in IMAGES, and run it; needs docker,
 	@test/tools/need perl libipc-run-perl
 	@DOCKER='$(DOCKER)' IMAGES='$(IMAGES)' MAKEFLAGS= prove $(if $(V),--verbose) test/package/images.pl
 
-test-clean-root: ## as root: run "make demo" and "make test" in a new Debian root; SUITE=trixie picks one
-	@test/tools/need git
-	test/tools/clean-root $(or $(SUITE),bookworm) demo test
-
-.PHONY: test-images test-packages test-autopkgtest lint-workflow test-clean-root
+.PHONY: test-images test-packages test-autopkgtest lint-workflow

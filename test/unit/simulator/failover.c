@@ -106,7 +106,7 @@ store_read(void *context, IdgenStored *stored)
 	const Record *last = &records[member->head];
 
 	if (last->timeline < member->timeline)
-		{
+	{
 		int64_t limit = last->limit;
 
 		for (int timeline = last->timeline; timeline < member->timeline; timeline++)
