@@ -8,7 +8,8 @@
  *
  * idgen.cluster_member has the name in the row of the member '', and a row with a node id for
  * each member.  A server knows that the name is its cluster's if a present member's row has
- * it, or after a stop of the whole cluster, if it has used it in this very data directory.
+ * it.  After a stop of the whole cluster only the last member knows, from a file that it keeps
+ * only while it is alone: any other may lack reservations.
  *
  * A node id passes on only when its holder has left.  A holder that is cut off can extend no
  * mark, since a visit comes first, and the next holder starts above all marks.
@@ -16,6 +17,7 @@
 #include "mysql/cluster.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,6 +44,7 @@ typedef struct Roll
 	int64_t notice; /* changes when all members must give up their batches */
 	int64_t listed; /* present members that have a row with that name, and a node id that fits */
 	int64_t node;   /* this server's, or IDGEN_NODE_UNSET */
+	int64_t stamp;  /* when the trigger of idgen.leaf_alloc was created, as a dump does; or 0 */
 } Roll;
 
 static IdgenAtomic name;
@@ -54,7 +57,8 @@ static Roll seen;
 static int64_t signed_over; /* the name that this server has last handed its own rows to */
 static int64_t doubting_since_us;
 static int32_t claimed = IDGEN_NODE_UNSET; /* the set node id that this server has last entered */
-static bool has_reserved;                  /* since it last raised the beat */
+static bool was_alone;
+static bool has_reserved; /* since it last raised the beat */
 
 static IdgenAtomic is_watching;
 
@@ -86,58 +90,53 @@ pause_a_while(void)
 
 /* The file is not synced: without it the tags at worst jump. */
 static void
-remember(int64_t cluster)
+remember(const Roll *roll)
 {
 	FILE *file = fopen(NAME_FILE, "we");
 
 	if (file == NULL)
 		return;
-	(void) fprintf(file, "%016" PRIx64 " %016" PRIx64 "\n", idgen_incarnation_id(), cluster);
+	(void) fprintf(file, "%016" PRIx64 " %016" PRIx64 " %" PRId64 "\n", idgen_incarnation_id(),
+				   roll->name, roll->beat);
 	(void) fclose(file);
 }
 
+/* A state transfer keeps the file, and can replace the table with an older one. */
 static bool
-is_remembered(int64_t cluster)
+is_remembered(const Roll *roll)
 {
 	FILE *file = fopen(NAME_FILE, "re");
 	char expected[40];
-	char found[40] = "";
+	char found[80] = "";
+	int length;
 
 	if (file == NULL)
 		return false;
-	(void) snprintf(expected, sizeof(expected), "%016" PRIx64 " %016" PRIx64 "\n",
-					idgen_incarnation_id(), cluster);
+	length = snprintf(expected, sizeof(expected), "%016" PRIx64 " %016" PRIx64 " ",
+					  idgen_incarnation_id(), roll->name);
 	if (fgets(found, sizeof(found), file) == NULL)
 		found[0] = '\0';
 	(void) fclose(file);
-	return strcmp(found, expected) == 0;
+	return strncmp(found, expected, (size_t) length) == 0 &&
+		   strtoll(found + length, NULL, 10) <= roll->beat;
 }
 
 /*
- * Galera notes whether this member was the last one.  If it was not, and is forced to start
- * the cluster again, it lacks the others' later reservations, and so must not know the name.
+ * At the end of the process.  Galera knows whether this member was the last, even if the
+ * others left too shortly before for a visit to see that.
  */
-static bool
-has_left_others(void)
+__attribute__((destructor)) static void
+remember_if_last(void)
 {
-	FILE *file = fopen("grastate.dat", "re");
-	bool has_left = false;
+	FILE *file = seen.name != 0 ? fopen("grastate.dat", "re") : NULL;
 	char line[100];
 
 	if (file == NULL)
-		return false;
+		return;
 	while (fgets(line, sizeof(line), file) != NULL)
-		has_left |= strcmp(line, "safe_to_bootstrap: 0\n") == 0;
+		if (strcmp(line, "safe_to_bootstrap: 1\n") == 0)
+			remember(&seen);
 	(void) fclose(file);
-	return has_left;
-}
-
-/* As the server's process ends, by when it has left the cluster.  A crash does not come here. */
-__attribute__((destructor)) static void
-forget_if_stale(void)
-{
-	if (seen.name != 0 && has_left_others())
-		unlink(NAME_FILE);
 }
 
 static int64_t
@@ -154,7 +153,8 @@ read_roll(const IdgenView *view, Roll *roll, IdgenQuery *query)
 {
 	int64_t fields[5] = {0, 0, 0, 0, IDGEN_NODE_UNSET};
 
-	if (!idgen_query(query,
+	if (!idgen_query_allow_all(query) ||
+		!idgen_query(query,
 					 "SELECT CONCAT_WS(' ', c.cluster, c.beat, c.notice, COUNT(m.`member`),"
 					 " IFNULL(MAX(IF(m.`member` = '%s', m.node_id, NULL)), -1))"
 					 " FROM idgen.cluster_member c LEFT JOIN idgen.cluster_member m"
@@ -164,7 +164,26 @@ read_roll(const IdgenView *view, Roll *roll, IdgenQuery *query)
 					 view->self, max_node(), view->quoted) ||
 		(query->reply.rows > 0 && !idgen_query_integers(query, 5, fields)))
 		return false;
-	*roll = (Roll){fields[0], fields[1], fields[2], fields[3], fields[4]};
+	*roll = (Roll){fields[0], fields[1], fields[2], fields[3], fields[4], 0};
+	return idgen_query(query, "SET SESSION time_zone = '+00:00'") &&
+		   idgen_query(query,
+					   "SELECT CONCAT(IFNULL(MAX(ROUND(UNIX_TIMESTAMP(created) * 100)), 0))"
+					   " FROM information_schema.triggers WHERE event_object_schema = 'idgen'"
+					   " AND event_object_table = 'leaf_alloc'"
+					   " AND trigger_name = 'name_incarnation'") &&
+		   idgen_query_integers(query, 1, &roll->stamp);
+}
+
+/* After a write.  The stamp stays, so that the next visit still finds any change of it. */
+static bool
+read_again(const IdgenView *view, Roll *roll, IdgenQuery *query)
+{
+	int64_t stamp = roll->stamp;
+
+	idgen_query_end(query);
+	if (!read_roll(view, roll, query))
+		return false;
+	roll->stamp = stamp;
 	return true;
 }
 
@@ -312,8 +331,6 @@ publish(const Roll *roll)
 	}
 	if (roll == NULL)
 		return;
-	if (roll->name != seen.name)
-		remember(roll->name);
 	if (seen.name != 0 && (roll->name != seen.name || roll->notice != seen.notice))
 		discard_batches();
 	seen = *roll;
@@ -344,11 +361,12 @@ keep_roll(const IdgenView *view, bool is_for_draw, Roll *roll, IdgenQuery *query
 	if (signed_over != roll->name && !sign_over(roll->name, query))
 		return false;
 	signed_over = roll->name;
-	if ((must_claim || roll->listed < view->size || (has_reserved && !is_for_draw)) &&
+	if ((must_claim || roll->listed < view->size || (view->size == 1 && !was_alone) ||
+		 (has_reserved && !is_for_draw)) &&
 		!(begin_change(roll->name, query) &&
 		  (!must_claim || claim_set_node(view, roll->name, set_node, query)) &&
 		  enrol_all(view, roll->name, query) && idgen_query_commit(query) &&
-		  read_roll(view, roll, query)))
+		  read_again(view, roll, query)))
 		return false;
 	claimed = set_node;
 	has_reserved = is_for_draw;
@@ -385,25 +403,33 @@ visit(const IdgenView *view, bool is_for_draw, IdgenQuery *query)
 	/* Until the install script has run, the server counts as one on its own. */
 	if (!read_roll(view, &roll, query))
 		return query->reply.code == ER_NO_SUCH_TABLE && seen.name == 0;
-	went_back = roll.name == seen.name && roll.beat < seen.beat;
-	if (roll.name == 0 || went_back || (roll.listed == 0 && !is_remembered(roll.name)))
+	went_back = roll.name == seen.name &&
+				(roll.beat < seen.beat || (seen.stamp != 0 && roll.stamp != seen.stamp));
+	if (roll.name == 0 || went_back || (roll.listed == 0 && !is_remembered(&roll)))
 	{
 		bool is_sure = roll.name == 0 || went_back || has_waited(view);
 
 		publish(NULL);
-		if (!view->is_writable || !(is_for_draw || roll.name == 0 || went_back))
+
+		/* A table that has become empty is being loaded, and a row of ours would fail that. */
+		if (!view->is_writable || !(is_for_draw || went_back || (roll.name == 0 && seen.name == 0)))
 			return true;
 		if (!is_sure)
 		{
 			pause_a_while();
 			return idgen_fail(query->error, IDGEN_ER_TIMEOUT, "no member knows the cluster yet");
 		}
-		if (!choose_name(view, &roll, query) || !read_roll(view, &roll, query))
+		if (!choose_name(view, &roll, query) || !read_again(view, &roll, query))
 			return false;
 	}
 	if ((view->is_writable && !keep_roll(view, is_for_draw, &roll, query)) ||
 		(roll.node != idgen_cluster_node() && !pass_last_holder(roll.node, query)))
 		return false;
+	if (view->size > 1)
+		unlink(NAME_FILE);
+	else if (!was_alone || roll.name != seen.name || roll.beat != seen.beat)
+		remember(&roll);
+	was_alone = view->size == 1;
 	publish(&roll);
 	return true;
 }

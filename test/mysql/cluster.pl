@@ -115,21 +115,27 @@ $one->client($dump);
 $late->add($one->sql->draw(q{idgen_segment('late')}, 300));
 $late->is_unique('nor does one into which a dump is restored');
 
-# The second member has been stopped since before all that.
-if (is_mariadb)
-{
-	$_->crash for $one, $three;
-	$two->output(qw(sed -i), 's/bootstrap: 0/bootstrap: 1/',
-		$two->directory . '/data/grastate.dat');
-	$cluster->bootstrap($two);
-	draw_on(5000, $two);
-	$ledgers{$ORDER}->is_unique('nor one that is forced to start from a member that left early');
-}
+$dump = $one->dump_databases(qw(idgen --tables leaf_alloc));
+$late->add($cluster->catch_up($three)->sql->draw(q{idgen_segment('late')}, 300));
+$one->client($dump, 'idgen');
+$late->add($one->sql->draw(q{idgen_segment('late')}, 300));
+$late->is_unique('nor one into which only the tags are restored');
+
+# The member that has left first starts the cluster again, and on Galera the last one joins it.
+draw_on(10, $one, $three);
+$one->stop;
+draw_on(5000, $three);
+$three->stop;
+unlink $one->directory . '/data/grastate.dat';
+$cluster->bootstrap($one);
+$cluster->rejoin($three) if is_mariadb;
+draw_on(5000, is_mariadb ? $three : (), $one);
+$ledgers{$ORDER}->is_unique('nor one that is started from a member that lacks reservations');
 
 # Only the primary of such a group can write, and so it gives the others their node ids.
 if (!is_mariadb)
 {
-	$_->crash for $one, $three, $copy->members;
+	$_->crash for $one, $copy->members;
 	$cluster = Idgen::MySQL::Cluster->new(2, single_primary => 1);
 	@members = ($one, $two) = $cluster->members;
 	%ledgers = map { ($_ => Idgen::Ledger->new) } 'idgen_snowflake()', $ORDER;
