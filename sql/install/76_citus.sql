@@ -24,13 +24,15 @@ CREATE FUNCTION idgen_private.ask_node(node_group int, command text) RETURNS tex
 COMMENT ON FUNCTION idgen_private.ask_node IS
     'runs a command on a group''s primary, in a transaction of its own, and returns its one value';
 
--- A disabled worker counts, since it would come back with its mirrors.
+-- A disabled worker counts, since it would come back with its mirrors. A crash must not undo what it was told.
 CREATE FUNCTION idgen_private.tell_workers(statements text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM idgen_private.ask_node(groupid, format('DO %L', format(
-        'BEGIN IF pg_catalog.to_regproc(''idgen_private.take_mirror'') IS NOT NULL THEN %s END IF; END',
+        'BEGIN IF pg_catalog.current_setting(''synchronous_commit'') OPERATOR(pg_catalog.=) ''off'' THEN '
+        'SET LOCAL synchronous_commit = local; END IF; '
+        'IF pg_catalog.to_regproc(''idgen_private.take_mirror'') IS NOT NULL THEN %s END IF; END',
         statements)))
     FROM pg_dist_node
     WHERE groupid <> 0 AND noderole = 'primary' AND hasmetadata
@@ -42,6 +44,38 @@ COMMENT ON FUNCTION idgen_private.tell_workers IS 'runs PL/pgSQL on each worker 
 CREATE FUNCTION idgen_private.tell_at_commit(call text) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_tell_at_commit';
 COMMENT ON FUNCTION idgen_private.tell_at_commit IS 'passes a call to outdate_mirrors before this commit';
+
+-- The offset of the cluster's node ids; see src/postgres/counter/citus_node.c. Dumps leave it out.
+
+CREATE SEQUENCE idgen_private.citus_offset MINVALUE 0;
+COMMENT ON SEQUENCE idgen_private.citus_offset IS 'where the node ids of this Citus cluster begin';
+
+CREATE FUNCTION idgen_private.cluster_offset(may_obtain boolean) RETURNS bigint
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_cluster_offset';
+COMMENT ON FUNCTION idgen_private.cluster_offset IS 'that offset, or -1 if this node has yet to learn it';
+
+-- The draw leaves the coordinator's node id in its mark, where a restore finds it.
+CREATE FUNCTION idgen_private.send_offset() RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
+AS $$
+BEGIN
+    PERFORM @extschema@.idgen_snowflake() FROM idgen_private.status()
+    WHERE node_source = 'cluster' AND node_id IS NOT NULL;
+    RETURN idgen_private.cluster_offset(true);
+END
+$$;
+COMMENT ON FUNCTION idgen_private.send_offset IS 'answers a worker''s request for the offset';
+
+CREATE FUNCTION idgen_private.workers_offset() RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (SELECT coalesce(max(idgen_private.ask_node(groupid, 'SELECT idgen_private.cluster_offset(false)')::bigint), -1)
+        FROM pg_dist_node WHERE groupid <> 0 AND noderole = 'primary' AND hasmetadata
+            AND nodecluster = current_setting('citus.cluster_name'));
+END
+$$;
+COMMENT ON FUNCTION idgen_private.workers_offset IS 'the offset that any worker has, or -1';
 
 -- On the coordinator. The advisory lock's keys are idgen's class of locks and the table of tags.
 
@@ -115,6 +149,13 @@ COMMENT ON FUNCTION idgen_private.send_batch IS 'answers a worker''s request for
 
 -- On a worker. Citus must not pass these functions' DDL on, and the guard below must let them write.
 
+CREATE TABLE idgen_private.mirrored_key (name text COLLATE pg_catalog."C" PRIMARY KEY);
+COMMENT ON TABLE idgen_private.mirrored_key IS 'the mask keys that a Citus worker has fetched, and that are not its own';
+
+CREATE TABLE idgen_private.mirrors_renewed (began_at bigint PRIMARY KEY);
+COMMENT ON TABLE idgen_private.mirrors_renewed IS
+    'where in the WAL a Citus worker was promoted or copied, once it has outdated its mirrors for that';
+
 CREATE FUNCTION idgen_private.grant_to_holders(privilege text, holders jsonb) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -172,6 +213,7 @@ BEGIN
     ELSIF kind = 'mask key' THEN
         INSERT INTO idgen_private.mask_key
         SELECT * FROM jsonb_populate_record(NULL::idgen_private.mask_key, original) ON CONFLICT DO NOTHING;
+        INSERT INTO idgen_private.mirrored_key SELECT take_mirror.name WHERE FOUND ON CONFLICT DO NOTHING;
     ELSIF kind = 'grants' THEN
         PERFORM idgen_private.grant_to_holders('EXECUTE ON FUNCTION ' || oid::regprocedure, original->proname)
         FROM pg_proc WHERE oid = ANY (idgen_private.mask_functions())
@@ -250,6 +292,24 @@ AS $$
     FROM pg_proc WHERE oid = ANY (idgen_private.mask_functions())
 $$;
 COMMENT ON FUNCTION idgen_private.outdate_mask_grants IS 'has the next mask fetch the grants on its function again';
+
+-- A standby may have been promoted without the last of the calls above.
+CREATE FUNCTION idgen_private.renew_mirrors(began_at bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
+AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(7534, 'idgen_private.tag'::regclass::int);
+    INSERT INTO idgen_private.mirrors_renewed VALUES (renew_mirrors.began_at) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        DELETE FROM idgen_private.mirrors_renewed r WHERE r.began_at <> renew_mirrors.began_at;
+        PERFORM idgen_private.outdate_tag(tag, false) FROM idgen_private.tag;
+        PERFORM idgen_private.outdate_key(k.name, idgen_private.key_digest(k), false)
+        FROM idgen_private.mask_key k WHERE k.name IN (SELECT name FROM idgen_private.mirrored_key);
+        PERFORM idgen_private.outdate_mask_grants();
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION idgen_private.renew_mirrors IS 'outdates every mirror, once for each promotion or copy';
 
 CREATE FUNCTION idgen_private.fetch_mask_grants(internal) RETURNS internal
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_fetch_mask_grants';

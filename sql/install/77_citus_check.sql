@@ -213,7 +213,8 @@ BEGIN
     RETURN QUERY SELECT 'error', 'cluster_node_id', 'idgen.layout',
         format('layout "%s" has no node id for Citus group %s, so that node issues no snowflakes; give every '
             'node a layout with more bits for the node, or a node id of its own', layout, idgen_private.citus_group()), NULL
-    FROM idgen_private.status() WHERE node_source = 'cluster' AND node_id IS NULL AND layout IS NOT NULL;
+    FROM idgen_private.status() WHERE node_source = 'cluster' AND node_id IS NULL AND layout IS NOT NULL
+        AND EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0);
     IF idgen_private.citus_group() > 0 THEN
         RETURN;
     END IF;
@@ -253,10 +254,9 @@ BEGIN
     WHERE theirs.value IS DISTINCT FROM ours->'keys'->>theirs.key
     UNION ALL
     SELECT 'warning', 'cluster_unsynced', 'pg_dist_node',
-        'the workers do not know the coordinator''s address, so they can use no tag, series or mask key; give '
-        'it with citus_set_coordinator_host()', NULL
+        'the workers do not know the coordinator''s address, so they can get no node id, tag, series or mask '
+        'key; give it with citus_set_coordinator_host()', NULL
     WHERE NOT EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0)
-        AND EXISTS (SELECT FROM idgen_private.tag UNION ALL SELECT FROM idgen_private.mask_key)
     UNION ALL
     SELECT 'error', 'series_behind', series COLLATE "default",
         format('%s holds number %s, which the series has yet to issue%s', label, top,

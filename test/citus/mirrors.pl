@@ -186,6 +186,7 @@ is(
 $third->start;
 
 $first->draw(q{idgen_segment('small')}, 1);
+$first->draw('idgen_snowflake()',       1);
 $coordinator->stop;
 succeeds(
 	$first->error(q{SELECT idgen_segment('small'), idgen_mask(1, 'public'), idgen_snowflake()}),

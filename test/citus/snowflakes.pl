@@ -10,6 +10,15 @@ use Test::More;
 
 my ($coordinator, @workers) = new_cluster();
 
+my $offset = $coordinator->sql('SELECT node_id FROM idgen_status');
+
+# A group's id in the lower half of the layout's ids.
+sub id_of
+{
+	my ($group) = @_;
+	return ($offset + $group) % 512;
+}
+
 sub node_of
 {
 	my ($node) = @_;
@@ -31,7 +40,7 @@ sub fill
 
 is_deeply(
 	[ map { status_of($_) } $coordinator, @workers ],
-	[ '0|cluster', '1|cluster', '2|cluster' ],
+	[ map { id_of($_) . '|cluster' } 0 .. 2 ],
 	'each node has the id of its group'
 );
 $coordinator->sql(
@@ -42,7 +51,8 @@ $coordinator->sql(
 is(fill(), 0, 'INSERT ... SELECT repeats no snowflake');
 is(
 	$coordinator->sql('SELECT array_agg(DISTINCT (idgen_snowflake_decode(id)).node_id) FROM event'),
-	'{1,2}', 'and the workers drew them'
+	'{' . join(q{,}, sort { $a <=> $b } id_of(1), id_of(2)) . '}',
+	'and the workers drew them'
 );
 
 my $third   = new_citus_node('third');
@@ -53,7 +63,7 @@ is($earlier->value('SELECT node_source FROM idgen_status'),
 $earlier->draw('idgen_snowflake()', 1);
 $coordinator->sql('SELECT citus_add_node(' . address($third) . ')');
 is($earlier->value('SELECT (idgen_snowflake_decode(idgen_snowflake())).node_id'),
-	3, 'once it is added, a session from before has its new id');
+	id_of(3), 'once it is added, a session from before has its new id');
 
 my $standby = $workers[0]->new_standby('standby');
 fails(
@@ -63,18 +73,21 @@ fails(
 	'a standby issues no snowflakes'
 );
 $standby->promote;
-is(node_of($standby),    513, 'a promoted standby has the other id of its group');
-is(node_of($workers[0]), 1,   'while its origin goes on');
+is(node_of($standby),    id_of(1) + 512, 'a promoted standby has the other id of its group');
+is(node_of($workers[0]), id_of(1),       'while its origin goes on');
 $standby->restart;
-is(node_of($standby), 513, 'and keeps it over a restart');
+is(node_of($standby), id_of(1) + 512, 'and keeps it over a restart');
 my $next = $standby->new_standby('next');
 $next->promote;
-is(node_of($next), 1, 'the next promotion changes it back');
+is(node_of($next), id_of(1), 'the next promotion changes it back');
 $_->stop for $standby, $next;
 
 my $copy = $coordinator->new_clone('copy');
-is(node_of($copy), 512,
-	'a base backup that is started as a primary does not have its origin\'s id');
+is(
+	node_of($copy),
+	id_of(0) + 512,
+	'a base backup that is started as a primary does not have its origin\'s id'
+);
 $copy->stop;
 
 my $clone = add_clone($coordinator, $workers[1], 'clone');
@@ -84,8 +97,8 @@ is(scalar keys %ids,       5,   'a promoted clone has an id that no other node h
 is(fill(),                 0,   'and no snowflake is repeated');
 is(findings($coordinator), q{}, 'the check finds nothing');
 
-$third->reconfigure('idgen.node_id' => 2);
-is(status_of($third),      '2|setting',                     'a set id is obeyed');
+$third->reconfigure('idgen.node_id' => id_of(2));
+is(status_of($third),      id_of(2) . '|setting',           'a set id is obeyed');
 is(findings($coordinator), 'cluster_node_id idgen.node_id', 'and found if another node has it');
 
 $third->reconfigure(

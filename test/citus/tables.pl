@@ -66,7 +66,7 @@ for my $table (sort keys %adopted)
 	{
 		is_deeply(
 			[ map { $main->value("SELECT (idgen_snowflake_decode($_)).node_id") } @ids ],
-			[ 0, 1, 2 ],
+			[ map { $_->value('SELECT node_id FROM idgen_status') } $main, $first, $other ],
 			'each node fills it with its own snowflakes'
 		);
 	}

@@ -23,6 +23,14 @@ idgen_pg_citus_group(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(group);
 }
 
+PG_FUNCTION_INFO_V1(idgen_pg_cluster_offset);
+Datum
+idgen_pg_cluster_offset(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(idgen_citus_offset(PG_GETARG_BOOL(0) && !RecoveryInProgress() &&
+									   idgen_citus_group() != IDGEN_NO_GROUP));
+}
+
 PG_FUNCTION_INFO_V1(idgen_pg_has_shards);
 Datum
 idgen_pg_has_shards(PG_FUNCTION_ARGS)
@@ -123,9 +131,12 @@ idgen_pg_fetch_mask_grants(PG_FUNCTION_ARGS)
 
 	if (IsA(request, SupportRequestSimplify) && idgen_citus_group() > IDGEN_COORDINATOR_GROUP &&
 		!RecoveryInProgress())
+	{
+		(void) idgen_citus_renew_mirrors();
 		for (int tries = 0; tries < 2 && pg_proc_aclcheck(request->fcall->funcid, GetUserId(),
 														  ACL_EXECUTE) != ACLCHECK_OK;
 			 tries++)
 			(void) idgen_citus_fetch("grants", "idgen_mask", tries);
+	}
 	PG_RETURN_POINTER(NULL);
 }

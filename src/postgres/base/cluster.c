@@ -114,6 +114,12 @@ idgen_citus_group(void)
 	return nodes.group;
 }
 
+bool
+idgen_citus_lists_coordinator(void)
+{
+	return idgen_citus_group() != IDGEN_NO_GROUP && nodes.lists_coordinator;
+}
+
 /*
  * A table that is not distributed by a column is a reference table, a table of one
  * shard, or a local one.  The last has no colocation group, and stays on the coordinator.

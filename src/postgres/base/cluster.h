@@ -16,6 +16,9 @@
  */
 extern int32 idgen_citus_group(void);
 
+/* Does pg_dist_node have the coordinator's address? */
+extern bool idgen_citus_lists_coordinator(void);
+
 /* Are the table's rows in shards, which leaves the table itself empty? */
 extern bool idgen_citus_has_shards(Oid table);
 

@@ -11,16 +11,20 @@
 #include "postgres/base/cluster.h"
 #include "postgres/store/store.h"
 
-/* node.c */
+/* counter/citus_node.c, which is there because it must know of restores. */
 
 /* Does the cluster give this server its node id? */
 extern bool idgen_citus_gives_node_id(const IdgenSettings *settings);
 
-/* If so: that id, or IDGEN_NODE_UNSET on a standby and where the layout cannot hold it. */
+/* If so: that id, or IDGEN_NODE_UNSET on a standby, where the layout cannot hold it, and on a
+ * worker that has no address at which to ask for the cluster's offset. */
 extern int32 idgen_citus_node_id(const IdgenLayout *layout);
 
 /* The same, with an error instead. */
 extern int32 idgen_citus_require_node_id(const IdgenLayout *layout);
+
+/* The cluster's offset as this node has recorded it, or else -1. */
+extern int64 idgen_citus_offset(bool may_obtain);
 
 /* After the coordinator's snowflakes were advanced. */
 extern void idgen_citus_snowflakes_advanced(int64 past);
@@ -39,6 +43,13 @@ extern void idgen_citus_tell_at_commit(const char *call);
 /* A tag is a mirror if its shared_as says so.  Both are false for NULL. */
 extern bool idgen_citus_is_mirror(const char *shared_as);
 extern bool idgen_citus_is_stale(const char *shared_as);
+
+/*
+ * Before a mirror is read.  A worker that was promoted or copied may have lost the news of a
+ * change, so it outdates all its mirrors, once.  True on such a worker: there, a snapshot may
+ * still show the old ones.
+ */
+extern bool idgen_citus_renew_mirrors(void);
 
 /*
  * On a worker, fetches the mirror of a "tag", a "series" or a "mask key", or fails.  The

@@ -242,8 +242,10 @@ idgen_series_find(const char *name)
 static IdgenSeries *
 find_or_fetch(const char *name)
 {
-	IdgenSeries *series = idgen_series_find(name);
+	IdgenSeries *series;
 
+	(void) idgen_citus_renew_mirrors();
+	series = idgen_series_find(name);
 	for (int tries = 0; series == NULL && idgen_citus_fetch("series", name, tries); tries++)
 		series = idgen_series_find(name);
 	return series;
