@@ -54,12 +54,16 @@ CREATE FUNCTION idgen_private.cluster_offset(may_obtain boolean) RETURNS bigint
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'idgen_pg_cluster_offset';
 COMMENT ON FUNCTION idgen_private.cluster_offset IS 'that offset, or -1 if this node has yet to learn it';
 
+CREATE FUNCTION idgen_private.draw_snowflake() RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'idgen_pg_snowflake';
+COMMENT ON FUNCTION idgen_private.draw_snowflake IS 'idgen_snowflake, for what has the extension owner''s rights';
+
 -- The draw leaves the coordinator's node id in its mark, where a restore finds it.
 CREATE FUNCTION idgen_private.send_offset() RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
 AS $$
 BEGIN
-    PERFORM @extschema@.idgen_snowflake() FROM idgen_private.status()
+    PERFORM idgen_private.draw_snowflake() FROM idgen_private.status()
     WHERE node_source = 'cluster' AND node_id IS NOT NULL;
     RETURN idgen_private.cluster_offset(true);
 END
