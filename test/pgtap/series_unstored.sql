@@ -92,7 +92,7 @@ SELECT is(pg_temp.numbers_after(statements), expected, name) FROM (VALUES
     ('ALTER TABLE invoices ADD second int; CREATE TRIGGER second BEFORE INSERT ON invoices FOR EACH ROW '
         'EXECUTE FUNCTION idgen_set_number(second, invoice, firm); ' || :'rows' || 'ON CONFLICT DO NOTHING',
         '1 3 5, then 7', 'two numbers of one row both go back'),
-    (:'rows' || 'ON CONFLICT DO NOTHING; CREATE INDEX ON invoices (number)', '1 2 3, then 4',
+    (:'rows' || 'ON CONFLICT DO NOTHING; REINDEX INDEX invoices_pkey', '1 2 3, then 4',
         'afterwards the table is an ordinary one')
 ) cases(statements, expected, name);
 
@@ -102,6 +102,14 @@ SELECT is(pg_temp.numbers_after(pg_temp.later('skip_odd') || 'INSERT INTO invoic
 WHERE current_setting('server_version_num')::int >= 150000;
 
 SELECT pg_temp.refuses(:'first' || 'ON CONFLICT (id) DO UPDATE SET number = excluded.number', '27000', 'another number');
+SELECT pg_temp.refuses(statement, '27000', 'into another column') FROM unnest(ARRAY[
+    :'first' || 'ON CONFLICT (id) DO UPDATE SET note = excluded.number',
+    :'first' || 'ON CONFLICT (id) DO UPDATE SET note = (SELECT ''see '' || excluded.number + 1)',
+    :'first' || 'ON CONFLICT (id) DO UPDATE SET note = to_json(excluded)',
+    'INSERT INTO invoices (id) VALUES (1); WITH i AS (INSERT INTO invoices (id) VALUES (1) '
+        'ON CONFLICT (id) DO UPDATE SET note = excluded.number) SELECT']) statement;
+SELECT is(pg_temp.numbers_after(:'first' || 'ON CONFLICT (id) DO UPDATE SET note = invoices.number || excluded.firm'),
+    '1 3 2 4, then 5', 'an upsert may copy the number that the row has');
 SELECT is(pg_temp.numbers_after('CREATE OR REPLACE TRIGGER number BEFORE INSERT OR UPDATE ON invoices FOR EACH ROW '
     'EXECUTE FUNCTION idgen_set_number(number, invoice, firm); ' || :'first'
     || 'ON CONFLICT (id) DO UPDATE SET number = excluded.number'), '1 3 2 4, then 5',
@@ -130,6 +138,8 @@ ALTER TABLE parts ADD firm text DEFAULT 'a';
 CREATE TRIGGER number BEFORE INSERT ON parts FOR EACH ROW EXECUTE FUNCTION idgen_set_number(number, invoice, firm);
 SELECT is(pg_temp.numbers_after('INSERT INTO parts VALUES (1), (1), (11), (11), (2) ON CONFLICT DO NOTHING', 'parts'),
     '1 3 2, then 4', 'a number goes from one partition to the next');
+SELECT pg_temp.refuses('INSERT INTO parts VALUES (1); INSERT INTO parts VALUES (1) '
+    'ON CONFLICT (id) DO UPDATE SET firm = excluded.number', '27000', 'into another column');
 
 -- Drafts.
 DROP TRIGGER number ON invoices;
@@ -158,7 +168,7 @@ SELECT is(pg_temp.numbers_after('UPDATE parts SET id = id + 10', 'parts'), '1 2,
 
 SELECT is((pg_temp.outcome($$INSERT INTO invoices (id, note) VALUES (9, 'issued'), (1, 'issued')$$)).state, '23505',
     'a statement that fails');
-SELECT is(pg_temp.numbers_after(:'issue' || '; CREATE INDEX ON invoices (number)'), '1 2 3 4, then 5',
+SELECT is(pg_temp.numbers_after(:'issue' || '; REINDEX INDEX invoices_pkey'), '1 2 3 4, then 5',
     'leaves nothing behind');
 
 SELECT * FROM finish();

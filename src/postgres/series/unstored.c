@@ -12,7 +12,10 @@
  * The invariant: a number goes back only if no write has put a new value into its
  * column.  A trigger that writes anything and then discards the row may have stored it
  * elsewhere.  In that and any other doubt the number stays drawn, since a gap is better
- * than a repeat.
+ * than a repeat.  An upsert that copies the number into another column is refused.
+ *
+ * While a table is watched, heap_getnext refuses it with an error.  So every way out of a
+ * watch must give the table its access method back.
  */
 #include "postgres/series/unstored.h"
 
@@ -27,6 +30,7 @@
 #include "utils/snapmgr.h"
 
 #include "postgres/series/column_text.h"
+#include "postgres/series/upsert.h"
 
 /* What the heap's callbacks take beside the row. */
 #if PG_VERSION_NUM >= 190000
@@ -38,6 +42,7 @@
 #endif
 #if PG_VERSION_NUM < 160000
 #define TU_UpdateIndexes bool
+#define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
 #endif
 
 typedef enum Stage
@@ -56,6 +61,8 @@ struct IdgenRowWatch
 {
 	dlist_node node; /* in `watches`, unless it is idle */
 	Stage stage;
+	dlist_node upsert_node; /* in `upserts`, if has_upserted */
+	bool has_upserted;
 	SubTransactionId subtransaction;
 	MemoryContext statement;
 	MemoryContextCallback statement_end;
@@ -66,7 +73,7 @@ struct IdgenRowWatch
 
 	Relation table; /* the executor keeps it open */
 	Oid table_id;
-	bool is_new_table;
+	bool has_new_storage; /* then the server neither frees its cache entry nor always rebuilds it */
 	int column;
 	NameData column_name;
 	bool by_value;
@@ -79,11 +86,22 @@ struct IdgenRowWatch
 };
 
 static dlist_head watches = DLIST_STATIC_INIT(watches);
+
+/* The watches whose statement has updated a row, in place of storing one that had a number. */
+static dlist_head upserts = DLIST_STATIC_INIT(upserts);
+
 static const TableAmRoutine *heap;
 static TableAmRoutine watched_heap;
 static ExecutorEnd_hook_type next_hook;
 
 #define WATCH(iterator) dlist_container(IdgenRowWatch, node, (iterator).cur)
+
+/* Other access methods know their tables by this pointer, and a foreign table has none. */
+static bool
+is_heap(Relation table)
+{
+	return table->rd_tableam == heap || table->rd_tableam == &watched_heap;
+}
 
 static int
 trigger_depth(void)
@@ -203,6 +221,14 @@ check_is_draft(const IdgenRowWatch *watch, ItemPointer replaced)
 	ExecDropSingleTupleTableSlot(slot);
 }
 
+static void
+note_upsert(IdgenRowWatch *watch)
+{
+	if (!watch->has_upserted)
+		dlist_push_head(&upserts, &watch->upsert_node);
+	watch->has_upserted = true;
+}
+
 /* A row has been written to a watched table.  `replaced` is NULL unless it was updated. */
 static void
 note_write(Relation table, TupleTableSlot *slot, ItemPointer replaced)
@@ -229,7 +255,11 @@ note_write(Relation table, TupleTableSlot *slot, ItemPointer replaced)
 		value = slot_getattr(slot, watch->column, &null);
 		if (null ||
 			(replaced != NULL && !is_draft && version_has(watch, replaced, SnapshotAny, &value)))
+		{
+			if (replaced != NULL && !is_draft && is_outside_triggers(watch))
+				note_upsert(watch);
 			continue;
+		}
 		if (replaced != NULL && !is_draft && !is_claimed && is_drawn_value(watch, value))
 			check_is_draft(watch, replaced);
 		if (watch->stage == STAGE_WAITING)
@@ -316,6 +346,16 @@ on_executor_end(QueryDesc *query)
 		else
 			WATCH(each)->may_be_elsewhere |= writes;
 	}
+
+	/* A trigger cannot see its statement's plan, so this is the first chance to read it. */
+	dlist_foreach_modify(each, &upserts)
+	{
+		IdgenRowWatch *watch = dlist_container(IdgenRowWatch, upsert_node, each.cur);
+
+		if (watch->statement == query->estate->es_query_cxt)
+			idgen_upsert_refuse_copies(query->plannedstmt, watch->table_id,
+									   NameStr(watch->column_name));
+	}
 	next_hook(query);
 }
 
@@ -330,8 +370,12 @@ on_row_end(void *argument)
 }
 
 static void
-on_statement_end(void *watch)
+on_statement_end(void *argument)
 {
+	IdgenRowWatch *watch = argument;
+
+	if (watch->has_upserted)
+		dlist_delete(&watch->upsert_node);
 	stop(watch);
 }
 
@@ -368,9 +412,9 @@ on_relation_change(Datum argument, Oid relation)
 
 		if (OidIsValid(relation) && relation != watch->table_id)
 			continue;
-		if (watch->stage != STAGE_WAITING && !watch->is_new_table)
+		if (watch->stage != STAGE_WAITING && !watch->has_new_storage)
 			forget(watch);
-		else if (watch->table->rd_isvalid)
+		else if (watch->table->rd_isvalid && is_heap(watch->table))
 			watch->table->rd_tableam = &watched_heap;
 		else
 			stop(watch); /* during an abort: it will be rebuilt later, without a word */
@@ -412,8 +456,10 @@ idgen_row_watch_create(const TriggerData *data, int column)
 							 .row_end = {.func = on_row_end, .arg = watch},
 							 .table = data->tg_relation,
 							 .table_id = RelationGetRelid(data->tg_relation),
-							 .is_new_table =
-								 data->tg_relation->rd_createSubid != InvalidSubTransactionId,
+							 .has_new_storage =
+								 data->tg_relation->rd_createSubid != InvalidSubTransactionId ||
+								 data->tg_relation->rd_firstRelfilelocatorSubid !=
+									 InvalidSubTransactionId,
 							 .column = column,
 							 .column_name = attribute->attname,
 							 .by_value = attribute->attbyval,
@@ -444,9 +490,8 @@ idgen_row_watch_begin(IdgenRowWatch *watch, const TriggerData *data, IdgenGaples
 	Relation table = watch->table;
 	MemoryContext row;
 
-	/* Other access methods know their tables by this pointer, and a foreign table has none. */
 	stop(watch);
-	if (table->rd_tableam != heap && table->rd_tableam != &watched_heap)
+	if (!is_heap(table))
 		return;
 
 	if (!watch->by_value && watch->value != 0)
