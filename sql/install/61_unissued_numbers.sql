@@ -234,6 +234,29 @@ $$;
 COMMENT ON FUNCTION idgen_private.missing_numbers IS
     'the numbers that gapless series have issued, and that none of their columns holds';
 
+-- A column that several series or several triggers' scopes fill is left out, since its rows would count
+-- for each. So are the tables of roles that may not draw, as above.
+CREATE FUNCTION idgen_private.repeated_numbers() RETURNS TABLE (series text, scope text, period date, n bigint)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+    WITH source AS MATERIALIZED (
+        SELECT * FROM (
+            SELECT f.*, bool_or(f.granted) OVER (PARTITION BY s.name) AS has_granted,
+                count(*) OVER (PARTITION BY f.member, f.col) AS fillers
+            FROM idgen_private.series_sources(NULL) f JOIN idgen_private.series s ON s.name = f.series COLLATE "C"
+            WHERE s.gapless) f
+        WHERE (granted OR NOT has_granted) AND fillers = 1 AND NOT contested
+    ), repeated AS MATERIALIZED (
+        SELECT f.series COLLATE "C", coalesce(r.scope, f.scope) COLLATE "C" AS scope, r.period, r.n,
+            min(f.formats[1]) AS format, min(f.year_starts) AS year_starts
+        FROM source f, idgen_private.series_rows(f.member, f.col, coalesce(f.scope_column, ''), f.formats,
+            f.year_starts, true) r
+        GROUP BY 1, 2, 3, 4 HAVING count(*) > 1
+    )
+    SELECT series, scope, idgen_private.first_day(format, year_starts, period), n FROM repeated WHERE scope IS NOT NULL
+$$;
+COMMENT ON FUNCTION idgen_private.repeated_numbers IS 'the numbers of gapless series that more than one row holds';
+
 CREATE FUNCTION idgen_private.is_gapless(series text) RETURNS boolean
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'idgen_pg_is_gapless';
 COMMENT ON FUNCTION idgen_private.is_gapless IS 'whether a series is gapless; fails if there is none';

@@ -87,6 +87,11 @@ AS $$
             'lists them', sum(last_missing - first_missing + 1::numeric), series), NULL
     FROM (SELECT * FROM idgen_private.missing_numbers(NULL) WHERE full_scan OFFSET 0) m GROUP BY series
     UNION ALL
+    SELECT 'warning', 'series_duplicates', series,
+        format('several rows hold %s of its numbers, such as %s; correct those rows, and add a unique index', count(*),
+            min(concat(n, ' of scope ' || quote_literal(nullif(scope, '')), ' in the period from ' || period))), NULL
+    FROM (SELECT * FROM idgen_private.repeated_numbers() WHERE full_scan OFFSET 0) r GROUP BY series
+    UNION ALL
     SELECT 'warning', 'column_not_checked', label,
         format('the table has had rows, and series "%s" has issued nothing. Its numbers cannot be read '
             'from the column, so advance it past any that are in use with idgen_advance_series', series), NULL

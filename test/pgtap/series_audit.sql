@@ -182,5 +182,18 @@ ALTER TABLE tickets OWNER TO stranger;
 SELECT matches((pg_temp.outcome($$INSERT INTO tickets (region) VALUES ('polar')$$, 'tenant')).hint,
     'idgen_grant_series.*stranger', 'if the owner may not draw either, the hint names the owner');
 
+SELECT idgen_create_series('receipt', gapless => true);
+CREATE TABLE receipts (id int, till text, number int) PARTITION BY LIST (id);
+CREATE TABLE first_receipts PARTITION OF receipts FOR VALUES IN (1);
+CREATE TABLE other_receipts PARTITION OF receipts DEFAULT;
+CREATE TRIGGER number BEFORE INSERT ON receipts FOR EACH ROW EXECUTE FUNCTION idgen_set_number(number, receipt, till);
+CREATE TRIGGER issue BEFORE UPDATE ON receipts FOR EACH ROW EXECUTE FUNCTION idgen_set_number(number, receipt, till);
+INSERT INTO receipts VALUES (1, 'a'), (2, 'b');
+SELECT is_empty($$SELECT FROM findings WHERE object = 'receipt'$$, 'equal numbers of two scopes are no duplicates');
+INSERT INTO receipts VALUES (1, 'a', 2), (3, 'a', NULL), (4, 'b', 1);
+SELECT matches(string_agg(c::text, ''), 'series_duplicates.*hold 2 of its numbers, such as 1 of scope ''b'';',
+    'the full check reports duplicates, within a partition and across them')
+FROM idgen_check_full() c WHERE object = 'receipt';
+
 SELECT * FROM finish();
 ROLLBACK;
