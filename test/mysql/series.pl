@@ -69,8 +69,8 @@ is(
 	'the view shows its period, and a reservation that fits six digits'
 );
 
-is(values_of($sql, map { gapless('ticket', $_) } 'acme', 'acme', 'Acme', 'acme ', q{}),
-	'1 2 1 1 1', 'each scope of a gapless series has a counter, and is matched exactly');
+is(values_of($sql, map { gapless('ticket', $_) } 'acme', 'acme', 'acme2', q{}),
+	'1 2 1 1', 'each scope of a gapless series has a counter');
 is(
 	values_of($sql, map { gapless('invoice', 'de', $_) } '2026-03-31', '2026-04-01', '2025-04-01'),
 	'de/2025/001 de/2026/001 de/2025/002',
@@ -219,6 +219,27 @@ is(
 		$server->call(q{series_gaps('memo')})),
 	'de 2026-01-01 2 3, fr 2026-01-01 2 2, nl 2026-01-01 1 1, de NULL 2 3, fr NULL 2 2, nl NULL 1 1',
 	'and a procedure lists them'
+);
+$sql->run(
+	q{INSERT INTO idgen.series (name, format, gapless) VALUES ('note', '{scope}-{n}', TRUE)},
+	'CREATE TABLE notes (firm VARCHAR(9), number VARCHAR(20) UNIQUE)',
+	q{CREATE TRIGGER note BEFORE INSERT ON notes FOR EACH ROW
+		SET NEW.number = idgen.gapless_number('note', NEW.firm, NULL)},
+	q{INSERT INTO notes (firm) VALUES ('a'), ('A'), (_utf8mb4 X'C3A1'), ('b')}
+);
+is(
+	$sql->value('SELECT GROUP_CONCAT(RIGHT(number, 1) ORDER BY firm, RIGHT(number, 1)) FROM notes'),
+	'1,2,3,1', 'scopes that differ only in case or accents share a counter'
+);
+is(join(q{ }, grep { / note$/ } @{ $server->findings }), q{}, 'as the check knows');
+is(
+	$sql->value(
+			q{SELECT GROUP_CONCAT(x, '=', x) FROM (SELECT }
+		  . gapless('note', 'c')
+		  . ' AS x FROM numbers LIMIT 2) AS d'
+	),
+	'c-1=c-1,c-2=c-2',
+	'a derived table with a LIMIT draws once a row'
 );
 $sql->run(q{UPDATE idgen.series SET closed_before = '2027-01-01' WHERE name = 'bill'});
 like($sql->error(q{INSERT INTO bills (id, firm) VALUES (9, 'de')}),

@@ -15,10 +15,12 @@ CREATE TABLE IF NOT EXISTS idgen.series (
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COMMENT = 'idgen format 1';
 
 -- The gapless counters. The period is its first day, but 1 January for a fiscal year, and 1000-01-01
--- if the counter never resets.
+-- if the counter never resets. Scopes that a default collation takes for equal share a counter, or their
+-- numbers would collide in a unique index.
 CREATE TABLE IF NOT EXISTS idgen.series_counter (
     series VARCHAR(115) COLLATE @binary@ NOT NULL,
-    scope VARCHAR(128) COLLATE @binary@ NOT NULL,
+@mariadb     scope VARCHAR(128) COLLATE utf8mb4_unicode_520_ci NOT NULL,
+@mysql     scope VARCHAR(128) COLLATE utf8mb4_0900_ai_ci NOT NULL,
     period DATE NOT NULL,
     `last_value` BIGINT NOT NULL,
     PRIMARY KEY (series, scope, period)

@@ -57,7 +57,9 @@ checking: BEGIN
             scope_at INT PATH '$.scope_at', scope_bytes INT PATH '$.scope_bytes')) AS j) AS held
     WHERE n >= first_n AND IF(is_gapless, NOT EXISTS (
         SELECT 1 FROM idgen.series_counter c
-        WHERE c.series = wanted COLLATE @binary@ AND (held.scope IS NULL OR c.scope = held.scope COLLATE @binary@)
+        WHERE c.series = wanted COLLATE @binary@
+@mariadb             AND (held.scope IS NULL OR c.scope = held.scope COLLATE utf8mb4_unicode_520_ci)
+@mysql             AND (held.scope IS NULL OR c.scope = held.scope COLLATE utf8mb4_0900_ai_ci)
             AND c.period = held.period AND c.`last_value` >= held.n), floor_id + n >= next_id);
     SET @idgen_numbers = NULL;
     CALL idgen.note(findings, found IS NOT NULL, 'error', 'series_behind', wanted, SUBSTRING(found, 21), NULL);
@@ -135,7 +137,9 @@ BEGIN
             SET row_count = row_count + table_size, held = CONCAT(held, 'SELECT CONVERT(',
                 IF(shows_scope, 'SUBSTRING(CAST(number AS BINARY), JSON_EXTRACT(seen, ''$.scope_at''), '
                     'JSON_EXTRACT(seen, ''$.scope_bytes''))', 'scope'),
-                ' USING utf8mb4) COLLATE @binary@, CAST(JSON_UNQUOTE(JSON_EXTRACT(seen, ''$.period'')) AS DATE), ',
+@mariadb                 ' USING utf8mb4) COLLATE utf8mb4_unicode_520_ci, ',
+@mysql                 ' USING utf8mb4) COLLATE utf8mb4_0900_ai_ci, ',
+                'CAST(JSON_UNQUOTE(JSON_EXTRACT(seen, ''$.period'')) AS DATE), ',
                 'CAST(JSON_UNQUOTE(JSON_EXTRACT(seen, ''$.n'')) AS SIGNED) - 1, 0 FROM (SELECT ',
                 IF(shows_scope, '0', NULLIF(scope, 'null')), ' AS scope, CONVERT(', idgen.quoted(col),
                 ' USING utf8mb4) AS number, CONVERT(idgen_series_status(', idgen.literal(wanted), ', ''number'', CONVERT(',
