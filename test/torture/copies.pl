@@ -183,7 +183,7 @@ $run->inflict(
 );
 
 # Clients of the two places name their prepared transactions alike, and meet on one server.
-my $findings = $run->finish($clients, qr/^42710 transaction identifier/);
+my $findings = $run->finish($clients, qr/^427(?:10|04) .*transaction .*identifier/);
 my $control  = delete $findings->{control};
 cmp_ok($control->{repeats}, '>', 0, "nextval repeats $control->{repeats} of $control->{ids} IDs");
 diag "of which nextval: $control->{ids} IDs, $control->{repeats} repeats" if $ENV{TORTURE_FAULTS};

@@ -102,8 +102,7 @@ static bool
 is_near_start(const IdgenCounter *counter, const IdgenPosition *position, int64 *start)
 {
 	*start = counter->name_length > 0 ? position->rules.before_first : Min(position->limit, 0);
-	return position->rules.margin == IDGEN_MARGIN_UNSET &&
-		   position->limit <= idgen_least_jump(&position->rules, *start);
+	return position->limit <= idgen_least_jump(&position->rules, *start);
 }
 
 /* Begins a trail with the earliest point at which a standby is sure to have the counter. */
