@@ -28,7 +28,7 @@ for my $page (glob('README*.md'), @PAGES)
 	}
 	cmp_ok($node->sql('INSERT INTO products DEFAULT VALUES RETURNING id'),
 		'>', 1, 'the identity that comes back goes on above its rows')
-	  if $page eq 'docs/migrating.md';
+	  if $page eq 'docs/adopting.md';
 	$node->stop;
 }
 done_testing();
