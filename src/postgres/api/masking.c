@@ -85,13 +85,14 @@ load_key(IdgenMask *mask, text *name)
 	Relation table = table_open(get_relname_relid("mask_key", schema), AccessShareLock);
 	Oid index = get_relname_relid("mask_key_pkey", schema);
 	Snapshot snapshot = RegisterSnapshot(current_snapshot());
+	Snapshot first = idgen_citus_renew_mirrors() ? SnapshotSelf : snapshot;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 	const char *problem;
 
 	ScanKeyInit(&key, KEY_NAME + 1, BTEqualStrategyNumber, F_TEXTEQ, PointerGetDatum(name));
-	scan = systable_beginscan(table, index, true, snapshot, 1, &key);
+	scan = systable_beginscan(table, index, true, first, 1, &key);
 	row = systable_getnext(scan);
 
 	/* A Citus worker's mirror of the key is newer than the snapshot. */
