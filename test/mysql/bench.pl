@@ -77,6 +77,13 @@ my %FILLS = (
 	  ["INSERT INTO TABLE (n) SELECT n FROM numbers LIMIT $ROWS ON DUPLICATE KEY UPDATE n = 0"]
 );
 
+# A series, and a gapless one beside the counter table that it replaces. A commit is flushed.
+my %NUMBERED = (
+	series          => q{idgen_number('parcel')},
+	gapless         => q{idgen.gapless_number('invoice', 'a', NULL)},
+	'counter table' => q{counted('invoice', 'a')}
+);
+
 # What is divided by what.
 my @RATIOS = (
 	[ 'idgen_snowflake()', 'UUID_SHORT()' ],
@@ -94,6 +101,9 @@ for my $fill ('single rows', 'INSERT ... SELECT')
 {
 	push @RATIOS, map { [ "$fill, $_", "$fill, plain" ] } qw(local shared snowflake);
 }
+
+push @RATIOS, [ 'one number, counter table', 'one number, series' ],
+  map { [ "$_, gapless", "$_, counter table" ] } 'one number', 'committed row';
 
 # These are printed, but left out of the manual.
 my @MORE_RATIOS;
@@ -158,6 +168,40 @@ sub fill_tables
 	return;
 }
 
+sub create_series
+{
+	my ($sql) = @_;
+	$sql->run(
+		q{INSERT INTO idgen.series (name, format, gapless) VALUES ('invoice', 'I-{YYYY}-{n:6}', TRUE)},
+		'CREATE TABLE invoices (id BIGINT PRIMARY KEY AUTO_INCREMENT, number VARCHAR(30) UNIQUE)',
+		'CREATE TABLE counters (name VARCHAR(100), scope VARCHAR(100), y INT, n BIGINT, PRIMARY KEY (name, scope, y))',
+		q{CREATE FUNCTION counted(series VARCHAR(100), tenant VARCHAR(100)) RETURNS VARCHAR(100) READS SQL DATA
+		BEGIN
+			INSERT INTO counters VALUES (series, tenant, YEAR(CURRENT_DATE), LAST_INSERT_ID(1))
+			ON DUPLICATE KEY UPDATE n = LAST_INSERT_ID(n + 1);
+			RETURN CONCAT('C-', YEAR(CURRENT_DATE), '-', LPAD(LAST_INSERT_ID(), 6, '0'));
+		END}
+	);
+	return;
+}
+
+sub draw_numbers
+{
+	my ($sql, $costs) = @_;
+	for my $kind (sort keys %NUMBERED)
+	{
+		my $rows   = $kind eq 'series' ? 50_000 : 1000;
+		my $calls  = "SELECT COUNT($NUMBERED{$kind}) FROM (SELECT n FROM numbers LIMIT $rows) AS n";
+		my $insert = "INSERT INTO invoices (number) VALUES ($NUMBERED{$kind})";
+		$sql->run('BEGIN');
+		push @{ $costs->{"one number, $kind"} }, nanoseconds($sql, $calls) / $rows;
+		$sql->run('COMMIT');
+		push @{ $costs->{"committed row, $kind"} },
+		  nanoseconds($sql, ($insert) x $STATEMENTS) / $STATEMENTS;
+	}
+	return;
+}
+
 sub measure
 {
 	my $redis  = Idgen::Coordinator->new('redis');
@@ -182,10 +226,12 @@ sub measure
 		"SELECT n FROM numbers LIMIT $ROWS INTO OUTFILE '${\ $server->directory}/rows'"
 	);
 	create_tables($server);
+	create_series($sql);
 
 	for my $round (1 .. $ROUNDS)
 	{
 		fill_tables($sql, \%costs, $round);
+		draw_numbers($sql, \%costs);
 
 		# A layout has 4,096 IDs a millisecond, so each burst must begin with nothing borrowed.
 		wait_until('the clock has caught up', sub { $server->status('ahead_by') == 0 });
