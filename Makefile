@@ -76,8 +76,8 @@ build/idgen--$(IDGEN_VERSION).sql: $(INSTALL_SCRIPT_PARTS) $(wildcard sql/instal
 	cat $(INSTALL_SCRIPT_PARTS) </dev/null >$@
 
 # An update makes the changes since its release, and then runs the install script over what is there.
-$(CHANGES:sql/%=build/%): build/%: $(CHANGES) $(wildcard sql/update/*.sql) sql/replace.sed build/idgen--$(IDGEN_VERSION).sql
-	cat $(firstword $(INSTALL_SCRIPT_PARTS)) $$(printf '%s\n' $(CHANGES) | sed -n '/$*/,$$p') $(wildcard sql/update/*.sql) >$@
+$(CHANGES:sql/%=build/%): build/%: $(CHANGES) sql/replace.sed build/idgen--$(IDGEN_VERSION).sql
+	cat $(firstword $(INSTALL_SCRIPT_PARTS)) $$(printf '%s\n' $(CHANGES) | sed -n '/$*/,$$p') >$@
 	sed -E -f sql/replace.sed $(wordlist 2,$(words $(INSTALL_SCRIPT_PARTS)),$(INSTALL_SCRIPT_PARTS)) >>$@
 
 install-libraries: $(LIBRARIES)

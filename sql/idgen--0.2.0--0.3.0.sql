@@ -44,3 +44,38 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- Helpers of adoption, the check and idgen_resync that are gone, or whose arguments or result have changed.
+DO $$
+DECLARE
+    helper regprocedure;
+BEGIN
+    FOR helper IN SELECT oid FROM pg_catalog.pg_proc
+        WHERE pronamespace = 'idgen_private'::pg_catalog.regnamespace AND proname IN (
+            'column_top', 'currval_readers', 'generator_calls', 'kept_sequence', 'kept_sequence_steps',
+            'release_identity', 'resync_sequences', 'sequence_findings', 'sequence_grants', 'sequence_steps',
+            'stale_readers', 'tag_obstacle', 'unchecked_column',
+            'unissued_sequence_values', 'warn_of_losses')
+    LOOP
+        EXECUTE pg_catalog.format('DROP FUNCTION %s', helper);
+    END LOOP;
+END
+$$;
+
+-- Series gain settings, and the functions that compare them with their columns gain results.
+ALTER TABLE IF EXISTS idgen_private.series
+    ADD year_starts     int     NOT NULL DEFAULT 1 CHECK (year_starts BETWEEN 1 AND 12),
+    ADD closed_before   date,
+    ADD earlier_formats text[]  NOT NULL DEFAULT '{}',
+    ADD altered         timestamptz,
+    ADD origin          text,
+    ADD created         timestamptz,
+    ADD imported        boolean NOT NULL DEFAULT false;
+
+DROP FUNCTION IF EXISTS idgen_private.series_columns;
+DROP FUNCTION IF EXISTS idgen_private.series_rows;
+DROP FUNCTION IF EXISTS idgen_private.unissued_numbers;
+DROP FUNCTION IF EXISTS idgen_private.unreadable_numbers;
+
+-- It has gained an argument.
+DROP FUNCTION IF EXISTS idgen_private.counter_faults(text, bigint, int, bigint, bigint);
