@@ -42,7 +42,8 @@ typedef struct Roll
 	int64_t name;   /* 0 if the table is empty */
 	int64_t beat;   /* rises while IDs are reserved, so that a restore shows */
 	int64_t notice; /* changes when all members must give up their batches */
-	int64_t listed; /* present members that have a row with that name, and a node id that fits */
+	int64_t named;  /* present members that have a row with that name */
+	int64_t listed; /* those of them whose node id fits the layout */
 	int64_t node;   /* this server's, or IDGEN_NODE_UNSET */
 	int64_t stamp;  /* when the trigger of idgen.leaf_alloc was created, as a dump does; or 0 */
 } Roll;
@@ -151,20 +152,21 @@ max_node(void)
 static bool
 read_roll(const IdgenView *view, Roll *roll, IdgenQuery *query)
 {
-	int64_t fields[5] = {0, 0, 0, 0, IDGEN_NODE_UNSET};
+	int64_t fields[6] = {0, 0, 0, 0, 0, IDGEN_NODE_UNSET};
 
 	if (!idgen_query_allow_all(query) ||
 		!idgen_query(query,
 					 "SELECT CONCAT_WS(' ', c.cluster, c.beat, c.notice, COUNT(m.`member`),"
-					 " IFNULL(MAX(IF(m.`member` = '%s', m.node_id, NULL)), -1))"
+					 " COUNT(IF(IFNULL(m.node_id, 0) <= %" PRId64 ", m.`member`, NULL)),"
+					 " IFNULL(MAX(IF(m.`member` = '%s' AND m.node_id <= %" PRId64
+					 ", m.node_id, NULL)), -1))"
 					 " FROM idgen.cluster_member c LEFT JOIN idgen.cluster_member m"
-					 " ON m.cluster = c.cluster AND IFNULL(m.node_id, 0) <= %" PRId64
-					 " AND m.`member` IN (%s)"
+					 " ON m.cluster = c.cluster AND m.`member` IN (%s)"
 					 " WHERE c.`member` = '' GROUP BY c.cluster, c.beat, c.notice",
-					 view->self, max_node(), view->quoted) ||
-		(query->reply.rows > 0 && !idgen_query_integers(query, 5, fields)))
+					 max_node(), view->self, max_node(), view->quoted) ||
+		(query->reply.rows > 0 && !idgen_query_integers(query, 6, fields)))
 		return false;
-	*roll = (Roll){fields[0], fields[1], fields[2], fields[3], fields[4], 0};
+	*roll = (Roll){fields[0], fields[1], fields[2], fields[3], fields[4], fields[5], 0};
 	return idgen_query(query, "SET SESSION time_zone = '+00:00'") &&
 		   idgen_query(query,
 					   "SELECT CONCAT(IFNULL(MAX(ROUND(UNIX_TIMESTAMP(created) * 100)), 0))"
@@ -405,7 +407,7 @@ visit(const IdgenView *view, bool is_for_draw, IdgenQuery *query)
 		return query->reply.code == ER_NO_SUCH_TABLE && seen.name == 0;
 	went_back = roll.name == seen.name &&
 				(roll.beat < seen.beat || (seen.stamp != 0 && roll.stamp != seen.stamp));
-	if (roll.name == 0 || went_back || (roll.listed == 0 && !is_remembered(&roll)))
+	if (roll.name == 0 || went_back || (roll.named == 0 && !is_remembered(&roll)))
 	{
 		bool is_sure = roll.name == 0 || went_back || has_waited(view);
 
