@@ -445,7 +445,12 @@ try_shortcut(const IdgenBackend *backend, const char *key, IdgenCounterCall *cal
 	IdgenRecord record = {0};
 
 	if (call->action == IDGEN_COUNTER_ALLOCATE && is_cached(backend, call->name))
-		return try_add(backend, key, call, done);
+	{
+		if (!try_add(backend, key, call, done))
+			return false;
+		idgen_raise(&backend->witness->owes_write, *done);
+		return true;
+	}
 	if (call->action == IDGEN_COUNTER_REMIND &&
 		!backend->get(backend->context, key, &record, &call->problem))
 		return false;

@@ -221,6 +221,20 @@ remind(IdgenKeeper *keeper)
 		keeper->lessee.due_us = 0;
 }
 
+/* Batches of the short way leave the health record alone, and a restore must show all the same. */
+static void
+note_batches(const IdgenKeeper *keeper)
+{
+	const IdgenBackend *backend = keeper->lessee.backend;
+	IdgenProblem ignored;
+	IdgenHealth health;
+
+	if (idgen_cas(&backend->witness->owes_write, true, false) &&
+		!(idgen_health_read(backend, &health, &ignored) &&
+		  idgen_health_write(backend, &health, &ignored)))
+		idgen_store(&backend->witness->owes_write, true);
+}
+
 void
 idgen_keeper_step(IdgenKeeper *keeper)
 {
@@ -268,6 +282,8 @@ idgen_keeper_step(IdgenKeeper *keeper)
 		keeper->accept_after_us =
 			ended_us + idgen_max(MIN_PAUSE_US, (lessee->due_us - ended_us) / 4);
 	}
+	if (problem.status != IDGEN_FLEET_UNREACHABLE)
+		note_batches(keeper);
 	save_memory(keeper, &problem);
 	note_outage(keeper, &problem, began_us);
 	note_problem(keeper, &problem);
@@ -296,6 +312,8 @@ idgen_keeper_stop(IdgenKeeper *keeper)
 	idgen_lessee_release(&keeper->lessee);
 	if (keeper->lessee.backend != NULL)
 	{
+		if (keeper->status.failing_since_us == 0)
+			note_batches(keeper);
 		save_memory(keeper, &(IdgenProblem){0});
 		idgen_store(&keeper->lessee.backend->witness->is_recalled, false);
 		idgen_witness_forget(keeper->lessee.backend->witness);

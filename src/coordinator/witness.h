@@ -14,6 +14,7 @@ typedef struct IdgenWitness
 	IdgenAtomic place;         /* of the back end that the rest is true of, */
 	IdgenAtomic fleet;         /* and the id of the fleet there, or 0 */
 	IdgenAtomic health_number; /* the highest that the record "health" was seen to have */
+	IdgenAtomic owes_write;    /* it has taken a batch without raising that number */
 	struct IdgenWitnessed *counters;
 } IdgenWitness;
 

@@ -12,14 +12,14 @@ $(BUILD)/conformance: $(call objects,test/coordinator/conformance.c $(wildcard s
 	$(CC) $(CFLAGS) -o $@ $^ $(LDFLAGS) -lcrypto -ldl -pthread
 
 PG_TESTS += test/coordinator/leases.pl
-OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,lease_ttl losses moves mysql mysql_recovery outage pooler postgresql redis replicas \
+OTHER_TESTS += $(patsubst %,test/coordinator/%.pl,galera lease_ttl losses moves mysql mysql_recovery outage pooler postgresql redis replicas \
 	settings tls zookeeper)
 
 test-valkey: ## run the tests of the Redis coordinator on Valkey
 	@prefix=$$(test/tools/conda-env valkey valkey-server) && IDGEN_VALKEY=$$prefix \
 		$(MAKE) -s test T='$(patsubst %,test/coordinator/%.pl,conformance losses redis replicas)'
 
-# test/mysql/cluster.pl
+# For galera.pl and test/mysql/cluster.pl.
 TEST_PACKAGES += galera-4 rsync lsof
 
 test/torture/fleet_cluster.pl: build/torture/check $(if $(IDGEN_MYSQL),mysql,mariadb)
@@ -29,7 +29,4 @@ torture-cluster: ## torture three members of Galera, and then of Group Replicati
 	+@export TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),10000000) TORTURE_FAULTS=$(or $(FAULTS),100) \
 		TEST_TIMEOUT=3600 MYSQL_VERSIONS='$(MYSQL_VERSIONS)' && $(call on_each_mysql,test/torture/fleet_cluster.pl)
 
-test-galera-coordinator: ## run the test of Galera as a coordinator
-	@$(MAKE) -s test T=test/coordinator/galera.pl
-
-.PHONY: test-valkey torture-cluster test-galera-coordinator
+.PHONY: test-valkey torture-cluster

@@ -31,8 +31,6 @@ sub draw
 	return;
 }
 
-sub health_number { return $redis->command(qw(HGET idgen:health number)) }
-
 # Redis with its defaults comes back from its last snapshot. The server with proof of that is gone.
 draw($west, 10);
 $redis->command('SAVE');
@@ -64,10 +62,10 @@ is(jumps('order', @nodes), 1, 'after a restart of a durable Redis it does not ju
 # A restore that shows nowhere but in the records. West has had no batch since the backup.
 my %backup = map { ($_ => [ split /\n/, $redis->command('HGETALL', $_) ]) } split /\n/,
   $redis->command(qw(KEYS *));
+my $backed_up = { @{ $backup{'idgen:health'} } }->{number};
 draw($east, 5000);
-my $seen = health_number();
-wait_until('west has seen the last write',
-	sub { slurp_file($west->data_dir . '/idgen.fleet') =~ /health=$seen / });
+wait_until('west has seen a later write',
+	sub { (slurp_file($west->data_dir . '/idgen.fleet') =~ /health=(\d+)/)[0] > $backed_up });
 $_->stop for @nodes;
 $redis->command('HSET', $_, @{ $backup{$_} }) for keys %backup;
 $west->start;
