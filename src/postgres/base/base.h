@@ -167,6 +167,13 @@ extern int32 idgen_timeline_node(int32 count);
 /* Raises the error for a status other than IDGEN_OK.  `tag` is NULL unless one is concerned. */
 extern void idgen_check_status(IdgenStatus status, const char *tag);
 
+/* names.c */
+
+extern char *idgen_trimmed(const char *name);
+
+/* A name in the table's first column that differs from this one only in case or spaces, or NULL. */
+extern char *idgen_find_lookalike(Oid table_id, const char *name);
+
 /* row.c: the one row that a function behind a view returns. */
 
 #define IDGEN_MAX_COLUMNS 12

@@ -6,17 +6,12 @@
  */
 #include "postgres/counter/counter.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -61,41 +56,6 @@ hint_for(const char *name, bool has_row, bool has_sequence)
 					prefix, literal, has_sequence ? ", if_not_exists => true" : "");
 }
 
-static char *
-trimmed(const char *name)
-{
-	size_t length;
-
-	while (scanner_isspace(*name))
-		name++;
-	for (length = strlen(name); length > 0 && scanner_isspace(name[length - 1]);)
-		length--;
-	return pnstrdup(name, length);
-}
-
-/* A tag that differs from this name only in letter case or surrounding spaces, or NULL. */
-static char *
-find_lookalike(const char *name)
-{
-	Relation table = table_open(idgen_objects()->tags, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
-	char *wanted = trimmed(name);
-	char *found = NULL;
-	HeapTuple row;
-
-	while (found == NULL && (row = systable_getnext(scan)) != NULL)
-	{
-		bool null;
-		char *other = TextDatumGetCString(heap_getattr(row, 1, RelationGetDescr(table), &null));
-
-		if (strcmp(other, name) != 0 && pg_strcasecmp(trimmed(other), wanted) == 0)
-			found = other;
-	}
-	systable_endscan(scan);
-	table_close(table, AccessShareLock);
-	return found;
-}
-
 void
 idgen_tag_report_unrestored(const char *name)
 {
@@ -128,7 +88,7 @@ idgen_tag_report_missing(const char *name)
 				errmsg("tag \"%s\" has a sequence but no settings", name),
 				errdetail("A restore without the data of %s.tag leaves it so.", IDGEN_SCHEMA),
 				errhint("%s", hint));
-	lookalike = find_lookalike(name);
+	lookalike = idgen_find_lookalike(idgen_objects()->tags, name);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("tag \"%s\" does not exist", name),
 			lookalike ? errdetail("Tag \"%s\" does, but letter case and spaces count.", lookalike)
 					  : 0,

@@ -12,7 +12,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_authid.h"
-#include "parser/scansup.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -69,18 +68,6 @@ excerpt(const text *value)
 	return pnstrdup(data, whole_length(data, length, pg_mbcliplen(data, length, MAX_QUOTED_BYTES)));
 }
 
-static char *
-trimmed(const char *name)
-{
-	size_t length;
-
-	while (scanner_isspace(*name))
-		name++;
-	for (length = strlen(name); length > 0 && scanner_isspace(name[length - 1]);)
-		length--;
-	return pnstrdup(name, length);
-}
-
 static void
 check_format(const text *format, const IdgenFormatProblem *problem)
 {
@@ -121,7 +108,7 @@ find_zone(const char *name)
 pg_tz *
 idgen_series_parse_new_zone(const text *zone)
 {
-	const char *name = trimmed(excerpt(zone));
+	const char *name = idgen_trimmed(excerpt(zone));
 	pg_tz *result = idgen_series_is_zone_name(name) ? find_zone(name) : NULL;
 
 	if (result == NULL)
@@ -336,37 +323,11 @@ idgen_series_open_for_draws(const char *name)
 	return idgen_series_open_for_table(name, InvalidOid);
 }
 
-/* A series that differs from this name only in letter case or surrounding spaces, or NULL. */
-static char *
-find_lookalike(const char *name)
-{
-	Relation table = open_table();
-	const char *wanted = trimmed(name);
-	char *found = NULL;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	if (table == NULL)
-		return NULL;
-	scan = systable_beginscan(table, InvalidOid, false, SnapshotSelf, 0, NULL);
-	while (found == NULL && (row = systable_getnext(scan)) != NULL)
-	{
-		bool null;
-		char *other =
-			TextDatumGetCString(heap_getattr(row, COLUMN_NAME + 1, RelationGetDescr(table), &null));
-
-		if (strcmp(other, name) != 0 && pg_strcasecmp(trimmed(other), wanted) == 0)
-			found = other;
-	}
-	systable_endscan(scan);
-	table_close(table, AccessShareLock);
-	return found;
-}
-
 void
 idgen_series_report_missing(const char *name)
 {
-	const char *lookalike = find_lookalike(name);
+	Oid table = get_relname_relid("series", idgen_objects()->schema);
+	const char *lookalike = OidIsValid(table) ? idgen_find_lookalike(table, name) : NULL;
 
 	ereport(
 		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("series \"%s\" does not exist", name),
