@@ -34,8 +34,8 @@ torture-copies:
 
 # COORDINATORS=redis picks some.
 torture-fleet:
-	+@for kind in $(or $(COORDINATORS),postgresql redis zookeeper mysql sentinel pgbouncer); do \
-		case $$kind in postgresql | redis | zookeeper) ids=10000000 faults=36 ;; *) ids=100000000 faults=100 ;; esac; \
+	+@for kind in $(or $(COORDINATORS),postgresql redis zookeeper mysql sentinel pgbouncer forgetful); do \
+		case $$kind in postgresql | redis | zookeeper | forgetful) ids=10000000 faults=36 ;; *) ids=100000000 faults=100 ;; esac; \
 		TORTURE_COORDINATOR=$$kind $(call torture,$$ids,$$faults,test/torture/fleet.pl) || exit; \
 	done
 
