@@ -43,4 +43,8 @@ lost_in_crash(@LAZY);
 eventually($node, $DRAW);
 is(jumps('order', $node), 1, 'it does at the start of a server that is not durable');
 
+# A start is known by its second, so two starts that both served must not share one.
+unlike($central->sql(q{SHOW GLOBAL STATUS LIKE 'Uptime'}),
+	qr/\s0\s*$/, 'a server is not used in its first second');
+
 done_testing();

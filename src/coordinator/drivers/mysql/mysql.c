@@ -183,16 +183,18 @@ driver_time(void *context, int64_t *now_ms, IdgenProblem *problem)
 /*
  * The second in which the server started, from its uptime and the time before and after reading
  * that.  Each reading leaves a range of seconds, and a slow server needs several to leave one.
+ * That second is waited out, or the server could write, crash and start again within it.
  */
 static bool
 find_start(Connection *connection, int64_t before_ms, int64_t *started, IdgenProblem *problem)
 {
 	int64_t latest = INT64_MAX;
+	int64_t uptime = -1;
 
-	for (*started = 0; *started < latest;)
+	for (*started = 0; *started < latest || (*started == latest && uptime == 0);)
 	{
-		int64_t uptime;
-
+		if (uptime == 0 && !session_query(&connection->session, problem, "SELECT SLEEP(0.05)"))
+			return false;
 		if (!session_query(&connection->session, problem, "SHOW GLOBAL STATUS LIKE 'Uptime'"))
 			return false;
 		uptime = session_number(&connection->session, "Uptime");
