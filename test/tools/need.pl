@@ -84,9 +84,11 @@ write_file(
 			)
 		} qw(15.18 15.20)
 	),
-	offer('mariadb-server', '10.11', 'mariadb', 'Conflicts: mysql-server'),
-	offer('mysql-server',   '8.4',   'mysql'),
-	offer('addon',          '1',     'addon', 'Depends: postgresql-15 (>= 15.20)')
+	offer('mariadb-server',      '10.11', 'mariadb', 'Conflicts: mysql-server'),
+	offer('mysql-server',        '8.4',   'mysql'),
+	offer('postgresql-15-extra', '1',     'extra', 'Depends: postgresql-15'),
+	offer('postgresql-15-extra', '2',     'extra', 'Depends: postgresql-15 (>= 15.20)'),
+	offer('addon',               '1',     'addon', 'Depends: postgresql-15 (>= 15.20)')
 );
 output_of('dpkg', '--log=/dev/null', '--install', "$root/repository/postgresql-15_15.18.deb");
 
@@ -94,6 +96,8 @@ is(refusal(qw(postgresql-15 postgresql-server-dev-15 mysql-server)),
 	q{}, 'missing packages are installed');
 is(version_of('postgresql-15'),            '15.18', 'the server keeps its version');
 is(version_of('postgresql-server-dev-15'), '15.18', 'and gets the headers that match');
+is(refusal('postgresql-15-extra'),         q{},     'an extension is installed');
+is(version_of('postgresql-15-extra'),      '1',     'in the version that the server will do for');
 
 like(
 	refusal('addon'),
