@@ -67,8 +67,9 @@ CALL idgen_private.allow('everyone', 'FUNCTION idgen_private.is_stand_in');
 CREATE FUNCTION idgen_private.stands_in_for(seq regclass) RETURNS SETOF pg_attrdef
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 AS $$
-    SELECT d.* FROM pg_depend, LATERAL (SELECT * FROM pg_attrdef WHERE oid = objid OFFSET 0) d
-    WHERE (classid, refclassid, refobjid) = ('pg_attrdef'::regclass, 'pg_class'::regclass, seq::oid)
+    SELECT d.* FROM (SELECT * FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, seq::oid) OFFSET 0) o,
+        LATERAL (SELECT * FROM pg_attrdef WHERE oid = objid OFFSET 0) d
+    WHERE classid = 'pg_attrdef'::regclass
         AND strpos(adbin, format(':funcid %s ', 'idgen_private.key'::regproc::oid)) > 0
         AND NOT EXISTS (SELECT FROM pg_depend own WHERE own.classid = 'pg_class'::regclass AND own.objid = seq
             AND own.deptype = 'a' AND own.refobjid <> adrelid OFFSET 0)
