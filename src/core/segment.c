@@ -186,8 +186,8 @@ idgen_segment_discard(IdgenSegment *segment)
 											   idgen_load(&segment->slots[1].last)));
 }
 
-static int64_t
-hash_rules(const IdgenTagRules *rules)
+int64_t
+idgen_tag_rules_hash(const IdgenTagRules *rules)
 {
 	uint64_t fields[] = {(uint64_t) rules->start, (uint64_t) rules->max_value,
 						 (uint64_t) rules->increment << 32 | (uint64_t) (rules->prefetch * 1e9),
@@ -206,7 +206,7 @@ bool
 idgen_segment_is_current(const IdgenSegment *segment, const IdgenTagRules *rules,
 						 const IdgenStored *stored)
 {
-	return idgen_load(&segment->rules_hash) == hash_rules(rules) &&
+	return idgen_load(&segment->rules_hash) == idgen_tag_rules_hash(rules) &&
 		   idgen_receipt_peek(&segment->receipt, stored);
 }
 
@@ -238,11 +238,11 @@ begin(IdgenSegment *segment, const IdgenStore *store, const IdgenTagRules *rules
 		idgen_segment_discard(segment);
 		idgen_raise(&segment->reserved, stored->limit);
 	}
-	if (idgen_load(&segment->rules_hash) != hash_rules(rules))
+	if (idgen_load(&segment->rules_hash) != idgen_tag_rules_hash(rules))
 	{
 		idgen_segment_discard(segment);
 		idgen_store(&segment->step, 0);
-		idgen_store(&segment->rules_hash, hash_rules(rules));
+		idgen_store(&segment->rules_hash, idgen_tag_rules_hash(rules));
 	}
 	return true;
 }

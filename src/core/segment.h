@@ -113,6 +113,8 @@ extern IdgenStatus idgen_segment_reserve(IdgenSegment *segment, const IdgenStore
 extern IdgenStatus idgen_segment_advance(IdgenSegment *segment, const IdgenStore *store,
 										 const IdgenTagRules *rules, int64_t past);
 
+extern int64_t idgen_tag_rules_hash(const IdgenTagRules *rules);
+
 /* Do the batches in memory belong to these rules and this store?  If not, stall: do not draw. */
 extern bool idgen_segment_is_current(const IdgenSegment *segment, const IdgenTagRules *rules,
 									 const IdgenStored *stored);

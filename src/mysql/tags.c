@@ -53,6 +53,8 @@ check_tag(IdgenEntry *entry, IdgenQuery *query)
 		(!idgen_copies_is_ours(&row) || (int64_t) row.last.birth != idgen_load(&tag->state.birth)))
 		idgen_segment_discard(segment);
 
+	idgen_store(&tag->state.rules_seen, idgen_tag_rules_hash(&row.rules));
+
 	/* We pass the core the limit that it wrote itself, so that it compares only the rules. */
 	ours.limit = idgen_load(&segment->receipt.limit);
 	reserved = idgen_cluster_name() != 0 ? row.last.limit : idgen_load(&tag->state.written);

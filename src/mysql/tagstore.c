@@ -47,6 +47,7 @@ store_lock(void *context)
 	IdgenTagStore *store = context;
 
 	pthread_mutex_lock(&store->state->mutex);
+	idgen_store(&store->state->rules_seen, 0);
 	if (check_server(store->row.query) && idgen_query_begin(store->row.query))
 	{
 		store->store.has_other_writers = store->row.is_foreign || idgen_cluster_name() != 0;
@@ -151,7 +152,12 @@ static void
 store_unlock(void *context)
 {
 	IdgenTagStore *store = context;
+	IdgenSegment *segment = &store->state->segment;
+	int64_t seen = idgen_load(&store->state->rules_seen);
 
+	/* The row can change between our commit and now, when a reader finds no batch to give up. */
+	if (seen != 0 && seen != idgen_load(&segment->rules_hash))
+		idgen_segment_discard(segment);
 	idgen_query_end(store->row.query);
 	pthread_mutex_unlock(&store->state->mutex);
 }

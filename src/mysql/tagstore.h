@@ -26,7 +26,8 @@ typedef struct IdgenTagState
 	IdgenAtomic birth;
 	IdgenAtomic ticket;
 
-	IdgenAtomic is_shared; /* as the row was last read */
+	IdgenAtomic is_shared;  /* as the row was last read */
+	IdgenAtomic rules_seen; /* their hash, if the row has been read since the store was locked */
 	IdgenSafeLag safe_lag;
 } IdgenTagState;
 
