@@ -99,12 +99,6 @@ find_kind(const char *url, IdgenProblem *problem)
 	return NULL;
 }
 
-bool
-idgen_link_check_url(const char *url, IdgenProblem *problem)
-{
-	return find_kind(url, problem) != NULL;
-}
-
 /* A driver is never unloaded: its client library may not survive that. */
 static bool
 load_driver(IdgenLink *link, IdgenProblem *problem)

@@ -15,9 +15,6 @@ typedef struct IdgenLink IdgenLink;
 
 extern bool idgen_link_url_has_password(const char *url);
 
-/* Is this a coordinator's URL, without a password?  The problem never quotes it. */
-extern bool idgen_link_check_url(const char *url, IdgenProblem *problem);
-
 /*
  * Does no I/O, and returns NULL only for lack of memory: a bad URL or a missing
  * driver is the problem of each operation.  The password file (NULL or empty for

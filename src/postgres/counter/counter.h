@@ -157,10 +157,7 @@ extern bool idgen_tag_has_row(const char *name);
 /* Turns the name of a shared counter, or NULL, into IdgenTagRules' counter. */
 extern uint64 idgen_tag_counter_key(const char *shared_as);
 
-/* A tag with these settings, in the caller's memory, which is good for idgen_counter_position. */
-extern IdgenCounter *idgen_tag_describe(const char *name, const IdgenTagRules *rules);
-
-/* Every tag that has both, in the caller's memory.  Leaves no lock. */
+/* Every tag that has both its row and its sequence, in the caller's memory.  Leaves no lock. */
 extern List *idgen_tags_list(void);
 
 /* missing.c: the errors for a tag that lacks its row or its sequence, or a restore's setval. */

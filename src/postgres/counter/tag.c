@@ -219,15 +219,6 @@ idgen_tag_has_row(const char *name)
 	return read_row(name, NULL);
 }
 
-IdgenCounter *
-idgen_tag_describe(const char *name, const IdgenTagRules *rules)
-{
-	IdgenCounter *tag = new_tag(CurrentMemoryContext, name);
-
-	tag->rules = *rules;
-	return tag;
-}
-
 List *
 idgen_tags_list(void)
 {

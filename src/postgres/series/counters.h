@@ -33,7 +33,4 @@ extern bool idgen_gapless_move(IdgenGaplessCounter *counter, int64 from, int64 t
 
 extern void idgen_gapless_advance(const IdgenSeries *series, const IdgenNumber *past);
 
-/* Writes this transaction's draws to the counters' rows, which other SQL may then change. */
-extern void idgen_gapless_write(void);
-
 #endif

@@ -274,8 +274,9 @@ write_each(List *held)
 	list_free(held);
 }
 
-void
-idgen_gapless_write(void)
+/* Writes this transaction's draws to the counters' rows, which other SQL may then change. */
+static void
+write_draws(void)
 {
 	write_each(list_held(false));
 }
@@ -433,7 +434,7 @@ PG_FUNCTION_INFO_V1(idgen_pg_write_counters);
 Datum
 idgen_pg_write_counters(PG_FUNCTION_ARGS)
 {
-	idgen_gapless_write();
+	write_draws();
 	PG_RETURN_VOID();
 }
 
