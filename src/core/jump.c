@@ -35,7 +35,12 @@ idgen_jump_rules(const IdgenTagRules *tag, int64_t margin)
 void
 idgen_jump_narrow(IdgenJumpRules *rules, int64_t limit, int64_t end)
 {
-	if (end > idgen_max(limit, rules->before_first))
+	if (rules->period_size > 0)
+	{
+		if (end > 0 && end < (rules->width_end > 0 ? rules->width_end : rules->period_size / 2))
+			rules->width_end = end;
+	}
+	else if (end > idgen_max(limit, rules->before_first))
 		rules->room_end = idgen_min(rules->room_end, end);
 }
 

@@ -34,6 +34,7 @@ extern IdgenJumpRules idgen_jump_rules(const IdgenTagRules *tag, int64_t margin)
 /*
  * Ends the room at `end`, the largest ID that a column, a foreign key or a mask key
  * holds.  One that the counter's `limit` has passed already does not count.
+ * For a series with a date, `end` is the largest number of each period.
  */
 extern void idgen_jump_narrow(IdgenJumpRules *rules, int64_t limit, int64_t end);
 

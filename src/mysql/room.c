@@ -69,15 +69,9 @@ idgen_room_narrow(IdgenJumpRules *rules, const char *tag, int64_t limit)
 		char *rest;
 		int64_t end = strtoll(text, &rest, 10);
 
-		if (*rest != ' ' ||
-			(rest[1] == '\0' ? idgen_series_is_tag(tag) : strcmp(rest + 1, tag) != 0))
-			continue;
-
-		/* For a series with a date, the end is that of each period's numbers. */
-		if (rules->period_size == 0)
+		if (*rest == ' ' &&
+			(rest[1] == '\0' ? !idgen_series_is_tag(tag) : strcmp(rest + 1, tag) == 0))
 			idgen_jump_narrow(rules, limit, end);
-		else if (end < (rules->width_end > 0 ? rules->width_end : rules->period_size / 2))
-			rules->width_end = end;
 	}
 	pthread_mutex_unlock(&mutex);
 }

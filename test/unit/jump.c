@@ -55,6 +55,14 @@ check_sizes(void)
 	TAP_INT(idgen_jump(&rules, 5, 12345), 75, "a margin fixes the size");
 	rules.margin = 0;
 	TAP_INT(idgen_jump(&rules, 5, 12345), 5, "and 0 turns it off");
+
+	rules = idgen_jump_rules(&tag, IDGEN_MARGIN_UNSET);
+	rules.period_size = 1000000;
+	idgen_jump_narrow(&rules, 7000000, 999);
+	TAP_INT(idgen_least_jump(&rules, 7000000), 7000250, "a column narrows each period of a series");
+	idgen_jump_narrow(&rules, 7000000, 9999);
+	idgen_jump_narrow(&rules, 7000000, 0);
+	TAP_INT(rules.width_end, 999, "a wider column, or one with no room for a digit, does not");
 }
 
 static void

@@ -409,9 +409,6 @@ idgen_counter_position(IdgenCounter *counter, const IdgenPage *page, int64 margi
 			entry->room_read_us = now_us;
 		}
 	}
-	if (rules->period_size == 0)
-		idgen_jump_narrow(rules, position->limit, end);
-	else if (end > 0 && end < (rules->width_end > 0 ? rules->width_end : rules->period_size / 2))
-		rules->width_end = end;
+	idgen_jump_narrow(rules, position->limit, end);
 	return true;
 }
