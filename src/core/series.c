@@ -25,6 +25,12 @@
 #define BATCHES_IN_WIDTH 100
 #define BATCHES_IN_MARGIN 5
 
+bool
+idgen_series_is_tag(const char *tag)
+{
+	return strncmp(tag, IDGEN_SERIES_TAG_PREFIX, strlen(IDGEN_SERIES_TAG_PREFIX)) == 0;
+}
+
 IdgenDate
 idgen_series_period(const IdgenSeriesFormat *format, IdgenDate date)
 {

@@ -15,6 +15,11 @@
 #include "core/jump.h"
 #include "core/series_format.h"
 
+/* The name of a series' tag begins with this. */
+#define IDGEN_SERIES_TAG_PREFIX "idgen_series:"
+
+extern bool idgen_series_is_tag(const char *tag);
+
 /* The first day of the period that holds a date; 0001-01-01 for a counter that never resets. */
 extern IdgenDate idgen_series_period(const IdgenSeriesFormat *format, IdgenDate date);
 

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/series.h"
 #include "mysql/cache.h"
 #include "mysql/routines.h"
-#include "mysql/series.h"
 
 /* Held for a whole measurement, so that the tags of a new primary wait for one and not for each. */
 static pthread_mutex_t measuring = PTHREAD_MUTEX_INITIALIZER;

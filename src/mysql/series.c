@@ -57,12 +57,6 @@ idgen_series_tag_name(const char *name, size_t length, char tag[IDGEN_NAME_SIZE]
 }
 
 bool
-idgen_series_is_tag(const char *tag)
-{
-	return strncmp(tag, IDGEN_SERIES_TAG_PREFIX, strlen(IDGEN_SERIES_TAG_PREFIX)) == 0;
-}
-
-bool
 idgen_series_parse_format(const char *text, size_t length, IdgenSeriesFormat *format,
 						  IdgenError *error)
 {

@@ -12,8 +12,6 @@
 #include "core/series.h"
 #include "mysql/tags.h"
 
-#define IDGEN_SERIES_TAG_PREFIX "idgen_series:"
-
 /* Never changed or freed.  A row that has changed gets a new one. */
 typedef struct IdgenSeriesSettings
 {
@@ -35,8 +33,6 @@ extern IdgenCache idgen_series;
 
 /* Writes the name of a series' tag, and returns its length.  A name that is too long is cut. */
 extern size_t idgen_series_tag_name(const char *name, size_t length, char tag[IDGEN_NAME_SIZE]);
-
-extern bool idgen_series_is_tag(const char *tag);
 
 /* The date in the series' zone, by the clock that the server believes. */
 extern bool idgen_series_today(IdgenSeries *series, IdgenDate *today, IdgenError *error);

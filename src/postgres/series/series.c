@@ -27,7 +27,6 @@
 #include "postgres/shmem/shmem.h"
 #include "postgres/shmem/settings.h"
 
-#define TAG_PREFIX "idgen_series:"
 #define TAG_PLAIN_CHARS 76 /* leaves room for the prefix and a hash */
 #define MAX_QUOTED_BYTES 80
 
@@ -128,7 +127,7 @@ idgen_series_tag_name(const char *name)
 
 	if (name[plain] != '\0')
 		hash = idgen_tag_sequence_name(name);
-	return psprintf(TAG_PREFIX "%.*s%s", plain, name, NameStr(hash));
+	return psprintf(IDGEN_SERIES_TAG_PREFIX "%.*s%s", plain, name, NameStr(hash));
 }
 
 static IdgenSeries *
@@ -416,7 +415,7 @@ idgen_series_shape(const char *tag_name, IdgenJumpRules *rules, IdgenSeriesShape
 	IdgenSeries *series;
 	IdgenNumber first;
 
-	if (strncmp(tag_name, TAG_PREFIX, strlen(TAG_PREFIX)) != 0 ||
+	if (!idgen_series_is_tag(tag_name) ||
 		(series = read_row(COLUMN_TAG, "series_tag_key", tag_name)) == NULL)
 		return false;
 	*shape = (IdgenSeriesShape){.name = series->name, .is_gapless = series->gapless};
