@@ -63,6 +63,19 @@ sub route
 	return Idgen::Route->new($self);
 }
 
+# A kind that is not one Idgen::Daemon overrides these two.
+sub stop
+{
+	my ($self) = @_;
+	return $self->{daemon}->stop;
+}
+
+sub pids
+{
+	my ($self) = @_;
+	return $self->{daemon}->pid;
+}
+
 sub freeze
 {
 	my ($self) = @_;

@@ -82,18 +82,6 @@ sub start
 	return;
 }
 
-sub stop
-{
-	my ($self) = @_;
-	return $self->{daemon}->stop;
-}
-
-sub pids
-{
-	my ($self) = @_;
-	return $self->{daemon}->pid;
-}
-
 sub wipe
 {
 	my ($self) = @_;

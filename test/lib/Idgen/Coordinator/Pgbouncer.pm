@@ -77,7 +77,7 @@ sub url_at
 	return "postgresql://postgres\@127.0.0.1:$port/postgres";
 }
 
-# This and the next two are about the pooler.
+# Starts the pooler. The inherited stop and pids are about the pooler too.
 sub start
 {
 	my ($self) = @_;
@@ -88,18 +88,6 @@ sub start
 		"$self->{directory}/pgbouncer.ini");
 	$self->{daemon}->await(sub { Idgen::Daemon::connect_to($self->{port}) });
 	return;
-}
-
-sub stop
-{
-	my ($self) = @_;
-	return $self->{daemon}->stop;
-}
-
-sub pids
-{
-	my ($self) = @_;
-	return $self->{daemon}->pid;
 }
 
 # Makes visible each commit that waits for the standby, and returns how many there were.
