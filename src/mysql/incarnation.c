@@ -35,8 +35,7 @@ static bool is_written;
 
 static IdgenAtomic node_draw; /* a copy that needs no lock */
 
-/* That release mixed the file's bytes with its inode number, which differs in a copy.  0 if none.
- */
+/* The name in FORMER_FILE: its bytes mixed with its inode, which differs in a copy.  0 if none. */
 static uint64_t
 read_former_name(void)
 {

@@ -4,7 +4,7 @@
  *
  * MySQL's packages ship no headers for components, and its plugin headers are
  * C++.  A struct here ends at the last member that is needed.
- *  As everywhere in MySQL, a result of 0 is success.
+ * As everywhere in MySQL, a result of 0 is success.
  */
 #ifndef IDGEN_MYSQL_ABI_H
 #define IDGEN_MYSQL_ABI_H

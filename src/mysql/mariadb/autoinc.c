@@ -260,7 +260,7 @@ prepare(void)
 
 /*
  * The plugin may start before InnoDB does, be disabled, or fail to start.
- *  So Aria is hooked as soon as the library is loaded.  The server's own
+ * So Aria is hooked as soon as the library is loaded.  The server's own
  * tables are Aria's, and the first that it opens after the plugins hooks the rest.
  */
 void

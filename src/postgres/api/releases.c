@@ -36,7 +36,7 @@ idgen_pg_skip_due(PG_FUNCTION_ARGS)
 	return idgen_row_finish(fcinfo, &row);
 }
 
-/* 0.2.0's adoption turned identity columns into serials with this. */
+/* 0.2.0's adoption calls this, so pg_upgrade and the update to 0.2.0 need the symbol. */
 PG_FUNCTION_INFO_V1(idgen_pg_release_identity);
 Datum
 idgen_pg_release_identity(PG_FUNCTION_ARGS)
