@@ -20,12 +20,13 @@ sub draw
 	return $server->sql->value("SELECT idgen_segment('$tag')");
 }
 
-# Passes if the tag's next ID is 1 to 2% of the room above `from`, and returns it.
+# Passes if the tag's next ID is 1 to 2% of the room from its counter to `end`, and returns it.
 sub jumps
 {
-	my ($server, $tag, $room, $name) = @_;
+	my ($server, $tag, $end, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my $from = $server->max_id($tag);
+	my $room = $end - $from;
 	my $id   = draw($server, $tag);
 	ok($id - $from >= 0.0099 * $room && $id - $from <= 0.0201 * $room + 5000, $name)
 	  or diag("from $from to $id");
