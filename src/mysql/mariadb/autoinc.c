@@ -41,7 +41,6 @@ static unsigned (*decode_name)(const char *file, char *name, size_t size, bool q
 static bool (*may_log_rows)(const MYSQL_THD thd);
 static my_bool (*is_galera_applier)(const MYSQL_THD thd); /* NULL in a build without Galera */
 static const my_bool *plugins_are_initialized;
-static const unsigned long *server_id;
 static void *server_id_variable;
 static bool is_prepared;
 
@@ -53,18 +52,22 @@ find_field(void *table, const char *name)
 			   : find_field_by_string(table, &(MYSQL_CONST_LEX_STRING){name, strlen(name)});
 }
 
+static unsigned long
+server_id(MYSQL_THD thd, enum enum_var_type scope)
+{
+	return *(const unsigned long *) idgen_mariadb.variable_value(server_id_variable, thd, scope,
+																 &(MYSQL_CONST_LEX_STRING){0});
+}
+
 /* A session that applies a binary log takes on the server_id of each event's origin. */
 static bool
 is_applying(void)
 {
 	MYSQL_THD thd = idgen_mariadb.current_thd();
-	const unsigned long *origin =
-		server_id_variable == NULL
-			? server_id
-			: idgen_mariadb.variable_value(server_id_variable, thd, SHOW_OPT_SESSION,
-										   &(MYSQL_CONST_LEX_STRING){0});
 
-	return *origin != *server_id || (is_galera_applier != NULL && is_galera_applier(thd));
+	return (server_id_variable != NULL &&
+			server_id(thd, SHOW_OPT_SESSION) != server_id(thd, SHOW_OPT_GLOBAL)) ||
+		   (is_galera_applier != NULL && is_galera_applier(thd));
 }
 
 static int
@@ -239,7 +242,6 @@ prepare(void)
 		   idgen_autoinc_find(&decode_name, "_Z21filename_to_tablenamePKcPcmb") &&
 		   idgen_autoinc_find(&may_log_rows, "thd_sqlcom_can_generate_row_events") &&
 		   idgen_autoinc_find(&end_memory, "free_root") &&
-		   idgen_autoinc_find(&server_id, "server_id") &&
 		   idgen_autoinc_find(&plugins_are_initialized, "plugins_are_initialized") &&
 		   idgen_autoinc_prepare(&(IdgenAutoincServer){
 			   .engine_class = "_ZTV8ha_maria",

@@ -463,9 +463,11 @@ BEGIN
     DECLARE is_way_back BOOLEAN DEFAULT LOWER(TRIM(generator)) = 'auto_increment';
     DECLARE steps LONGTEXT DEFAULT '';
     DECLARE tbl, col VARCHAR(64);
+    DECLARE place TEXT;
     DECLARE is_found, is_served BOOLEAN;
     DECLARE each_column CURSOR FOR
-        SELECT table_name, column_name FROM information_schema.columns
+        SELECT table_name, column_name, CONCAT(ROW_NUMBER() OVER (ORDER BY table_name), ' of ', COUNT(*) OVER ())
+        FROM information_schema.columns
         WHERE table_schema = db AND extra LIKE '%auto_increment%' AND table_name NOT IN (
             SELECT table_name FROM information_schema.views WHERE table_schema = db)
         ORDER BY table_name;
@@ -482,13 +484,14 @@ BEGIN
     BEGIN
         DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
         LOOP
-            FETCH each_column INTO tbl, col;
+            FETCH each_column INTO tbl, col, place;
 @mariadb             SELECT idgen.checks_of(db, tbl) LIKE '%[served by idgen: %' INTO is_served;
 @mysql             SELECT COUNT(JSON_EXTRACT(secondary_engine_attribute, '$.idgen')) INTO is_served
 @mysql             FROM information_schema.tables_extensions WHERE table_schema = db AND table_name = tbl;
             IF is_way_back OR NOT is_served THEN
 @mariadb                 SET STATEMENT sql_quote_show_create = 1 FOR
-                SELECT CONCAT(steps, idgen.adoption_steps(db, tbl, col, generator, CONCAT(tag_prefix, tbl), 'database')) INTO steps;
+                SELECT CONCAT(steps, idgen.step(CONCAT('SELECT ', idgen.literal(tbl), ' AS `table ', place, '`')),
+                    idgen.adoption_steps(db, tbl, col, generator, CONCAT(tag_prefix, tbl), 'database')) INTO steps;
             END IF;
         END LOOP;
     END;

@@ -81,7 +81,8 @@ sub output
 # Options: options (the server's), settings (idgen's), and one of clock (an offset; see Idgen::Clock),
 # disk (the variables of test/preload/disk.c) and preload (another library there). With library, a
 # directory of another build, the server starts without idgen installed. With data, a function, that
-# makes the data directory whose path it is given.
+# makes the data directory whose path it is given. A bare one has the server's default options,
+# but for its paths and InnoDB's.
 sub new
 {
 	my ($class, $name, %given) = @_;
@@ -158,14 +159,15 @@ sub _define
 {
 	my ($class, $name, %given) = @_;
 	my $directory = tempdir('my.XXXX', TMPDIR => 1);
+	my %id        = $given{bare} ? () : ('server-id' => ++$servers);
 	my $self      = bless {
 		directory => $directory,
 		name      => $name,
-		options   =>
-		  { 'server-id' => ++$servers, 'skip-networking' => 1, %{ $given{options} // {} } },
-		settings => $given{settings} // {},
-		disk     => $given{disk},
-		preload  => $given{preload},
+		options   => { %id, 'skip-networking' => 1, %{ $given{options} // {} } },
+		settings  => $given{settings} // {},
+		disk      => $given{disk},
+		preload   => $given{preload},
+		bare      => $given{bare},
 	}, $class;
 	$self->{clock} = Idgen::Clock->new("$directory/clock", $given{clock}) if defined $given{clock};
 
@@ -233,7 +235,7 @@ sub start
 	my ($self, %settings) = @_;
 	$self->{settings} = { %{ $self->{settings} }, %settings };
 	my %options = (
-		%COMMON,
+		$self->{bare} ? %COMMON{ grep { /^(?:innodb|mysqlx)/ } keys %COMMON } : %COMMON,
 		datadir      => "$self->{directory}/data",
 		tmpdir       => $self->{directory},
 		socket       => "$self->{directory}/socket",
