@@ -65,8 +65,12 @@ IDGEN_INTEGER_FUNCTION(raise_segment)
 
 	(void) udf;
 	if (!read_past(args, 1, &past, &error) || !read_tag(args, privilege, &tag, &error) ||
-		(idgen_load(&tag->state.is_shared) && !idgen_tag_reserve(tag, 1, &unused, &error)) ||
-		!idgen_tag_advance(tag, past, &error) || !idgen_cluster_void_batches(&error))
+		(idgen_load(&tag->state.is_shared) && !idgen_tag_reserve(tag, 1, &unused, &error)))
+		return idgen_function_raise(&error, is_null);
+
+	/* An empty table need not stay locked while other servers give up their batches. */
+	if (past == 0 ? !idgen_tag_raise(tag, past, &error)
+				  : !idgen_tag_advance(tag, past, &error) || !idgen_cluster_void_batches(&error))
 		return idgen_function_raise(&error, is_null);
 	return 1;
 }
