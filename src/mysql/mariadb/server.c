@@ -184,14 +184,16 @@ idgen_server_run(IdgenSql *sql, const char *text, IdgenReply *reply)
 	const struct sql_service_st *service = idgen_mariadb.sql;
 	MYSQL_RES *result;
 
-	if (service->mysql_real_query_func(sql->client, text, strlen(text)) != 0)
+	/* An error can also come in place of the rows, as when Galera aborts a locking read. */
+	if (service->mysql_real_query_func(sql->client, text, strlen(text)) != 0 ||
+		((result = service->mysql_store_result_func(sql->client)) == NULL &&
+		 service->mysql_errno_func(sql->client) != 0))
 	{
 		reply->code = service->mysql_errno_func(sql->client);
 		snprintf(reply->message, sizeof(reply->message), "%s",
 				 service->mysql_error_func(sql->client));
 		return false;
 	}
-	result = service->mysql_store_result_func(sql->client);
 	if (result != NULL)
 	{
 		for (MYSQL_ROW row; (row = service->mysql_fetch_row_func(result)) != NULL; reply->rows++)
