@@ -135,8 +135,8 @@ idgen_privileges_require(IdgenPrivilege privilege, const char *name, size_t leng
 						  grant);
 	shown = (int) idgen_text_whole_length(name, length < 128 ? length : 128);
 	return idgen_fail(error, IDGEN_ER_DENIED,
-					  "%s \"%.*s\" needs CALL idgen.%s(name, user, host), or for all names"
-					  " needs GRANT %s TO this account, or in a trigger to its definer",
+					  "%s \"%.*s\" needs CALL idgen.%s(name, user, host) for this account, or in"
+					  " a trigger for its definer; GRANT %s TO this account covers all names",
 					  privileges[privilege].action, shown, name, privileges[privilege].procedure,
 					  grant);
 }

@@ -123,7 +123,7 @@ tenant('all_names');
 for my $kind (qw(draw mask unmask admin))
 {
 	my ($grant) = $server->session('all_names')->error("SELECT $CALLS{$kind}[0]") =~
-	  /^1227: .* needs (GRANT .* TO) this account/;
+	  /^1227: .* (GRANT .* TO) this account/;
 	$sql->run("$grant all_names\@localhost");
 	works($server->session('all_names'), "SELECT $_", "the grant that the error names allows $_")
 	  for @{ $CALLS{$kind} };
