@@ -67,6 +67,11 @@ BEGIN
         END IF;
         changed := changed + 1;
     END LOOP;
+    PERFORM idgen_private.review(idgen_private.column_name(t.oid, attname),
+        'it stays on snowflakes, which may be keeping servers apart; idgen_adopt() to ''serial'' takes it back')
+    FROM pg_class t, LATERAL (SELECT attname FROM pg_attribute WHERE attrelid = t.oid AND atthasdef OFFSET 0) a
+    WHERE NOT is_wanted AND relnamespace = namespace.oid AND relkind IN ('r', 'p') AND NOT relispartition
+        AND EXISTS (SELECT FROM idgen_private.column_calls(t.oid, attname) c WHERE c.generator = 'snowflake');
     IF is_wanted AND NOT dry_run THEN
         RAISE NOTICE 'idgen serves % of the sequences of schema %', changed, quote_ident(schema)
             USING DETAIL = 'A session that is open and has not used idgen keeps plain nextval until it ends.';

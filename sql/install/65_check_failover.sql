@@ -35,7 +35,7 @@ AS $$
     SELECT 'warning', 'default_node_id', 'idgen.node_id',
         format('this database has %s, so it may be one of a fleet, and two servers draw the same node id '
             'once in %s; give each its own idgen.node_id, or set idgen.coordinator', sign,
-            2 ^ floor(log(2, greatest(node_id, 2)))), NULL
+            (2 ^ floor(log(2, greatest(node_id, 2))))::bigint), NULL
     FROM idgen_private.status(), idgen_private.snowflake_state(), coalesce(
         (SELECT 'an interleaved tag' FROM idgen_private.tag WHERE increment > 1 LIMIT 1),
         (SELECT 'a publication' FROM pg_publication LIMIT 1),
