@@ -9,7 +9,8 @@
  * idgen.cluster_member has the name in the row of the member '', and a row with a node id for
  * each member.  A server knows that the name is its cluster's if a present member's row has
  * it.  After a stop of the whole cluster only the last member knows, from a file that it keeps
- * only while it is alone: any other may lack reservations.
+ * only while it is alone: any other may lack reservations.  A minority that is forced to go on
+ * is a copy too, since the majority may be running.
  *
  * A node id passes on only when its holder has left.  A holder that is cut off can extend no
  * mark, since a visit comes first, and the next holder starts above all marks.
@@ -36,6 +37,9 @@
 /* So long a member that knows no name waits for another, which may. */
 #define PATIENCE_US (3 * WATCH_US)
 
+/* A member that has not looked for so long may have been cut off, with a commit that waited. */
+#define ABSENCE_US (5 * WATCH_US)
+
 /* What a visit reads from the table. */
 typedef struct Roll
 {
@@ -59,7 +63,11 @@ static int64_t signed_over; /* the name that this server has last handed its own
 static int64_t doubting_since_us;
 static int32_t claimed = IDGEN_NODE_UNSET; /* the set node id that this server has last entered */
 static bool was_alone;
-static bool has_reserved; /* since it last raised the beat */
+static IdgenView last_view; /* the last with a majority */
+static int64_t last_view_us;
+static bool was_cut_off;    /* since then */
+static int64_t forced_name; /* the name that the cluster had when a minority was forced to go on */
+static bool has_reserved;   /* since it last raised the beat */
 
 static IdgenAtomic is_watching;
 
@@ -274,7 +282,7 @@ choose_name(const IdgenView *view, const Roll *roll, IdgenQuery *query)
 		return false;
 	if (roll->name != 0)
 		idgen_warn("each tag that is not shared jumps before its next ID, because this cluster"
-				   " was started or restored from a copy");
+				   " was started or restored from a copy, or forced to go on without its majority");
 	return true;
 }
 
@@ -406,7 +414,8 @@ visit(const IdgenView *view, bool is_for_draw, IdgenQuery *query)
 	if (!read_roll(view, &roll, query))
 		return query->reply.code == ER_NO_SUCH_TABLE && seen.name == 0;
 	went_back = roll.name == seen.name &&
-				(roll.beat < seen.beat || (seen.stamp != 0 && roll.stamp != seen.stamp));
+				(roll.beat < seen.beat || (seen.stamp != 0 && roll.stamp != seen.stamp) ||
+				 (forced_name != 0 && roll.name == forced_name));
 	if (roll.name == 0 || went_back || (roll.named == 0 && !is_remembered(&roll)))
 	{
 		bool is_sure = roll.name == 0 || went_back || has_waited(view);
@@ -437,13 +446,30 @@ visit(const IdgenView *view, bool is_for_draw, IdgenQuery *query)
 }
 
 static bool
+look(IdgenView *view, IdgenQuery *query)
+{
+	bool succeeded = idgen_view_read(view, query);
+	int64_t now_us = idgen_system_monotonic_us();
+
+	was_cut_off |= view->is_cut_off || now_us - last_view_us > ABSENCE_US;
+	if (succeeded && view->is_member)
+	{
+		if (was_cut_off && !idgen_view_has_majority_of(view, &last_view))
+			forced_name = seen.name;
+		was_cut_off = false;
+		last_view = *view;
+		last_view_us = now_us;
+	}
+	return succeeded;
+}
+
+static bool
 look_and_visit(IdgenView *view, bool is_for_draw, IdgenQuery *query)
 {
 	bool succeeded;
 
 	pthread_mutex_lock(&mutex);
-	succeeded =
-		idgen_view_read(view, query) && (!view->is_member || visit(view, is_for_draw, query));
+	succeeded = look(view, query) && (!view->is_member || visit(view, is_for_draw, query));
 	if (succeeded)
 		idgen_store(&is_outside, view->is_outside);
 	if (succeeded && !view->is_member)

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mysql/cluster.h"
+
 /* SELECT_VIEW gives: has it a majority, may it write, and its own name. */
 #ifdef IDGEN_MARIADB
 
@@ -66,11 +68,15 @@ idgen_view_enter(IdgenQuery *query)
 
 typedef bool StartedFlag;
 
-/* A group certifies any session. A write that rests on a stale row fails, and is tried again. */
+/*
+ * A group certifies any session, and a write that rests on a stale row fails.  A member that
+ * only tried again would hold up its own applier, and could stay behind for ever.
+ */
 bool
 idgen_view_enter(IdgenQuery *query)
 {
-	return true;
+	return idgen_cluster_name() == 0 ||
+		   idgen_query(query, "SET SESSION group_replication_consistency = 'BEFORE'");
 }
 
 static bool
@@ -121,6 +127,16 @@ list_members(IdgenView *view, IdgenQuery *query)
 }
 
 bool
+idgen_view_has_majority_of(const IdgenView *view, const IdgenView *earlier)
+{
+	int kept = 0;
+
+	for (int i = 0; i < earlier->size; i++)
+		kept += strstr(view->quoted, earlier->members[i]) != NULL;
+	return 2 * kept > earlier->size;
+}
+
+bool
 idgen_view_read(IdgenView *view, IdgenQuery *query)
 {
 	*view = (IdgenView){0};
@@ -129,7 +145,8 @@ idgen_view_read(IdgenView *view, IdgenQuery *query)
 		return false;
 	if (!view->is_possible || query->reply.rows == 0)
 		return true;
-	if (query->reply.value[0] != '1')
+	view->is_cut_off = query->reply.value[0] != '1';
+	if (view->is_cut_off)
 		return idgen_fail(query->error, IDGEN_ER_REFUSED,
 						  "this member is cut off from its cluster's majority, or is still joining;"
 						  " draw on another");

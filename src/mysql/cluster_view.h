@@ -14,6 +14,7 @@ typedef struct IdgenView
 {
 	bool is_possible; /* the server has the software of a cluster loaded */
 	bool is_outside;  /* it is set up for a group, is not in it, and is read-only meanwhile */
+	bool is_cut_off;  /* it has no majority */
 	bool is_member;   /* the rest is set only then */
 	bool is_writable;
 	int size;
@@ -29,6 +30,9 @@ extern bool idgen_view_can_be_read(void);
 
 /* Makes the query's next transaction one that the cluster certifies. */
 extern bool idgen_view_enter(IdgenQuery *query);
+
+/* Does `view` hold most of the members of `earlier`? */
+extern bool idgen_view_has_majority_of(const IdgenView *view, const IdgenView *earlier);
 
 /* Fails on a member that is cut off from the majority.  A member's session gets all privileges. */
 extern bool idgen_view_read(IdgenView *view, IdgenQuery *query);

@@ -84,7 +84,7 @@ sub alter_tag
 
 $run->inflict(
 	sub { $clients->await_progress(shift, @places) },
-	'kill -9'          => sub { $cluster->rejoin(one_of(@members)->crash) },
+	'kill -9'          => sub { $cluster->rejoin($cluster->await_drop(one_of(@members)->crash)) },
 	'restart a member' => sub {
 		my $member = one_of(@members);
 		$member->stop;

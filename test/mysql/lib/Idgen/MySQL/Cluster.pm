@@ -10,6 +10,12 @@ use Idgen::MySQL qw(is_mariadb listening);
 use Idgen::Wait  qw(wait_until);
 use PostgreSQL::Test::Cluster;
 
+my $IS_CUT_OFF = is_mariadb
+  ? q{SELECT variable_value = 'OFF' FROM information_schema.global_status
+	WHERE variable_name = 'wsrep_ready'}
+  : q{SELECT 2 * SUM(member_state = 'UNREACHABLE') > COUNT(*)
+	FROM performance_schema.replication_group_members};
+
 my $clusters = 0;
 
 sub _address { return '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port() }
@@ -62,7 +68,9 @@ sub _group_options
 		'single-primary-mode'         => $self->{single_primary} ? 'ON' : 'OFF',
 		'local-address'               => $self->{addresses}[$index],
 		'group-seeds'                 => $self->_others($index),
-		'components-stop-timeout'     => 4,    # a shutdown waits so long for a client's commit
+		'components-stop-timeout'     => 4,         # a shutdown waits so long for a client's commit
+		'ssl-mode'                    => 'DISABLED',
+		'recovery-use-ssl'            => 'OFF',
 		'member-expel-timeout'        => 0,
 		'recovery-reconnect-interval' => 1,
 	);
@@ -73,6 +81,9 @@ sub _group_options
 		'enforce-gtid-consistency' => 'ON',
 		'report-host'              => '127.0.0.1',
 		'super-read-only'          => 'ON',
+
+		# After a restart MySQL's applier can hang for good on a long relay log that it has applied.
+		'max-relay-log-size' => '32K',
 		map { ("loose-group-replication-$_" => $group{$_}) } keys %group
 	);
 }
@@ -184,15 +195,25 @@ sub size_at
 	);
 }
 
+# Waits until the others go on without a member, which it returns.
+sub await_drop
+{
+	my ($self, $member) = @_;
+	for my $other (grep { $_ != $member } $self->members)
+	{
+		wait_until('the others drop it', sub { $self->size_at($other) == $self->members - 1 });
+	}
+	return $member;
+}
+
 # Cuts a member off from the others until they have dropped it, and runs an action on Galera.
 # A group has no such switch, so there the member is frozen, and the action runs before it is back.
 sub isolate
 {
 	my ($self, $member, $action) = @_;
-	my ($other) = grep { $_ != $member } $self->members;
 	my $switch = q{SET GLOBAL wsrep_provider_options = 'gmcast.isolate=%d'};
 	is_mariadb ? $member->sql->run(sprintf $switch, 1) : $member->{daemon}->signal('STOP');
-	wait_until('the others drop it', sub { $self->size_at($other) < $self->members });
+	$self->await_drop($member);
 	$member->{daemon}->signal('CONT');
 	$action->();
 	if (is_mariadb)
@@ -201,6 +222,22 @@ sub isolate
 		return $self->await_ready($member);
 	}
 	return $self->rejoin($member->crash);
+}
+
+# Makes a member that has lost the others a cluster of its own, as an operator does.
+sub force
+{
+	my ($self, $member) = @_;
+	my ($index) = grep { $self->{members}[$_] == $member } keys @{ $self->{members} };
+	wait_until('it is cut off', sub { $member->session->value($IS_CUT_OFF) });
+	sleep 2;    # idgen looks once a second
+	$member->session->run(
+		is_mariadb
+		? q{SET GLOBAL wsrep_provider_options = 'pc.bootstrap=1'}
+		: "SET GLOBAL group_replication_force_members = '$self->{addresses}[$index]'"
+	);
+	wait_until('it is alone', sub { $self->size_at($member) == 1 });
+	return $self->await_ready($member);
 }
 
 1;
