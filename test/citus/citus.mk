@@ -6,8 +6,7 @@ test-citus: ## test on a Citus cluster; needs PG_CONFIG=... of a PostgreSQL that
 		echo "Install Citus 13.2 or later, and run: make test-citus PG_CONFIG=/its/bin/pg_config" >&2; \
 		exit 1; }
 	@$(MAKE) -s -j$(JOBS) released
-	@RELEASED_VERSION=$(RELEASED_VERSION) RELEASED_FILES=$(RELEASED_FILES) TEST_TIMEOUT=1800 \
-		$(MAKE) -s test T='$(or $(T),$(wildcard test/citus/*.pl))'
+	@TEST_TIMEOUT=1800 $(MAKE) -s test T='$(or $(T),$(wildcard test/citus/*.pl))'
 
 bench-citus: ## compare draws on a Citus worker with those outside a cluster; needs the same
 	@$(MAKE) -s test-citus T=test/citus/bench/draws.pl V=1

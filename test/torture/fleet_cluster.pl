@@ -67,7 +67,7 @@ sub freeze
 sub restart_all
 {
 	my @order = @members[ map { ($_ + $run->seed) % @members } keys @members ];
-	$_->stop for @order;
+	$cluster->stop($_) for @order;
 	$cluster->bootstrap(pop @order);
 	$cluster->rejoin($_) for @order;
 	return;
@@ -86,9 +86,7 @@ $run->inflict(
 	sub { $clients->await_progress(shift, @places) },
 	'kill -9'          => sub { $cluster->rejoin($cluster->await_drop(one_of(@members)->crash)) },
 	'restart a member' => sub {
-		my $member = one_of(@members);
-		$member->stop;
-		$cluster->rejoin($member, is_mariadb && one_of(0, 1));
+		$cluster->rejoin($cluster->stop(one_of(@members)), is_mariadb && one_of(0, 1));
 	},
 	'partition' => sub {
 		$cluster->isolate(one_of(@members), sub { });

@@ -9,14 +9,14 @@ commit_of_0.2.0 = 3134bd6
 RELEASED_VERSION = $(lastword $(RELEASED_VERSIONS))
 RELEASED_COMMIT = $(commit_of_$(RELEASED_VERSION))
 RELEASED_FILES = $(RELEASED)/$(RELEASED_VERSION)/pg$(VERSION)
+export RELEASED_VERSION RELEASED_FILES
 
 test-update: ## build each release, and move servers that run it to this one; RELEASED_VERSIONS=0.2.0 picks one
 	@test/tools/need $(TEST_PACKAGES) git
 	@for version in $(RELEASED_VERSIONS); do \
 		echo "From $$version"; \
 		$(MAKE) -s -j$(JOBS) released RELEASED_VERSION=$$version && \
-		RELEASED_VERSION=$$version RELEASED_FILES=$(RELEASED)/$$version/pg$(VERSION) \
-			$(MAKE) -s test T='$(or $(T),$(wildcard test/update/*.pl))' || exit; \
+		$(MAKE) -s test RELEASED_VERSION=$$version T='$(or $(T),$(wildcard test/update/*.pl))' || exit; \
 	done
 
 released: $(RELEASED_FILES)/$(RELEASED_COMMIT)

@@ -148,6 +148,15 @@ sub await_ready
 	croak $@, map { $_->client('SHOW FULL PROCESSLIST') } grep { $_->{daemon} } $self->members;
 }
 
+# MySQL's shutdown waits for a minute if a commit is under way when the member leaves its group.
+sub stop
+{
+	my ($self, $member) = @_;
+	$member->session->run('SET GLOBAL super_read_only = 1') if !is_mariadb;
+	$member->stop;
+	return $member;
+}
+
 # Starts a member that was stopped. On Galera it can ask for a copy of another's files.
 sub rejoin
 {
