@@ -27,8 +27,11 @@ _PG_init(void)
 	if (process_shared_preload_libraries_in_progress)
 		idgen_shmem_preload();
 	idgen_discard_listen();
-	idgen_serving_start();
 	idgen_series_shape_hook = idgen_series_shape;
+
+	/* pg_upgrade sets sequences before idgen's tables have their rows and indexes. */
 	if (IsBinaryUpgrade)
 		idgen_incarnation_found();
+	else
+		idgen_serving_start();
 }
