@@ -8,8 +8,6 @@ use Idgen::Test;
 use Test::More;
 use Update::Host;
 
-plan skip_all => 'this release has no idgen_nextval' if Update::Host::released_version() eq '0.1.0';
-
 my $host   = Update::Host->new;
 my $node   = $host->node('old', conf => { 'idgen.node_id' => 1 });
 my @TABLES = qw(by_serial by_identity by_tag by_snowflake);

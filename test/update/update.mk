@@ -11,12 +11,15 @@ RELEASED_COMMIT = $(commit_of_$(RELEASED_VERSION))
 RELEASED_FILES = $(RELEASED)/$(RELEASED_VERSION)/pg$(VERSION)
 export RELEASED_VERSION RELEASED_FILES
 
+# 0.1.0 had no idgen_nextval.
+update_tests = $(filter-out $(if $(filter 0.1.0,$(RELEASED_VERSION)),%/adoption.pl),$(wildcard test/update/*.pl))
+
 test-update: ## build each release, and move servers that run it to this one; RELEASED_VERSIONS=0.2.0 picks one
 	@test/tools/need $(TEST_PACKAGES) git
 	@for version in $(RELEASED_VERSIONS); do \
 		echo "From $$version"; \
 		$(MAKE) -s -j$(JOBS) released RELEASED_VERSION=$$version && \
-		$(MAKE) -s test RELEASED_VERSION=$$version T='$(or $(T),$(wildcard test/update/*.pl))' || exit; \
+		$(MAKE) -s test RELEASED_VERSION=$$version T='$(or $(T),$$(update_tests))' || exit; \
 	done
 
 released: $(RELEASED_FILES)/$(RELEASED_COMMIT)
