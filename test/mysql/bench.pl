@@ -10,11 +10,12 @@ use lib 'test/mysql/lib';
 use Carp qw(croak);
 use Idgen::Coordinator;
 use Idgen::MySQL qw(is_mariadb);
-use Idgen::Test  qw(tell_user);
-use Idgen::Wait  qw(wait_until);
-use IPC::Run     qw(run);
-use JSON::PP     qw(decode_json encode_json);
-use Time::HiRes  qw(CLOCK_MONOTONIC clock_gettime);
+use Idgen::MySQL::Cluster;
+use Idgen::Test qw(tell_user);
+use Idgen::Wait qw(wait_until);
+use IPC::Run    qw(run);
+use JSON::PP    qw(decode_json encode_json);
+use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime);
 
 my $ROUNDS     = $ENV{ROUNDS} || 41;
 my $CALLS      = 1_000_000;
@@ -84,6 +85,8 @@ my %NUMBERED = (
 	'counter table' => q{counted('invoice', 'a')}
 );
 
+my @IN_CLUSTER = ('idgen_snowflake()', $SEGMENT);
+
 # What is divided by what.
 my @RATIOS = (
 	[ 'idgen_snowflake()', 'UUID_SHORT()' ],
@@ -104,6 +107,8 @@ for my $fill ('single rows', 'INSERT ... SELECT')
 
 push @RATIOS, [ 'one number, counter table', 'one number, series' ],
   map { [ "$_, gapless", "$_, counter table" ] } 'one number', 'committed row';
+
+push @RATIOS, map { [ "$_, in a cluster", "$_, alone" ] } @IN_CLUSTER;
 
 # These are printed, but left out of the manual.
 my @MORE_RATIOS;
@@ -202,6 +207,28 @@ sub draw_numbers
 	return;
 }
 
+# A member of Galera or of Group Replication, beside a server on its own.
+sub draw_in_cluster
+{
+	my ($server, $costs) = @_;
+	my @members = Idgen::MySQL::Cluster->new(2)->members;
+	my %servers = (alone => $server, 'in a cluster' => $members[0]);
+	$members[0]->create_tag('order');
+	for my $round (1 .. $ROUNDS)
+	{
+		for my $where ($round % 2 ? sort keys %servers : reverse sort keys %servers)
+		{
+			my $one = $servers{$where};
+			wait_until('the clock has caught up', sub { $one->status('ahead_by') == 0 });
+			push @{ $costs->{"$_, $where"} },
+			  nanoseconds($one->sql, "SELECT BENCHMARK($CALLS, $_)") / $CALLS
+			  for @IN_CLUSTER;
+		}
+	}
+	$_->crash for @members;
+	return;
+}
+
 sub measure
 {
 	my $redis  = Idgen::Coordinator->new('redis');
@@ -243,6 +270,7 @@ sub measure
 		  for (grep { !/^UUID/ } sort keys %OTHERS), map { @{$_} } @OTHERS{ sort keys %OTHERS };
 		push @{ $costs{$_} }, nanoseconds($sql, ($_) x $STATEMENTS) / $STATEMENTS for @SENT;
 	}
+	draw_in_cluster($server, \%costs);
 	my ($version) = $sql->value('SELECT VERSION()') =~ /^([\d.]+)/;
 	return { name => (is_mariadb ? 'MariaDB' : 'MySQL') . " $version", costs => \%costs };
 }
