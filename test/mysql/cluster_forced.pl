@@ -5,6 +5,7 @@ use warnings;
 use lib 'test/mysql/lib';
 
 use Idgen::Ledger;
+use Idgen::MySQL qw(is_mariadb);
 use Idgen::MySQL::Cluster;
 use Test::More;
 
@@ -24,8 +25,12 @@ $one->create_tag('order', step => 100, max_step => 100);
 draw_on($_) for $one, $two, $three;
 
 # The others reserve what the third member never hears of, and it cannot tell that they have died.
-$three->{daemon}->signal('STOP');
-$cluster->await_drop($three);
+# A group would leave it word that it was expelled, after which it cannot be forced.
+if (is_mariadb)
+{
+	$three->{daemon}->signal('STOP');
+	$cluster->await_drop($three);
+}
 cmp_ok(draw_on($one), '<', 10_000, 'the majority goes on with no jump');
 $_->crash for $one, $two;
 $three->{daemon}->signal('CONT');

@@ -4,11 +4,9 @@ use warnings;
 
 use lib 'test/mysql/lib';
 
-use Idgen::MySQL qw(is_mariadb listening);
+use Idgen::MySQL qw(listening);
 use Idgen::Wait  qw(wait_until);
 use Test::More;
-
-plan skip_all => 'only MySQL has Group Replication' if is_mariadb;
 
 # With this communication stack, the process list has a command that its own column cannot hold.
 sub member

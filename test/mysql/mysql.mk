@@ -4,7 +4,8 @@ MYSQL_TESTS = $(filter-out $(addprefix test/mysql/,bench.pl demo.pl update.pl),$
 MYSQL_VERSIONS ?= 8.0.33 8.4 9
 MARIADB_PACKAGES = mariadb-server mariadb-backup libmariadbd-dev libdbd-mariadb-perl
 
-OTHER_TESTS += $(MYSQL_TESTS)
+# These are about what only MySQL has.
+OTHER_TESTS += $(filter-out test/mysql/group.pl test/mysql/group_%.pl test/mysql/workers.pl,$(MYSQL_TESTS))
 TEST_PACKAGES += $(MARIADB_PACKAGES)
 
 mysql_prefix = $$(test/tools/conda-env mysql$(1) mysql-server=$(1) mysql-client=$(1))
@@ -57,7 +58,7 @@ demo-mysql: ## take order numbers on two MariaDB shards from one counter on a th
 	@IDGEN_MYSQL= $(SANDBOX) perl test/mysql/demo.pl
 
 bench-mysql: ## compare every function and way to insert with MariaDB's and MySQL's own, and update docs/performance.md
-	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES) redis-server libhiredis-dev
+	@test/tools/need $(SERVER_PACKAGES) $(MARIADB_PACKAGES) redis-server libhiredis-dev galera-4 rsync lsof
 	@$(MAKE) -s -j$(JOBS) all mariadb mysql
 	@$(SANDBOX) perl test/mysql/bench.pl '' $(foreach version,$(MYSQL_VERSIONS),"$(call mysql_prefix,$(version))")
 	@cp build/output/performance.md docs/performance.md

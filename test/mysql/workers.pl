@@ -5,10 +5,8 @@ use warnings;
 
 use lib 'test/mysql/lib';
 
-use Idgen::MySQL qw(is_mariadb);
+use Idgen::MySQL;
 use Test::More;
-
-plan skip_all => 'only MySQL closes sessions so' if is_mariadb;
 
 my $ROUNDS = 40;
 my $server = Idgen::MySQL->new('main', preload => 'sessions');

@@ -8,8 +8,6 @@ use Test::More;
 
 my $node = new_node('main');
 my $main = $node->session;
-plan skip_all => 'pg_repack is not installed for this PostgreSQL'
-  if !$main->value(q{SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_repack'});
 
 $main->run(<<~'SQL');
 	CREATE EXTENSION pg_repack;

@@ -90,10 +90,10 @@ $_->sql('CREATE TABLE beats (n int PRIMARY KEY)') for $publisher, $subscriber;
 $publisher->sql('CREATE PUBLICATION everything FOR ALL TABLES');
 $subscriber->sql(sprintf 'CREATE SUBSCRIPTION everything CONNECTION $$%s$$ PUBLICATION everything',
 	$publisher->connstr('postgres'));
+$subscriber->wait_for(q{SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel});
 $host->install_new;
 $publisher->restart;
 $publisher->sql("$UPDATE; INSERT INTO beats VALUES (1)");
-$subscriber->wait_for(q{SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel});
 $publisher->sql('INSERT INTO beats VALUES (2)');
 $subscriber->wait_for('SELECT count(*) = 2 FROM beats');
 unlike($subscriber->log_since(0), qr/does not exist/, 'the update stops no subscriber');
