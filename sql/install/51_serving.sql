@@ -111,6 +111,10 @@ DECLARE
     seq regclass;
     is_restarted boolean;
 BEGIN
+    -- Citus gives a worker's sequences their ranges.
+    IF idgen_private.citus_group() > 0 THEN
+        RETURN;
+    END IF;
     FOR seq IN SELECT objid FROM pg_event_trigger_ddl_commands()
         WHERE object_type = 'sequence' AND EXISTS (SELECT FROM idgen_private.stands_in_for(objid))
     LOOP
