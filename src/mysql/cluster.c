@@ -53,6 +53,7 @@ typedef struct Roll
 } Roll;
 
 static IdgenAtomic name;
+static IdgenAtomic notice;
 static IdgenAtomic node_plus_one;
 static IdgenAtomic is_outside; /* it belongs to a group, and has yet to join it or has left it */
 
@@ -89,6 +90,12 @@ int32_t
 idgen_cluster_node(void)
 {
 	return (int32_t) idgen_load(&node_plus_one) - 1;
+}
+
+int64_t
+idgen_cluster_era(void)
+{
+	return idgen_load(&name) ^ idgen_load(&notice);
 }
 
 static void
@@ -132,12 +139,13 @@ is_remembered(const Roll *roll)
 
 /*
  * At the end of the process.  Galera knows whether this member was the last, even if the
- * others left too shortly before for a visit to see that.
+ * others left too shortly before for a visit to see that.  It says the same of a forced minority.
  */
 __attribute__((destructor)) static void
 remember_if_last(void)
 {
-	FILE *file = seen.name != 0 ? fopen("grastate.dat", "re") : NULL;
+	bool is_sure = seen.name != 0 && seen.name != forced_name && !was_cut_off;
+	FILE *file = is_sure ? fopen("grastate.dat", "re") : NULL;
 	char line[100];
 
 	if (file == NULL)
@@ -341,6 +349,7 @@ publish(const Roll *roll)
 	}
 	if (roll == NULL)
 		return;
+	idgen_store(&notice, roll->notice);
 	if (seen.name != 0 && (roll->name != seen.name || roll->notice != seen.notice))
 		discard_batches();
 	seen = *roll;
@@ -454,7 +463,7 @@ look(IdgenView *view, IdgenQuery *query)
 	was_cut_off |= view->is_cut_off || now_us - last_view_us > ABSENCE_US;
 	if (succeeded && view->is_member)
 	{
-		if (was_cut_off && !idgen_view_has_majority_of(view, &last_view))
+		if (was_cut_off && idgen_view_is_minority_of(view, &last_view))
 			forced_name = seen.name;
 		was_cut_off = false;
 		last_view = *view;
@@ -520,6 +529,13 @@ idgen_cluster_visit(IdgenQuery *query)
 	if (view.is_possible)
 		idgen_cluster_start();
 	return true;
+}
+
+bool
+idgen_cluster_visit_if_slow(int64_t began_us, IdgenQuery *query)
+{
+	return idgen_cluster_name() == 0 || idgen_system_monotonic_us() - began_us < WATCH_US ||
+		   idgen_cluster_visit(query);
 }
 
 /* A member that is read-only must wait for another to write its row. */

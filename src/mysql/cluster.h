@@ -16,6 +16,12 @@ extern void idgen_cluster_start(void);
  */
 extern bool idgen_cluster_visit(IdgenQuery *query);
 
+/* After a commit, which may have waited until a minority was forced to go on. */
+extern bool idgen_cluster_visit_if_slow(int64_t began_us, IdgenQuery *query);
+
+/* A reservation counts only if this is the same at its end as before it read the row. */
+extern int64_t idgen_cluster_era(void);
+
 /* The name under which all members write tags' rows; 0 unless this server is a member. */
 extern uint64_t idgen_cluster_name(void);
 

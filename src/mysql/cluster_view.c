@@ -97,8 +97,9 @@ bool
 idgen_view_can_be_read(void)
 {
 	const volatile StartedFlag *has_started = dlsym(RTLD_DEFAULT, "mysqld_server_started");
+	const volatile bool *is_stopping = dlsym(RTLD_DEFAULT, "abort_loop"); /* MariaDB's */
 
-	return has_started == NULL || *has_started;
+	return (has_started == NULL || *has_started) && (is_stopping == NULL || !*is_stopping);
 }
 
 static bool
@@ -127,13 +128,21 @@ list_members(IdgenView *view, IdgenQuery *query)
 }
 
 bool
-idgen_view_has_majority_of(const IdgenView *view, const IdgenView *earlier)
+idgen_view_is_minority_of(const IdgenView *view, const IdgenView *earlier)
 {
 	int kept = 0;
 
 	for (int i = 0; i < earlier->size; i++)
 		kept += strstr(view->quoted, earlier->members[i]) != NULL;
-	return 2 * kept > earlier->size;
+	return 2 * kept <= earlier->size && strstr(earlier->quoted, view->self) != NULL;
+}
+
+bool
+idgen_view_refuse(IdgenQuery *query)
+{
+	return idgen_fail(query->error, IDGEN_ER_REFUSED,
+					  "this member is cut off from its cluster's majority, or is still joining;"
+					  " draw on another");
 }
 
 bool
@@ -147,9 +156,7 @@ idgen_view_read(IdgenView *view, IdgenQuery *query)
 		return true;
 	view->is_cut_off = query->reply.value[0] != '1';
 	if (view->is_cut_off)
-		return idgen_fail(query->error, IDGEN_ER_REFUSED,
-						  "this member is cut off from its cluster's majority, or is still joining;"
-						  " draw on another");
+		return idgen_view_refuse(query);
 	view->is_member = true;
 	view->is_outside = false;
 	view->is_writable = query->reply.value[2] == '1';

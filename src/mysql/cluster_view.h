@@ -25,14 +25,17 @@ typedef struct IdgenView
 	char quoted[IDGEN_MAX_MEMBERS * (IDGEN_MEMBER_SIZE + 3)]; /* all of them, as a list for IN */
 } IdgenView;
 
-/* False while the server is starting, when a thread of ours must not run SQL yet. */
+/* False while the server starts or stops, when a thread of ours must run no SQL. */
 extern bool idgen_view_can_be_read(void);
 
 /* Makes the query's next transaction one that the cluster certifies. */
 extern bool idgen_view_enter(IdgenQuery *query);
 
-/* Does `view` hold most of the members of `earlier`? */
-extern bool idgen_view_has_majority_of(const IdgenView *view, const IdgenView *earlier);
+/* Has this member gone on from `earlier`, under the same name, without most of the others? */
+extern bool idgen_view_is_minority_of(const IdgenView *view, const IdgenView *earlier);
+
+/* Fails with the error for a member that has no majority. */
+extern bool idgen_view_refuse(IdgenQuery *query);
 
 /* Fails on a member that is cut off from the majority.  A member's session gets all privileges. */
 extern bool idgen_view_read(IdgenView *view, IdgenQuery *query);

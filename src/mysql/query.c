@@ -14,6 +14,7 @@
 #include "mysql/cluster.h"
 #include "mysql/cluster_view.h"
 
+#define ER_UNKNOWN_COM_ERROR 1047 /* Galera's answer without a majority */
 #define ER_BAD_DB_ERROR 1049
 #define ER_NO_SUCH_TABLE 1146
 #define ER_ERROR_DURING_COMMIT 1180
@@ -51,6 +52,8 @@ run(IdgenQuery *query, const char *text, FILE *list)
 		case ER_LOCK_WAIT_TIMEOUT:
 		case ER_LOCK_DEADLOCK:
 			return idgen_fail(query->error, IDGEN_ER_TIMEOUT, "%s", reply->message);
+		case ER_UNKNOWN_COM_ERROR:
+			return idgen_view_refuse(query);
 		case ER_BAD_DB_ERROR:
 		case ER_NO_SUCH_TABLE:
 		case ER_SP_DOES_NOT_EXIST:

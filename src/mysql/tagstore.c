@@ -48,8 +48,10 @@ store_lock(void *context)
 
 	pthread_mutex_lock(&store->state->mutex);
 	idgen_store(&store->state->rules_seen, 0);
+	store->locked_us = idgen_system_monotonic_us();
 	if (check_server(store->row.query) && idgen_query_begin(store->row.query))
 	{
+		store->era = idgen_cluster_era();
 		store->store.has_other_writers = store->row.is_foreign || idgen_cluster_name() != 0;
 		return true;
 	}
@@ -102,11 +104,21 @@ store_read(void *context, IdgenStored *stored)
 }
 
 static bool
+check_era(const IdgenTagStore *store)
+{
+	return store->era == idgen_cluster_era() ||
+		   idgen_fail(store->row.query->error, IDGEN_ER_TIMEOUT,
+					  "the cluster has changed during a reservation");
+}
+
+static bool
 store_write(void *context, IdgenStored *stored)
 {
 	IdgenTagStore *store = context;
 
 	store->reservation = idgen_copies_sign(&store->row, stored->limit);
+	if (!check_era(store))
+		return false;
 	store->reservation.is_inherited |= store->jump_cause == IDGEN_JUMP_INHERITED;
 	if (store->row.keeps_reservations && store->reservation.ticket == 0 &&
 		!idgen_host.random(&store->reservation.ticket, sizeof(store->reservation.ticket)))
@@ -135,6 +147,7 @@ store_sync(void *context)
 
 	/* The write may have been rolled back, and then a Leaf client can write the same limit. */
 	if (!idgen_query_commit(store->row.query) ||
+		!idgen_cluster_visit_if_slow(store->locked_us, store->row.query) || !check_era(store) ||
 		!idgen_copies_record(&store->row, store->reservation.limit))
 	{
 		idgen_receipt_init(&state->segment.receipt);
@@ -155,8 +168,9 @@ store_unlock(void *context)
 	IdgenSegment *segment = &store->state->segment;
 	int64_t seen = idgen_load(&store->state->rules_seen);
 
-	/* The row can change between our commit and now, when a reader finds no batch to give up. */
-	if (seen != 0 && seen != idgen_load(&segment->rules_hash))
+	/* The row or the cluster can change after our commit, when there is no batch to give up yet. */
+	if ((seen != 0 && seen != idgen_load(&segment->rules_hash)) ||
+		store->era != idgen_cluster_era())
 		idgen_segment_discard(segment);
 	idgen_query_end(store->row.query);
 	pthread_mutex_unlock(&store->state->mutex);

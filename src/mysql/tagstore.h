@@ -37,6 +37,8 @@ typedef struct IdgenTagStore
 	IdgenStore store;
 	IdgenTagRow row;
 	IdgenTagState *state;
+	int64_t locked_us;
+	int64_t era; /* the cluster's, when the store was locked */
 	IdgenJumpCause jump_cause;
 	int64_t jumped_from;
 	IdgenReservation reservation; /* as it was last written */

@@ -76,7 +76,7 @@ $cluster->isolate(
 		draw_on(1000, $one, $two);
 		like(
 			wait_until('it stops', sub { $three->session->error('DO idgen_snowflake()') }),
-			qr/cut off|not yet prepared/,
+			qr/cut off/,
 			'a member that is cut off stops'
 		);
 	}

@@ -21,7 +21,8 @@ sub draw_on
 	return $ids[-1];
 }
 
-$one->create_tag('order', step => 100, max_step => 100);
+$one->create_tag($_, step => 100, max_step => 100) for qw(order late);
+$one->sql->value(q{SELECT idgen_segment('late')});
 draw_on($_) for $one, $two, $three;
 
 # The others reserve what the third member never hears of, and it cannot tell that they have died.
@@ -34,7 +35,16 @@ if (is_mariadb)
 cmp_ok(draw_on($one), '<', 10_000, 'the majority goes on with no jump');
 $_->crash for $one, $two;
 $three->{daemon}->signal('CONT');
+
+# Galera fails a commit that has lost its majority. A group holds it, and finishes it when forced.
+my $waiting =
+  $three->configure(max_wait => 60_000)->session->start(q{SELECT idgen_segment('late')});
 $cluster->force($three);
+like(
+	eval { ($waiting->finish)[0] } // $@,
+	qr/cut off|^\d{13,}$/,
+	'a draw that was under way is refused, or jumps'
+);
 cmp_ok(draw_on($three), '>', 2**40, 'the minority jumps');
 $ledger->is_unique('and no ID is repeated');
 
