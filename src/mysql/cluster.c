@@ -144,7 +144,7 @@ is_remembered(const Roll *roll)
 __attribute__((destructor)) static void
 remember_if_last(void)
 {
-	bool is_sure = seen.name != 0 && seen.name != forced_name && !was_cut_off;
+	bool is_sure = idgen_cluster_name() != 0 && seen.name != forced_name && !was_cut_off;
 	FILE *file = is_sure ? fopen("grastate.dat", "re") : NULL;
 	char line[100];
 
@@ -479,6 +479,9 @@ look_and_visit(IdgenView *view, bool is_for_draw, IdgenQuery *query)
 
 	pthread_mutex_lock(&mutex);
 	succeeded = look(view, query) && (!view->is_member || visit(view, is_for_draw, query));
+
+	/* While a write of the visit waited, nobody could look. */
+	was_cut_off |= view->is_member && idgen_system_monotonic_us() - last_view_us > WATCH_US;
 	if (succeeded)
 		idgen_store(&is_outside, view->is_outside);
 	if (succeeded && !view->is_member)
@@ -534,8 +537,12 @@ idgen_cluster_visit(IdgenQuery *query)
 bool
 idgen_cluster_visit_if_slow(int64_t began_us, IdgenQuery *query)
 {
-	return idgen_cluster_name() == 0 || idgen_system_monotonic_us() - began_us < WATCH_US ||
-		   idgen_cluster_visit(query);
+	if (idgen_cluster_name() == 0 || idgen_system_monotonic_us() - began_us < WATCH_US)
+		return true;
+
+	/* The session that wrote may not read the view. */
+	idgen_query_end(query);
+	return idgen_cluster_visit(query);
 }
 
 /* A member that is read-only must wait for another to write its row. */

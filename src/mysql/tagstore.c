@@ -144,19 +144,20 @@ store_sync(void *context)
 {
 	IdgenTagStore *store = context;
 	IdgenTagState *state = store->state;
+	bool is_committed = idgen_query_commit(store->row.query);
+
+	if (is_committed && store->jump_cause != IDGEN_NO_JUMP && idgen_copies_margin(&store->row) != 0)
+		log_jump(store);
 
 	/* The write may have been rolled back, and then a Leaf client can write the same limit. */
-	if (!idgen_query_commit(store->row.query) ||
-		!idgen_cluster_visit_if_slow(store->locked_us, store->row.query) || !check_era(store) ||
-		!idgen_copies_record(&store->row, store->reservation.limit))
+	if (!is_committed || !idgen_cluster_visit_if_slow(store->locked_us, store->row.query) ||
+		!check_era(store) || !idgen_copies_record(&store->row, store->reservation.limit))
 	{
 		idgen_receipt_init(&state->segment.receipt);
 		return false;
 	}
 	idgen_store(&state->committed, idgen_load(&state->written));
 	idgen_store(&state->ticket, (int64_t) store->reservation.ticket);
-	if (store->jump_cause != IDGEN_NO_JUMP && idgen_copies_margin(&store->row) != 0)
-		log_jump(store);
 	idgen_safe_lag_note(&state->safe_lag, &store->row, &store->reservation);
 	return true;
 }

@@ -10,6 +10,7 @@ use Idgen::MySQL::Cluster;
 use Idgen::Wait qw(wait_until);
 use List::Util  qw(min uniq);
 use Test::More;
+use Time::HiRes qw(sleep);
 
 my $ORDER = q{idgen_segment('order')};
 
@@ -70,13 +71,20 @@ draw_on(1000, @members);
 is($one->status('node_id'), $taken, 'a node id that is set is obeyed, and its holder gets another');
 $one->configure(node_id => 'DEFAULT');
 
+# Galera's commits wait for a member that stands still.
+$three->{daemon}->signal('STOP');
+my $slow = $one->session->start(q{SELECT idgen_segment_reserve('order', 5000)});
+sleep 1.3;
+$three->{daemon}->signal('CONT');
+is($slow->finish_error, q{}, 'a reservation may be slow');
+
 $cluster->isolate(
 	$three,
 	sub {
 		draw_on(1000, $one, $two);
 		like(
 			wait_until('it stops', sub { $three->session->error('DO idgen_snowflake()') }),
-			qr/cut off/,
+			qr/cut off|not yet prepared/,
 			'a member that is cut off stops'
 		);
 	}

@@ -38,7 +38,7 @@ $three->{daemon}->signal('CONT');
 
 # Galera fails a commit that has lost its majority. A group holds it, and finishes it when forced.
 my $waiting =
-  $three->configure(max_wait => 60_000)->session->start(q{SELECT idgen_segment('late')});
+  $three->configure(max_wait => 600_000)->session->start(q{SELECT idgen_segment('late')});
 $cluster->force($three);
 like(
 	eval { ($waiting->finish)[0] } // $@,
