@@ -97,7 +97,7 @@ shop_closes($target, 'shop', 'without owners and grants');
 # Tags that were made in another order must each get their own counter. Their rows are there already.
 empty_shop();
 $target->sql(
-	q{CREATE EXTENSION idgen;
+	q{CREATE EXTENSION idgen; CREATE TABLE orders (id bigint, no bigint, invoice bigint);
 	SELECT idgen_create_segment('it''s 发票'), idgen_create_segment('order'), idgen_create_segment('unused');
 	SELECT idgen_segment('order')}, 'shop'
 );
