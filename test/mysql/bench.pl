@@ -92,17 +92,15 @@ my @RATIOS = (
 	[ 'idgen_snowflake()', 'UUID_SHORT()' ],
 	[ $SEGMENT,            'UUID_SHORT()' ],
 	[ $SHARED,             $SEGMENT ],
-	[ $RANGE,              $SEGMENT ],
 	[ $NEXT,               $SEGMENT ],
 	[ 'idgen_uuid()',      'UUID()' ],
-	[ $TICKET,             "SELECT $SEGMENT" ],
-	[ $TICKET,             $SEGMENT ]
+	[ $TICKET,             "SELECT $SEGMENT" ]
 );
 
 push @RATIOS, [ "idgen_snowflake_$_(\@id)", 'UUID_SHORT()' ] for qw(time decode);
 for my $fill ('single rows', 'INSERT ... SELECT')
 {
-	push @RATIOS, map { [ "$fill, $_", "$fill, plain" ] } qw(local shared snowflake);
+	push @RATIOS, map { [ "$fill, $_", "$fill, plain" ] } qw(local snowflake);
 }
 
 push @RATIOS, [ 'one number, counter table', 'one number, series' ],
@@ -111,7 +109,7 @@ push @RATIOS, [ 'one number, counter table', 'one number, series' ],
 push @RATIOS, map { [ "$_, in a cluster", "$_, alone" ] } @IN_CLUSTER;
 
 # These are printed, but left out of the manual.
-my @MORE_RATIOS;
+my @MORE_RATIOS = ([ $RANGE, $SEGMENT ], [ $TICKET, $SEGMENT ]);
 for my $own (sort keys %OTHERS)
 {
 	push @MORE_RATIOS, map { [ $_, $own ] } @{ $OTHERS{$own} };

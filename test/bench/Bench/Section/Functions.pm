@@ -115,6 +115,7 @@ sub run
 
 	my @rows =
 	  [ 'Call', 'Input', 'ns a row', 'Times the floor', 'The server\'s way', 'Times the floor' ];
+	my @main = [ 'Call', 'Times the floor' ];
 	my @targets;
 	for my $case (@CALLS)
 	{
@@ -134,9 +135,11 @@ sub run
 			? ('`' . $rival =~ s/[|]/\\|/gr . '`', times_as(ratio($samples, 'rival', 'floor')))
 			: (q{}, q{})
 		  ];
-		push @targets, at_most("`$call`: at most %s times the floor", $cost, $limit) if $limit;
+		next if !$limit;
+		push @main,    [ "`$call`", times_as($cost) ];
+		push @targets, at_most("`$call`: at most %s times the floor", $cost, $limit);
 	}
-	return "### Functions of a row\n\n" . table(@rows) . targets(@targets);
+	return "### Functions of a row\n\n" . table(@rows) . table(@main) . targets(@targets);
 }
 
 1;
