@@ -140,7 +140,7 @@ search_index(Search *search, Relation table, Relation index)
 		   (row = systable_getnext_ordered(scan, down)) != NULL)
 	{
 		bool is_null;
-		Datum value = heap_getattr(row, search->column, RelationGetDescr(table), &is_null);
+		Datum value = idgen_column_value(row, search->column, RelationGetDescr(table), &is_null);
 
 		consider(search, value, is_null);
 	}

@@ -53,8 +53,8 @@ idgen_pg_tag_changed(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		bool null;
-		Datum name =
-			heap_getattr(trigger->tg_trigtuple, 1, RelationGetDescr(trigger->tg_relation), &null);
+		Datum name = idgen_column_value(trigger->tg_trigtuple, 1,
+										RelationGetDescr(trigger->tg_relation), &null);
 
 		if (!is_own_insert() && idgen_objects()->is_updated)
 			idgen_execute_as_owner("SELECT idgen_private.receive_tag($1, $2)", 2,

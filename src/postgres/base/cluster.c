@@ -22,12 +22,12 @@
 #define FIRST_TURN_MS 50
 #define LONGEST_TURN_MS 2000
 
-typedef struct Scan
+typedef struct CatalogScan
 {
 	Relation table;
 	SysScanDesc rows;
 	HeapTuple row;
-} Scan;
+} CatalogScan;
 
 /* As of `changes`, a value of idgen_relation_changes. */
 static struct
@@ -45,17 +45,17 @@ static struct
 	List *remote;
 } tables;
 
-static Scan
+static CatalogScan
 begin_scan(const char *catalog)
 {
 	Relation table = table_open(get_relname_relid(catalog, PG_CATALOG_NAMESPACE), AccessShareLock);
 
-	return (Scan){table, systable_beginscan(table, InvalidOid, false, NULL, 0, NULL), NULL};
+	return (CatalogScan){table, systable_beginscan(table, InvalidOid, false, NULL, 0, NULL), NULL};
 }
 
 /* Ends the scan when it returns false. */
 static bool
-next_row(Scan *scan)
+next_row(CatalogScan *scan)
 {
 	scan->row = systable_getnext(scan->rows);
 	if (scan->row != NULL)
@@ -67,14 +67,14 @@ next_row(Scan *scan)
 
 /* By name, since the columns differ between releases of Citus. */
 static Datum
-column(const Scan *scan, const char *name)
+column(const CatalogScan *scan, const char *name)
 {
 	AttrNumber number = get_attnum(RelationGetRelid(scan->table), name);
 	bool null;
 
 	if (number == InvalidAttrNumber)
 		elog(ERROR, "%s has no column \"%s\"", RelationGetRelationName(scan->table), name);
-	return heap_getattr(scan->row, number, RelationGetDescr(scan->table), &null);
+	return idgen_column_value(scan->row, number, RelationGetDescr(scan->table), &null);
 }
 
 static void
@@ -85,12 +85,12 @@ read_nodes(void)
 	if (!OidIsValid(get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE)))
 		return;
 
-	for (Scan scan = begin_scan("pg_dist_node"); next_row(&scan);)
+	for (CatalogScan scan = begin_scan("pg_dist_node"); next_row(&scan);)
 		if (DatumGetInt32(column(&scan, "groupid")) == IDGEN_COORDINATOR_GROUP)
 			nodes.lists_coordinator = true;
 		else
 			nodes.has_workers = true;
-	for (Scan scan = begin_scan("pg_dist_local_group"); next_row(&scan);)
+	for (CatalogScan scan = begin_scan("pg_dist_local_group"); next_row(&scan);)
 		nodes.group = DatumGetInt32(column(&scan, "groupid"));
 
 	/* A server that has yet to be added is in group 0 too, and knows of no node. */
@@ -126,7 +126,7 @@ idgen_citus_lists_coordinator(void)
  * A write to the coordinator's own copy of a reference table commits in two phases.
  */
 static bool
-is_remote(const Scan *scan)
+is_remote(const CatalogScan *scan)
 {
 	if (DatumGetChar(column(scan, "partmethod")) != 'n')
 		return true;
@@ -148,7 +148,7 @@ read_tables(void)
 	tables.changes = 0;
 	tables.with_shards = tables.remote = NIL;
 	MemoryContextReset(context);
-	for (Scan scan = begin_scan("pg_dist_partition"); next_row(&scan);)
+	for (CatalogScan scan = begin_scan("pg_dist_partition"); next_row(&scan);)
 	{
 		Oid table = DatumGetObjectId(column(&scan, "logicalrelid"));
 		bool remote = nodes.has_workers && is_remote(&scan);

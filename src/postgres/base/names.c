@@ -36,7 +36,8 @@ idgen_find_lookalike(Oid table_id, const char *name)
 	while (found == NULL && (row = systable_getnext(scan)) != NULL)
 	{
 		bool null;
-		char *other = TextDatumGetCString(heap_getattr(row, 1, RelationGetDescr(table), &null));
+		char *other =
+			TextDatumGetCString(idgen_column_value(row, 1, RelationGetDescr(table), &null));
 
 		if (strcmp(other, name) != 0 && pg_strcasecmp(idgen_trimmed(other), wanted) == 0)
 			found = other;

@@ -67,8 +67,8 @@ check_version(void)
 	if (HeapTupleIsValid(row))
 	{
 		schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
-		installed = TextDatumGetCString(
-			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(extensions), &null));
+		installed = TextDatumGetCString(idgen_column_value(row, Anum_pg_extension_extversion,
+														   RelationGetDescr(extensions), &null));
 	}
 	systable_endscan(scan);
 	table_close(extensions, AccessShareLock);

@@ -92,7 +92,8 @@ is_renewed(int64 began_at)
 	bool null;
 
 	while (!found && (row = systable_getnext(scan)) != NULL)
-		found = DatumGetInt64(heap_getattr(row, 1, RelationGetDescr(table), &null)) == began_at;
+		found =
+			DatumGetInt64(idgen_column_value(row, 1, RelationGetDescr(table), &null)) == began_at;
 	systable_endscan(scan);
 	table_close(table, AccessShareLock);
 	return found;

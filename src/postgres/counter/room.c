@@ -247,7 +247,7 @@ static void
 read_expression(HeapTuple row, TupleDesc columns, int number, Capacity capacity)
 {
 	bool null;
-	Datum tree = heap_getattr(row, number, columns, &null);
+	Datum tree = idgen_column_value(row, number, columns, &null);
 
 	if (!null)
 		find_counters(stringToNode(TextDatumGetCString(tree)), &capacity);
@@ -282,8 +282,8 @@ read_trigger(HeapTuple row, TupleDesc columns)
 
 	if (trigger->tgnargs < 2 || !is_own_function(trigger->tgfoid, "idgen_set_number"))
 		return;
-	column =
-		VARDATA_ANY(DatumGetByteaPP(heap_getattr(row, Anum_pg_trigger_tgargs, columns, &null)));
+	column = VARDATA_ANY(
+		DatumGetByteaPP(idgen_column_value(row, Anum_pg_trigger_tgargs, columns, &null)));
 	narrow_room('s', column + strlen(column) + 1,
 				of_column((Column){trigger->tgrelid, get_attnum(trigger->tgrelid, column)}));
 }
@@ -344,8 +344,9 @@ end_of_masks(int64 limit)
 		bool has_digits;
 		bool null;
 		int bits =
-			DatumGetInt32(heap_getattr(row, MASK_BITS, RelationGetDescr(table), &has_digits));
-		int digits = DatumGetInt32(heap_getattr(row, MASK_DIGITS, RelationGetDescr(table), &null));
+			DatumGetInt32(idgen_column_value(row, MASK_BITS, RelationGetDescr(table), &has_digits));
+		int digits =
+			DatumGetInt32(idgen_column_value(row, MASK_DIGITS, RelationGetDescr(table), &null));
 		int64 end = has_digits ? of_digits(digits).end : PG_INT64_MAX >> (63 - bits);
 
 		if (end > limit)

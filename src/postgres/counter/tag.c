@@ -179,7 +179,7 @@ take_settings(IdgenCounter *tag, HeapTuple row, TupleDesc columns, MemoryContext
 	char *shared_as = NULL;
 
 	for (int i = 0; i < COLUMNS; i++)
-		values[i] = heap_getattr(row, i + 1, columns, &nulls[i]);
+		values[i] = idgen_column_value(row, i + 1, columns, &nulls[i]);
 	if (!nulls[COLUMN_SHARED_AS])
 		shared_as = MemoryContextStrdup(context, TextDatumGetCString(values[COLUMN_SHARED_AS]));
 	if (tag->shared_as != NULL)
@@ -230,8 +230,8 @@ idgen_tags_list(void)
 	while ((row = systable_getnext(scan)) != NULL)
 	{
 		bool null;
-		char *name =
-			TextDatumGetCString(heap_getattr(row, COLUMN_TAG + 1, RelationGetDescr(table), &null));
+		char *name = TextDatumGetCString(
+			idgen_column_value(row, COLUMN_TAG + 1, RelationGetDescr(table), &null));
 		IdgenCounter *tag = new_tag(CurrentMemoryContext, name);
 
 		take_settings(tag, row, RelationGetDescr(table), CurrentMemoryContext);

@@ -128,8 +128,8 @@ read_caller(Caller *caller, HeapTuple row, TupleDesc columns)
 
 	if (caller->key.catalog == TriggerRelationId)
 	{
-		const char *arguments =
-			VARDATA_ANY(DatumGetByteaPP(heap_getattr(row, Anum_pg_trigger_tgargs, columns, &null)));
+		const char *arguments = VARDATA_ANY(
+			DatumGetByteaPP(idgen_column_value(row, Anum_pg_trigger_tgargs, columns, &null)));
 
 		caller->table = ((Form_pg_trigger) GETSTRUCT(row))->tgrelid;
 		if (((Form_pg_trigger) GETSTRUCT(row))->tgnargs >= 2)
@@ -138,8 +138,8 @@ read_caller(Caller *caller, HeapTuple row, TupleDesc columns)
 	}
 	if (!is_domain)
 		caller->table = ((Form_pg_attrdef) GETSTRUCT(row))->adrelid;
-	value = heap_getattr(row, is_domain ? Anum_pg_type_typdefaultbin : Anum_pg_attrdef_adbin,
-						 columns, &null);
+	value = idgen_column_value(row, is_domain ? Anum_pg_type_typdefaultbin : Anum_pg_attrdef_adbin,
+							   columns, &null);
 	if (!null && find_call(stringToNode(TextDatumGetCString(value)), &call) &&
 		constant_of(&call, 0) != 0)
 		caller->name_hash = hash_name(TextDatumGetCString(constant_of(&call, 0)));

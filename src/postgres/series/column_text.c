@@ -26,7 +26,7 @@ char *
 idgen_column_text(IdgenColumnText *reader, HeapTuple row, TupleDesc columns)
 {
 	bool null;
-	Datum value = heap_getattr(row, reader->column, columns, &null);
+	Datum value = idgen_column_value(row, reader->column, columns, &null);
 	char *result = null ? NULL : OutputFunctionCall(&reader->output, value);
 
 	if (result != NULL && reader->output.fn_oid == F_BPCHAROUT)

@@ -458,8 +458,8 @@ idgen_pg_raise_known_counter(PG_FUNCTION_ARGS)
 		return PointerGetDatum(data->tg_trigtuple);
 
 	for (size_t i = 0; i < lengthof(nulls); i++)
-		values[i] =
-			heap_getattr(data->tg_trigtuple, i + 1, RelationGetDescr(data->tg_relation), &nulls[i]);
+		values[i] = idgen_column_value(data->tg_trigtuple, i + 1,
+									   RelationGetDescr(data->tg_relation), &nulls[i]);
 	scope = DatumGetTextPP(values[1]);
 	counter = find_counter(&(Key){idgen_series_recall(TextDatumGetCString(values[0])),
 								  DatumGetDateADT(values[2]), (int) VARSIZE_ANY_EXHDR(scope),

@@ -198,7 +198,7 @@ read_row(int column, const char *index, const char *value)
 		bool nulls[COLUMNS] = {[COLUMN_YEAR_STARTS] = true, [COLUMN_CLOSED_BEFORE] = true};
 
 		for (int i = 0; i < Min(COLUMNS, columns->natts); i++)
-			values[i] = heap_getattr(row, i + 1, columns, &nulls[i]);
+			values[i] = idgen_column_value(row, i + 1, columns, &nulls[i]);
 		series = remember(values, nulls);
 		series->sequence =
 			get_relname_relid(NameStr(series->sequence_name), RelationGetNamespace(table));

@@ -170,8 +170,9 @@ static bool
 read_date(const Numbering *numbering, HeapTuple row, TupleDesc columns, DateADT *date)
 {
 	bool null = true;
-	Datum value =
-		numbering->date_column ? heap_getattr(row, numbering->date_column, columns, &null) : 0;
+	Datum value = numbering->date_column
+					  ? idgen_column_value(row, numbering->date_column, columns, &null)
+					  : 0;
 	struct pg_tm local;
 	fsec_t fraction;
 	int offset;
@@ -195,7 +196,7 @@ has_number(const Numbering *numbering, HeapTuple row, TupleDesc columns, Datum *
 {
 	bool null;
 
-	*value = heap_getattr(row, numbering->column, columns, &null);
+	*value = idgen_column_value(row, numbering->column, columns, &null);
 	return !null && !idgen_column_is_blank(columns, numbering->column, *value);
 }
 
