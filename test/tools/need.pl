@@ -99,6 +99,10 @@ is(version_of('postgresql-server-dev-15'), '15.18', 'and gets the headers that m
 is(refusal('postgresql-15-extra'),         q{},     'an extension is installed');
 is(version_of('postgresql-15-extra'),      '1',     'in the version that the server will do for');
 
+output_of('dpkg', '--log=/dev/null', '--purge', qw(postgresql-15-extra postgresql-server-dev-15));
+is(refusal(qw(postgresql-15-extra postgresql-server-dev-15)), q{}, 'both are installed at once');
+is(version_of('postgresql-server-dev-15'), '15.18',                'and the headers still match');
+
 like(
 	refusal('addon'),
 	qr/upgrade postgresql-15 15.18.*IDGEN_REPLACE_SERVERS=yes/s,
