@@ -7,6 +7,8 @@
 
 #include "postgres/base/compat.h"
 
+#include "access/htup.h"
+#include "access/tupdesc.h"
 #include "access/xact.h"
 #include "access/xlogdefs.h"
 #include "miscadmin.h"
@@ -174,7 +176,13 @@ extern char *idgen_trimmed(const char *name);
 /* A name in the table's first column that differs from this one only in case or spaces, or NULL. */
 extern char *idgen_find_lookalike(Oid table_id, const char *name);
 
-/* row.c: the one row that a function behind a view returns. */
+/* row.c: reading a table's row, and building the one that a function behind a view returns. */
+
+/*
+ * Use this in place of heap_getattr, which is inlined: in the headers of 15.20 it calls
+ * a function that 15.18 lacks, so the library would not load there.
+ */
+extern Datum idgen_column_value(HeapTuple row, int number, TupleDesc columns, bool *null);
 
 #define IDGEN_MAX_COLUMNS 12
 

@@ -22,12 +22,12 @@
 #define FIRST_TURN_MS 50
 #define LONGEST_TURN_MS 2000
 
-typedef struct CatalogScan
+typedef struct Scan
 {
 	Relation table;
 	SysScanDesc rows;
 	HeapTuple row;
-} CatalogScan;
+} Scan;
 
 /* As of `changes`, a value of idgen_relation_changes. */
 static struct
@@ -45,17 +45,17 @@ static struct
 	List *remote;
 } tables;
 
-static CatalogScan
+static Scan
 begin_scan(const char *catalog)
 {
 	Relation table = table_open(get_relname_relid(catalog, PG_CATALOG_NAMESPACE), AccessShareLock);
 
-	return (CatalogScan){table, systable_beginscan(table, InvalidOid, false, NULL, 0, NULL), NULL};
+	return (Scan){table, systable_beginscan(table, InvalidOid, false, NULL, 0, NULL), NULL};
 }
 
 /* Ends the scan when it returns false. */
 static bool
-next_row(CatalogScan *scan)
+next_row(Scan *scan)
 {
 	scan->row = systable_getnext(scan->rows);
 	if (scan->row != NULL)
@@ -67,7 +67,7 @@ next_row(CatalogScan *scan)
 
 /* By name, since the columns differ between releases of Citus. */
 static Datum
-column(const CatalogScan *scan, const char *name)
+column(const Scan *scan, const char *name)
 {
 	AttrNumber number = get_attnum(RelationGetRelid(scan->table), name);
 	bool null;
@@ -85,12 +85,12 @@ read_nodes(void)
 	if (!OidIsValid(get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE)))
 		return;
 
-	for (CatalogScan scan = begin_scan("pg_dist_node"); next_row(&scan);)
+	for (Scan scan = begin_scan("pg_dist_node"); next_row(&scan);)
 		if (DatumGetInt32(column(&scan, "groupid")) == IDGEN_COORDINATOR_GROUP)
 			nodes.lists_coordinator = true;
 		else
 			nodes.has_workers = true;
-	for (CatalogScan scan = begin_scan("pg_dist_local_group"); next_row(&scan);)
+	for (Scan scan = begin_scan("pg_dist_local_group"); next_row(&scan);)
 		nodes.group = DatumGetInt32(column(&scan, "groupid"));
 
 	/* A server that has yet to be added is in group 0 too, and knows of no node. */
@@ -126,7 +126,7 @@ idgen_citus_lists_coordinator(void)
  * A write to the coordinator's own copy of a reference table commits in two phases.
  */
 static bool
-is_remote(const CatalogScan *scan)
+is_remote(const Scan *scan)
 {
 	if (DatumGetChar(column(scan, "partmethod")) != 'n')
 		return true;
@@ -148,7 +148,7 @@ read_tables(void)
 	tables.changes = 0;
 	tables.with_shards = tables.remote = NIL;
 	MemoryContextReset(context);
-	for (CatalogScan scan = begin_scan("pg_dist_partition"); next_row(&scan);)
+	for (Scan scan = begin_scan("pg_dist_partition"); next_row(&scan);)
 	{
 		Oid table = DatumGetObjectId(column(&scan, "logicalrelid"));
 		bool remote = nodes.has_workers && is_remote(&scan);

@@ -7,7 +7,6 @@
 
 #include "postgres.h"
 
-#include "executor/spi.h"
 #include "fmgr.h"
 #include "replication/walsender_private.h"
 #include "storage/dsm.h"
@@ -19,12 +18,6 @@
 #if PG_VERSION_NUM < 140000
 #error "idgen needs PostgreSQL 14 or later"
 #endif
-
-/*
- * Use this in place of heap_getattr, which is inlined and, in the headers of 15.20,
- * calls a function that 15.18 lacks.  It needs no connection to SPI.
- */
-#define idgen_column_value(row, number, columns, null) SPI_getbinval(row, columns, number, null)
 
 #if PG_VERSION_NUM >= 150000
 #include "access/xlogrecovery.h"

@@ -1,10 +1,11 @@
 /*
  * row.c
- *		Building the one row that a function behind a view returns.
+ *		Reading a table's row, and building the one that a function behind a view returns.
  */
 #include "postgres/base/base.h"
 
 #include "access/htup_details.h"
+#include "executor/spi.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -14,6 +15,13 @@
 
 #define UNIX_TO_POSTGRES_MS                                                                        \
 	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+
+Datum
+idgen_column_value(HeapTuple row, int number, TupleDesc columns, bool *null)
+{
+	/* This needs no connection to SPI. */
+	return SPI_getbinval(row, columns, number, null);
+}
 
 void
 idgen_row_put(IdgenRow *row, bool known, Datum value)

@@ -9,6 +9,8 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "postgres/base/base.h"
+
 void
 idgen_column_text_init(IdgenColumnText *reader, TupleDesc columns, int column,
 					   MemoryContext context)
