@@ -65,6 +65,7 @@ for my $preload (q{}, 'idgen')
 	}
 }
 $node->configure(shared_preload_libraries => q{});
+await_worker();
 $node->restart for 1 .. 2;
 is($node->sql(q{SELECT cached FROM idgen_segments WHERE tag = 'idle'}),
 	999, 'the view shows the IDs that wait');

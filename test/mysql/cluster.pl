@@ -90,8 +90,7 @@ $cluster->isolate(
 	}
 );
 draw_on(1000, @members);
-$two->crash;
-$cluster->rejoin($two, is_mariadb);
+$cluster->rejoin($cluster->await_drop($two->crash), is_mariadb);
 draw_on(1000, $two);
 draw_on(1000, @members);
 holds('after a partition and a state transfer');
