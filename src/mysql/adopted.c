@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "mysql/functions.h"
 #include "mysql/privileges.h"
 #include "mysql/raising.h"
 #include "mysql/snowflakes.h"
@@ -327,8 +328,13 @@ draw_keys(IdgenAdopted *adopted, IdgenKeys *keys, IdgenError *error)
 
 		/* The server reads 0 as "no key", and miscounts far below the offset. */
 		if (keys->first > 0 && (keys->stride == 1 || keys->first > keys->offset - keys->stride))
-			return true;
+			break;
 	}
+
+	/* Of several keys, only the server knows which is the last that a row gets. */
+	return idgen_function_remember_key(
+		adopted->kind == IDGEN_ADOPTED_SEGMENT ? (IdgenEntry *) adopted->tag : NULL,
+		keys->count == 1 ? keys->first : IDGEN_NONE, error);
 }
 
 bool

@@ -198,6 +198,10 @@ extern long long idgen_function_fail_draw(const IdgenError *error, char *is_null
 /* Begins a generator's statement: fails unless idgen runs and a replica will get the same IDs. */
 extern bool idgen_function_begin_draws(IdgenCall *call, IdgenError *error);
 
+/* Makes an adopted column's key, or IDGEN_NONE, the session's last ID of a tag, or its last
+ * snowflake. */
+extern bool idgen_function_remember_key(const IdgenEntry *tag, int64_t key, IdgenError *error);
+
 /* How many calls of generators have ended in an error. */
 extern IdgenAtomic idgen_failed_draws;
 

@@ -23,12 +23,12 @@
 typedef struct IdgenCurrval
 {
 	const IdgenEntry *tag;
-	int64_t id;
+	int64_t id; /* IDGEN_NONE if it is not known */
 } IdgenCurrval;
 
 typedef struct IdgenSession
 {
-	int64_t last_snowflake; /* 0 if none */
+	int64_t last_snowflake; /* 0 if none, and IDGEN_NONE if it is not known */
 	unsigned tags_seen;
 	IdgenCurrval currvals[CURRVALS];
 } IdgenSession;
@@ -149,6 +149,15 @@ IDGEN_INTEGER_FUNCTION(snowflake_for_shard)
 	return draw_snowflake(udf->call, shard, shards, is_null);
 }
 
+static bool
+is_known(int64_t last_id, IdgenError *error)
+{
+	return last_id != IDGEN_NONE ||
+		   idgen_fail(error, IDGEN_ER_FAILED,
+					  "this session last drew several keys for an AUTO_INCREMENT column;"
+					  " LAST_INSERT_ID() gives the first");
+}
+
 IDGEN_INTEGER_FUNCTION(last_snowflake)
 {
 	IdgenCall *call = udf->call;
@@ -156,7 +165,8 @@ IDGEN_INTEGER_FUNCTION(last_snowflake)
 
 	if (find_session(call, &error) &&
 		(call->session->last_snowflake != 0 ||
-		 idgen_fail(&error, IDGEN_ER_FAILED, "this session has not drawn a snowflake yet")))
+		 idgen_fail(&error, IDGEN_ER_FAILED, "this session has not drawn a snowflake yet")) &&
+		is_known(call->session->last_snowflake, &error))
 		return call->session->last_snowflake;
 	return idgen_function_raise(&error, is_null);
 }
@@ -172,6 +182,36 @@ find_currval(IdgenSession *session, const IdgenEntry *tag)
 			(found == NULL || session->currvals[i].id > found->id))
 			found = &session->currvals[i];
 	return found;
+}
+
+static IdgenCurrval *
+add_currval(IdgenSession *session)
+{
+	return &session->currvals[session->tags_seen++ % CURRVALS];
+}
+
+bool
+idgen_function_remember_key(const IdgenEntry *tag, int64_t key, IdgenError *error)
+{
+	IdgenSession *session = idgen_server_session_memory(sizeof(IdgenSession));
+	bool is_found = false;
+
+	if (session == NULL)
+		return idgen_fail_memory(error);
+	if (tag == NULL)
+	{
+		session->last_snowflake = key;
+		return true;
+	}
+	for (unsigned i = 0; i < CURRVALS && i < session->tags_seen; i++)
+		if (session->currvals[i].tag == tag)
+		{
+			session->currvals[i].id = key;
+			is_found = true;
+		}
+	if (!is_found)
+		*add_currval(session) = (IdgenCurrval){tag, key};
+	return true;
 }
 
 /* An adopted column's DEFAULT needs no grant. */
@@ -200,7 +240,7 @@ find_tag(IdgenCall *call, const IdgenUdfArgs *args, IdgenPrivilege privilege, Id
 	call->window = (IdgenWindow){0};
 	call->currval = find_currval(call->session, call->entry);
 	if (call->currval == NULL)
-		call->currval = &call->session->currvals[call->session->tags_seen++ % CURRVALS];
+		call->currval = add_currval(call->session);
 	return true;
 }
 
@@ -295,7 +335,7 @@ IDGEN_INTEGER_FUNCTION(currval)
 	tag = idgen_cache_find(&idgen_tags, args->values[0], args->lengths[0]);
 	currval = tag == NULL ? NULL : find_currval(udf->call->session, tag);
 	if (currval != NULL)
-		return currval->id;
+		return is_known(currval->id, &error) ? currval->id : idgen_function_raise(&error, is_null);
 	idgen_fail(&error, IDGEN_ER_FAILED,
 			   "tag \"%.*s\" is not among the last %d that this session has drawn from",
 			   (int) idgen_min((int64_t) args->lengths[0], 200), args->values[0], CURRVALS);

@@ -85,6 +85,8 @@ for my $kind (@KINDS)
 		[ $key, $key, 1 ],
 		"$table: the driver and LAST_INSERT_ID() read a key of the generator"
 	);
+	my $read_last = $generator eq 'segment' ? "idgen_currval('$table')" : 'idgen_last_snowflake()';
+	is($sql->value("SELECT $read_last"), $key, "and so does $read_last");
 
 	# The batches of a tag are smaller than some of these.
 	for my $count (2, 70, 70, 3000)
@@ -97,8 +99,10 @@ for my $kind (@KINDS)
 			"$count rows count on from the first key"
 		);
 	}
+	like($sql->error("SELECT $read_last"), qr/several keys/, "$read_last then gives no older key");
 
 	$sql->run("INSERT INTO $table (n) SELECT 3 FROM numbers LIMIT 5000");
+	like($sql->error("SELECT $read_last"), qr/several keys/, 'nor one that no row got');
 	$key = $sql->value('SELECT LAST_INSERT_ID()');
 	is(keys_of($table, 'n = 3')->[0], $key, 'INSERT ... SELECT reports its first key');
 	is_deeply(keys_of($table, 'n = 3'), run_from($key, 5000), 'and its keys are consecutive')
@@ -423,9 +427,12 @@ for my $shard ($one, $other)
 	$shard->sql->run('CREATE TABLE orders (id BIGINT AUTO_INCREMENT PRIMARY KEY, n INT)');
 	$shard->client($shard->client(q{CALL idgen.adopt_database_sql('test', 'segment', '')}));
 }
+my ($own, $foreign) = map { $_->sql->run('INSERT INTO orders (n) VALUES (0)')->insert_id } $one,
+  $other;
+
+# Either may have been the first to fetch a batch.
+($one, $other, $own, $foreign) = ($other, $one, $foreign, $own) if $own > $foreign;
 $sql = $one->sql;
-my $own     = next_key('orders');
-my $foreign = $other->sql->run('INSERT INTO orders (n) VALUES (0)')->insert_id;
 cmp_ok($foreign, '>', $own + 100, 'two shards take batches of one counter');
 $sql->run("INSERT INTO orders VALUES ($foreign, 0)");
 is(next_key('orders'), $own + 1, "another shard's key costs this one no ID");
