@@ -1,12 +1,13 @@
 CLIENT_TESTS = $(patsubst %,test/clients/%.pl,regression frameworks applications clients prometheus)
 
+# The suite must be the server's own release's: a later one crashes it with the bugs that were mended since.
 test-clients: ## run PostgreSQL's regression suite, frameworks and applications after adoption; client examples; Prometheus
 	@test/tools/need $(SERVER_PACKAGES) dpkg-dev npm=npm default-jdk-headless=javac libpostgresql-jdbc-java \
 		libhibernate3-java libjavassist-java ruby ruby-activerecord ruby-minitest ruby-pg ruby-sequel \
 		php-cli php-pgsql php-mbstring php-xml php-intl php-doctrine-dbal \
 		prometheus prometheus-postgres-exporter
-	@major=$$($(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/') && \
-	source=$$(test/clients/debian-files postgresql-$$major-source source postgresql-$$major) && \
+	@release=$$($(PG_CONFIG) --version | cut -d ' ' -f 2) && \
+	source=$$(test/clients/debian-files postgresql-$$release-source source postgresql-$${release%.*} $$release) && \
 	IDGEN_POSTGRES_SOURCE=$$(echo $$source/postgresql-*/) && \
 	IDGEN_APPLICATIONS=$$(test/clients/debian-files applications $$(dpkg --print-architecture) \
 		mediawiki mediawiki-classes roundcube-core) && \
