@@ -17,12 +17,12 @@ $(wildcard test/torture/*.pl): $(TORTURE_PROGRAMS)
 
 # $(call torture,IDS,FAULTS,TESTS)
 torture = TORTURE_SEED=$(torture_seed) TORTURE_IDS=$(or $(IDS),$(1)) TORTURE_FAULTS=$(or $(FAULTS),$(2)) \
-	TEST_TIMEOUT=3600 $(MAKE) -s test T='$(3)'
+	TEST_TIMEOUT=7200 $(MAKE) -s test T='$(3)'
 
 torture: $(addprefix torture-,$(or $(PARTS),server failover copies fleet)) ## real servers under faults; PARTS="server failover copies fleet" picks some, SEED=N repeats a run, IDS= and FAULTS= size it
 
 torture-server:
-	+@$(call torture,100000000,1400,$(TORTURE_TESTS))
+	+@$(call torture,100000000,2700,$(TORTURE_TESTS))
 
 torture-failover:
 	+@for policy in wait warn; do \
@@ -30,7 +30,7 @@ torture-failover:
 	done
 
 torture-copies:
-	+@$(call torture,10000000,600,test/torture/copies.pl)
+	+@$(call torture,10000000,1300,test/torture/copies.pl)
 
 # COORDINATORS=redis picks some.
 torture-fleet:
