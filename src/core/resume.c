@@ -43,6 +43,10 @@ idgen_stopped_matches(const IdgenStopped *stopped, const IdgenStored *stored)
 		   stopped->version == stored->version;
 }
 
+/*
+ * The lower batch goes first, into the slot that a draw reads last.  So a draw that sees
+ * the higher one sees both, and passes over neither.
+ */
 static void
 publish(IdgenSegment *segment, const IdgenStopped *stopped)
 {
@@ -52,12 +56,13 @@ publish(IdgenSegment *segment, const IdgenStopped *stopped)
 	idgen_raise(&segment->word.last, stopped->last);
 	for (int n = 0; n < 2; n++)
 	{
+		IdgenSlot *slot = &segment->slots[1 - n];
 		int i = lower ^ n;
 
-		idgen_store(&segment->slots[i].first, stopped->batches[i].first);
-		idgen_store(&segment->slots[i].increment, stopped->batches[i].increment);
-		idgen_store(&segment->slots[i].trigger, stopped->batches[i].trigger);
-		idgen_store(&segment->slots[i].last, stopped->batches[i].last);
+		idgen_store(&slot->first, stopped->batches[i].first);
+		idgen_store(&slot->increment, stopped->batches[i].increment);
+		idgen_store(&slot->trigger, stopped->batches[i].trigger);
+		idgen_store(&slot->last, stopped->batches[i].last);
 	}
 }
 

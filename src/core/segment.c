@@ -74,7 +74,8 @@ idgen_tag_batch_above(const IdgenTagRules *rules, int64_t past, int32_t min_coun
 static int
 find_batch(const IdgenSegment *segment, int64_t last, IdgenBatch *batch, int64_t *trigger)
 {
-	int64_t ends[2] = {idgen_load(&segment->slots[0].last), idgen_load(&segment->slots[1].last)};
+	int64_t read_first = idgen_load(&segment->slots[0].last); /* resume.c relies on this order */
+	int64_t ends[2] = {read_first, idgen_load(&segment->slots[1].last)};
 	int live = (ends[0] > last) + (ends[1] > last);
 	int current = live == 2 ? ends[1] < ends[0] : ends[1] > last;
 

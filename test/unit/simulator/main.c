@@ -108,6 +108,10 @@ main(int argc, char **argv)
 			if (count > 0)
 				run_seeds(scenario, strtoull(argv[2], NULL, 10), count);
 		}
+
+	/* A rare order: a draw looks at the two batches while a clean stop's record is put back. */
+	if (argc == 1)
+		run_seeds(&(Scenario){"sequence", simulate_sequence, 1}, 57183, 1);
 	if (tap_count > 0)
 		return tap_done();
 	fprintf(stderr, "usage: %s [single|failover|copies|sequence|fleet|crowd SEED [COUNT]]\n",
