@@ -49,7 +49,15 @@ sub await_standbys
 	my $position  = $session->value('SELECT pg_current_wal_lsn()');
 	my $ready     = q{SELECT count(*) FROM pg_stat_replication
 		WHERE state = 'streaming' AND replay_lsn >= $1 AND application_name <> 'pg_basebackup'};
-	wait_until('both standbys stream', sub { $session->value($ready, $position) == 2 });
+	my $copying = q{SELECT count(*) FROM pg_stat_progress_basebackup WHERE phase ~ 'checkpoint'};
+	wait_until(
+		'both standbys stream',
+		sub {
+			# A new copy begins with a spread checkpoint, which would take minutes.
+			$session->run('CHECKPOINT') if $session->value($copying);
+			return $session->value($ready, $position) == 2;
+		}
+	);
 	for my $standby (grep { $_ != $primary } @members)
 	{
 		wait_until('Patroni knows it', sub { $standby->ask('replica') });
