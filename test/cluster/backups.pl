@@ -121,7 +121,10 @@ is($copy->value(q{SELECT idgen_segment('unused')}), 1, 'and for one that no defa
 
 $copy = new_copy(q{}, 'psql -f schema.sql copy');
 $copy->run(q{SELECT idgen_create_segment('unused', start => 50, if_not_exists => true)});
-is(errors_of('pg_restore -a -1 --disable-triggers -d copy shop.dump'),
+
+# Before 15, pg_restore shows the warning of the jump without --verbose.
+my $JUMP_WARNING = qr/^pg_restore: WARNING: .* will jump .*\nDETAIL: .*\nHINT: .*\n/;
+is(errors_of('pg_restore -a -1 --disable-triggers -d copy shop.dump') =~ s/$JUMP_WARNING//r,
 	q{}, 'a data-only restore passes over a tag that is there');
 is_whole($copy, 'restored with --disable-triggers');
 is(findings($copy), q{}, 'which leaves the triggers as they were');
