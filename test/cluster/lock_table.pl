@@ -23,9 +23,9 @@ sub after_overflow
 	return $node->session->error($DRAW);
 }
 
-# How much the lock table leaves depends on its size.
+# How much the lock table leaves depends on its size, and few sizes leave nothing.
 my $error;
-for (1 .. ($node->pg_version < 17 ? 60 : 2))
+for (1 .. ($node->pg_version < 17 ? 250 : 2))
 {
 	$error = after_overflow('SELECT', max_connections => 86 + 7 * $_);
 	last if $error->{message};
