@@ -87,7 +87,7 @@ is_same_key(const Key *a, const Key *b)
 #define SH_EQUAL(table, a, b) is_same_key(a, b)
 #define SH_STORE_HASH
 #define SH_GET_HASH(table, slot) (slot)->hash
-#define SH_SCOPE static inline pg_attribute_unused()
+#define SH_SCOPE pg_attribute_unused() static inline
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"

@@ -27,7 +27,7 @@
 /* Raise this with each change to a struct in shared memory, or to its meaning. */
 #define LAYOUT 1
 
-typedef struct Block
+typedef struct SharedBlock
 {
 	/* These two and the block's size stay the same in every release. */
 	char release[NAMEDATALEN];
@@ -36,18 +36,18 @@ typedef struct Block
 	LWLock lock;
 	uint32 used;
 	uint32 offsets[IDGEN_AREAS]; /* 0 until the area is set up */
-} Block;
+} SharedBlock;
 
-static Block *block;
+static SharedBlock *block;
 static shmem_startup_hook_type next_startup_hook;
 
 static void
 init_block(void *address)
 {
-	Block *new_block = address;
+	SharedBlock *new_block = address;
 
-	*new_block =
-		(Block){.release = IDGEN_VERSION, .layout = LAYOUT, .used = CACHELINEALIGN(sizeof(Block))};
+	*new_block = (SharedBlock){
+		.release = IDGEN_VERSION, .layout = LAYOUT, .used = CACHELINEALIGN(sizeof(SharedBlock))};
 	LWLockInitialize(&new_block->lock, LWLockNewTrancheId());
 }
 
