@@ -17,6 +17,7 @@
 
 /* The servers say so if the column's character set cannot hold the name, and so has no such tag. */
 #define ER_CANT_AGGREGATE_2COLLATIONS 1267
+#define ER_CANNOT_CONVERT_STRING 3854
 #define ER_IMPOSSIBLE_STRING_CONVERSION 3988
 
 #define SHARED_AS "CONVERT(IFNULL(shared_as, '') USING utf8mb4)"
@@ -132,6 +133,7 @@ select_row(IdgenTagRow *row, const char *locking)
 	if (!idgen_query(query, SELECT_ROW "%s", row->table.database, row->table.table, hex, hex,
 					 locking) &&
 		query->reply.code != ER_CANT_AGGREGATE_2COLLATIONS &&
+		query->reply.code != ER_CANNOT_CONVERT_STRING &&
 		query->reply.code != ER_IMPOSSIBLE_STRING_CONVERSION)
 		return false;
 	query->reply.code = 0;
