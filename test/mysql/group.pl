@@ -19,6 +19,8 @@ sub member
 		'group-name'          => '8a94f357-aab4-11df-86ab-c80aa9429562',
 		'local-address'       => "127.0.0.1:$network{port}",
 		'group-seeds'         => '127.0.0.1:' . ($seed ? $seed->{options} : \%network)->{port},
+		'ssl-mode'            => 'DISABLED',
+		'recovery-use-ssl'    => 'OFF',
 		'communication-stack' => 'MYSQL'
 	);
 	my $server = Idgen::MySQL->new(
