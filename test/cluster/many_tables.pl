@@ -66,8 +66,9 @@ for my $unit (qw(pages rows))
 }
 
 # This lock table has room for a few hundred objects.
-my $small = new_node('small',
-	conf => { max_locks_per_transaction => 10, max_connections => 5, max_wal_senders => 0 });
+my $small = new_node('small');
+$small->configure(max_locks_per_transaction => 10, max_connections => 5, max_wal_senders => 0);
+$small->restart;
 my $session = $small->session;
 $session->run(<<~'SQL');
     DO $$ BEGIN FOR t IN 1..300 LOOP

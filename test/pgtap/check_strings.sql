@@ -13,7 +13,8 @@ $query$, 'no function has a backslash in a plain string');
 
 CREATE TABLE "back\slash (1" (id serial PRIMARY KEY, no serial);
 CREATE FUNCTION find(wanted int) RETURNS bigint LANGUAGE sql AS $$SELECT id FROM "back\slash (1"$$;
-SET LOCAL standard_conforming_strings = off;
+SELECT set_config('standard_conforming_strings', 'off', true)
+WHERE current_setting('server_version_num')::int < 190000; -- 19 refuses it
 SET LOCAL backslash_quote = off;
 SELECT is(array_agg(object), '{public.find(integer)}', 'a widening still finds a function by its text')
 FROM idgen_adopt($$"back\slash (1"$$, 'id', 'segment', $$it's\$$, widen => true) WHERE action = 'review';

@@ -40,6 +40,15 @@ sub restart
 	return;
 }
 
+# A new subscriber jumps, and is behind again only once the publisher has passed it.
+sub overtake
+{
+	my $past = $here->value("SELECT $BEHIND");
+	$there->run("SELECT idgen_advance_segment('behind', $past + 1000)");
+	$behind->add($there->draw($BEHIND, 100));
+	return;
+}
+
 $_->run('SELECT idgen_snowflake()') for $there, $here;
 my $mark = $here->value($MARK);
 $there->draw($AHEAD, 5);
@@ -52,7 +61,7 @@ for my $case (
 {
 	my ($name, @statements) = @{$case};
 	$ahead->add($here->draw($AHEAD, 100));
-	$behind->add($there->draw($BEHIND, 100));
+	overtake();
 	my $plain = $there->value(q{SELECT nextval('plain')});
 
 	$here->run($_) for @statements;
@@ -64,7 +73,6 @@ for my $case (
 	$behind->is_rising('one that is behind goes on above it, in an open session too');
 	is($here->value($MARK), $mark, 'the snowflake mark stays the subscriber\'s own');
 	is($here->value('SELECT last_value FROM plain'), $plain, 'other sequences are copied');
-	$there->draw($BEHIND, 100);
 }
 
 my $UNGUARDED = q{SELECT count(*) FROM idgen_check() WHERE code = 'subscription_unguarded'};
@@ -83,7 +91,7 @@ $here->notices;
 succeeds($here->error($SUBSCRIBE), 'but not a new subscription');
 like(join(q{}, $here->notices), qr/could not copy all of idgen's counters/, 'which warns');
 $there->run('GRANT pg_read_all_data TO replicator');
-$behind->add($there->draw($BEHIND, 100));
+overtake();
 $here->run($REFRESH);
 $behind->add($here->draw($BEHIND, 5));
 $behind->is_rising('the hint mends it');
