@@ -56,6 +56,9 @@ sub _galera_options
 		  . 'ist.recv_addr='
 		  . _address
 		  . ";gcache.size=16M;pc.recovery=false;$timeouts",
+
+		# MariaDB 11.8's plugin for these options has no switch that isolates a member.
+		'loose-plugin-wsrep-provider' => 'OFF',
 	);
 }
 
