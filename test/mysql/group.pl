@@ -4,8 +4,9 @@ use warnings;
 
 use lib 'test/mysql/lib';
 
-use Idgen::MySQL qw(listening);
-use Idgen::Wait  qw(wait_until);
+use Idgen::MySQL          qw(listening);
+use Idgen::MySQL::Cluster qw(member_options);
+use Idgen::Wait           qw(wait_until);
 use Test::More;
 
 # With this communication stack, the process list has a command that its own column cannot hold.
@@ -14,26 +15,13 @@ sub member
 	my ($name, $seed) = @_;
 	my %network = listening;
 	my %group   = (
-		'start-on-boot'       => 'OFF',
 		'bootstrap-group'     => $seed ? 'OFF' : 'ON',
 		'group-name'          => '8a94f357-aab4-11df-86ab-c80aa9429562',
 		'local-address'       => "127.0.0.1:$network{port}",
 		'group-seeds'         => '127.0.0.1:' . ($seed ? $seed->{options} : \%network)->{port},
-		'ssl-mode'            => 'DISABLED',
-		'recovery-use-ssl'    => 'OFF',
 		'communication-stack' => 'MYSQL'
 	);
-	my $server = Idgen::MySQL->new(
-		$name,
-		options => {
-			%network,
-			'plugin-load'              => 'group_replication.so',
-			'gtid-mode'                => 'ON',
-			'enforce-gtid-consistency' => 'ON',
-			'report-host'              => '127.0.0.1',
-			map { ("loose-group-replication-$_" => $group{$_}) } keys %group
-		}
-	);
+	my $server = Idgen::MySQL->new($name, options => { %network, member_options(%group) });
 	$server->session->run(
 		'SET sql_log_bin = 0',
 		q{CREATE USER peer@'%'},

@@ -6,9 +6,12 @@ use strict;
 use warnings;
 
 use Carp         qw(croak);
+use Exporter     qw(import);
 use Idgen::MySQL qw(is_mariadb listening);
 use Idgen::Wait  qw(wait_until);
 use PostgreSQL::Test::Cluster;
+
+our @EXPORT_OK = qw(member_options);
 
 my $IS_CUT_OFF = is_mariadb
   ? q{SELECT variable_value = 'OFF' FROM information_schema.global_status
@@ -62,32 +65,40 @@ sub _galera_options
 	);
 }
 
+# The options of any member of a group, with the group's own settings given by their short names.
+sub member_options
+{
+	my (%given) = @_;
+	my %group =
+	  ('start-on-boot' => 'OFF', 'ssl-mode' => 'DISABLED', 'recovery-use-ssl' => 'OFF', %given);
+	return (
+		'plugin-load'              => 'group_replication.so',
+		'gtid-mode'                => 'ON',
+		'enforce-gtid-consistency' => 'ON',
+		'report-host'              => '127.0.0.1',
+		map { ("loose-group-replication-$_" => $group{$_}) } keys %group
+	);
+}
+
 sub _group_options
 {
 	my ($self, $index) = @_;
 	my %group = (
 		'group-name'                  => sprintf('00000000-0000-4000-8000-%012d', $self->{number}),
-		'start-on-boot'               => 'OFF',
 		'single-primary-mode'         => $self->{single_primary} ? 'ON' : 'OFF',
 		'local-address'               => $self->{addresses}[$index],
 		'group-seeds'                 => $self->_others($index),
-		'components-stop-timeout'     => 4,         # a shutdown waits so long for a client's commit
-		'ssl-mode'                    => 'DISABLED',
-		'recovery-use-ssl'            => 'OFF',
+		'components-stop-timeout'     => 4,    # a shutdown waits so long for a client's commit
 		'member-expel-timeout'        => 0,
 		'recovery-reconnect-interval' => 1,
 	);
 	return (
 		listening,
-		'plugin-load'              => 'group_replication.so',
-		'gtid-mode'                => 'ON',
-		'enforce-gtid-consistency' => 'ON',
-		'report-host'              => '127.0.0.1',
-		'super-read-only'          => 'ON',
+		member_options(%group),
+		'super-read-only' => 'ON',
 
 		# After a restart MySQL's applier can hang for good on a long relay log that it has applied.
-		'max-relay-log-size' => '32K',
-		map { ("loose-group-replication-$_" => $group{$_}) } keys %group
+		'max-relay-log-size' => '32K'
 	);
 }
 
